@@ -1,0 +1,105 @@
+//! Reading a file without ever waiting on it, and noticing later that it has changed.
+
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{ErrorKind, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use rustix::fs::{Mode, OFlags};
+use serde::{Deserialize, Serialize};
+
+pub const MAX_FILE_BYTES: usize = 8 * 1024 * 1024;
+
+/// File times are coarse: a second write this soon after the first may not move them.
+const CLOCK_TICK: Duration = Duration::from_millis(50);
+
+#[derive(Hash)]
+pub enum OnDisk {
+    Missing,
+    Text(String),
+    /// Text that is not UTF-8, so that some characters are stand-ins.
+    Approximate(String),
+    Binary(Vec<u8>),
+    /// Something is there, but it is forbidden, too large or not a regular file.
+    Unreadable,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fingerprint {
+    path: PathBuf,
+    stamp: Option<Stamp>,
+    /// The file was written so recently that an equal stamp proves nothing.
+    fresh: bool,
+    /// Absent when the content could not be read exactly.
+    hash: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Stamp {
+    inode: u64,
+    bytes: u64,
+    changed: (i64, i64),
+}
+
+impl Fingerprint {
+    pub fn is_outdated(&self) -> bool {
+        let restamped = stamp(&self.path) != self.stamp;
+        match self.hash {
+            Some(hash) => (restamped || self.fresh) && hash_of(&content(&self.path)) != Some(hash),
+            None => restamped,
+        }
+    }
+}
+
+pub fn read(path: &Path) -> (OnDisk, Fingerprint) {
+    // Stamped first, so that a write during the read shows up as a change.
+    let stamp = stamp(path);
+    let modified = fs::metadata(path).and_then(|metadata| metadata.modified());
+    let fresh = modified.is_ok_and(|time| time > SystemTime::now() - CLOCK_TICK);
+    let content = content(path);
+    let hash = hash_of(&content);
+    (content, Fingerprint { path: path.to_owned(), stamp, fresh, hash })
+}
+
+fn stamp(path: &Path) -> Option<Stamp> {
+    // The times of a device or a folder move for reasons that are no edit.
+    let file = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+    Some(Stamp { inode: file.ino(), bytes: file.len(), changed: (file.ctime(), file.ctime_nsec()) })
+}
+
+fn hash_of(content: &OnDisk) -> Option<u64> {
+    if matches!(content, OnDisk::Unreadable) {
+        return None;
+    }
+    let mut hasher = DefaultHasher::new();
+    content.hash(&mut hasher);
+    Some(hasher.finish())
+}
+
+fn content(path: &Path) -> OnDisk {
+    let bytes = match fs::metadata(path) {
+        Ok(file) if file.is_file() && file.len() <= MAX_FILE_BYTES as u64 => bounded_bytes(path),
+        Err(error) if error.kind() == ErrorKind::NotFound => return OnDisk::Missing,
+        _ => None,
+    };
+    match bytes {
+        None => OnDisk::Unreadable,
+        Some(bytes) if bytes.contains(&0) => OnDisk::Binary(bytes),
+        Some(bytes) => String::from_utf8(bytes).map_or_else(
+            |error| OnDisk::Approximate(String::from_utf8_lossy(error.as_bytes()).into_owned()),
+            OnDisk::Text,
+        ),
+    }
+}
+
+fn bounded_bytes(path: &Path) -> Option<Vec<u8>> {
+    // The path may have become a FIFO or a terminal since it was looked at.
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let file = File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
+    file.metadata().ok().filter(fs::Metadata::is_file)?;
+    let mut bytes = Vec::new();
+    file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes).ok()?;
+    (bytes.len() <= MAX_FILE_BYTES).then_some(bytes)
+}
