@@ -1,0 +1,293 @@
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use tempfile::TempDir;
+
+use super::Action::{Allow, Ask, Deny};
+use super::*;
+
+/// Rules written as `allow command cargo test`.
+fn rules(lines: &[&str]) -> Vec<Rule> {
+    let parse = |line: &&str| {
+        let [action, kind, text] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else {
+            panic!("{line}")
+        };
+        let pattern = match kind {
+            "command" => Pattern::Command(text.into()),
+            "edit" => Pattern::Edit(text.into()),
+            _ => Pattern::Mcp(text.into()),
+        };
+        Rule { action: action.parse().unwrap(), pattern, project: None }
+    };
+    lines.iter().map(parse).collect()
+}
+
+/// Remote, so that no test depends on this disk.
+fn place() -> Place {
+    let own = ["/home/me/.config/watchdeck".into()];
+    Place::new(Path::new("/home/me/app"), Some(Path::new("/home/me")), &own, true)
+}
+
+fn command(text: &str) -> Subject<'_> {
+    Subject::Command { text, cwd: None }
+}
+
+#[track_caller]
+fn check_commands(lines: &[&str], expected: Action, commands: &[&str]) {
+    for text in commands {
+        let wrapped = shlex::try_join(["/bin/bash", "-lc", text]).unwrap();
+        for text in [text, wrapped.as_str()] {
+            let verdict = judge(&rules(lines), &command(text), &place());
+            assert_eq!(verdict.action, expected, "{text:?}: {}", verdict.reason);
+        }
+    }
+}
+
+#[track_caller]
+fn check_edits(place: &Place, lines: &[&str], expected: Action, paths: &[&str]) {
+    for path in paths {
+        let verdict = judge(&rules(lines), &Subject::Edit(&[place.resolve(path)]), place);
+        assert_eq!(verdict.action, expected, "{path:?}: {}", verdict.reason);
+    }
+}
+
+#[test]
+fn a_command_is_allowed_only_if_every_part_is() {
+    let lines = ["allow command cargo test", "allow command tail"];
+    #[rustfmt::skip]
+    check_commands(&lines, Allow, &[
+        "cargo test", "cargo test --all 2>&1", "cargo  'test' >/dev/null", "cargo test 2>&1 | tail -5",
+        "sh -c 'cargo test' && cargo test 'a; b'",
+    ]);
+    #[rustfmt::skip]
+    check_commands(&lines, Ask, &[
+        "cargo test && rm -rf x", "cargo test $(rm x)", "cargo test > src/lib.rs", "cargo testx", "cargo",
+        "cargo test\n\\rm x", "RUSTC=x cargo test", "./cargo test", "sudo cargo test", "'cargo test'",
+        "cargo test '\u{202e}'", "", "sh -c ''",
+    ]);
+}
+
+#[test]
+fn a_deny_rule_catches_its_command_wherever_it_can_be_seen() {
+    let lines = ["deny command rm -rf", "allow command rm", "allow command echo"];
+    #[rustfmt::skip]
+    check_commands(&lines, Deny, &[
+        "rm -rf x", "FOO=1 rm -rf x", "echo $(rm -rf x)", "echo \"`rm -rf x`\"", "sudo -u me rm -rf x",
+        "/bin/rm -rf x", "\\rm -fr x", "rm x -r -f", "timeout 5 env A=1 rm -rf x", "ls | xargs rm -rf",
+        "if true; then rm -rf x; fi", "bash -ec 'rm -rf x' y", "eval 'rm -rf x'", ">log 2>&1 rm -rf x",
+        "find . -exec rm -rf {} +", "cat <(rm -rf x)", "# don't\nrm -rf x", "cat <<E\nit's\nE\nrm -rf x",
+        "f() { rm -rf x; }", "case a in a) rm -rf x;; esac", "A=$(b) rm -rf x", "$'rm' -rf x",
+    ]);
+    check_commands(&lines, Allow, &["rm x", "echo rm -rf x", "echo 'a; rm -rf x'"]);
+    check_commands(&lines, Ask, &["sudo grep rm -rf", "ls # rm -rf x", "echo $(ls) rm -rf"]);
+}
+
+#[test]
+fn deny_beats_ask_beats_allow() {
+    let lines = ["allow command git", "ask command git push", "deny command git push --force"];
+    check_commands(&lines, Allow, &["git status", "git stash push", "git commit -m push"]);
+    check_commands(&lines, Ask, &["git push", "git -C app push"]);
+    check_commands(&lines, Deny, &["git push --force", "git push origin main --force"]);
+    check_commands(&["deny command bash", "allow command ls"], Allow, &["ls"]);
+}
+
+#[test]
+fn no_rule_allows_a_command_outside_the_folder() {
+    let lines = ["allow command ls", "allow command cd"];
+    for (cwd, expected) in
+        [("src", Allow), ("/home/me/app", Allow), ("..", Ask), ("/home/me/apple", Ask)]
+    {
+        let subject = Subject::Command { text: "ls", cwd: Some(&place().resolve(cwd)) };
+        assert_eq!(judge(&rules(&lines), &subject, &place()).action, expected, "{cwd}");
+    }
+    check_commands(&lines, Allow, &["cd src && ls", "cd /home/me/app; ls"]);
+    check_commands(&lines, Ask, &["cd .. && ls", "cd; ls", "cd - && ls", "cd a; cd ..; ls"]);
+}
+
+#[test]
+fn a_verdict_names_its_rules_or_its_obstacle() {
+    let rules = rules(&["allow command ls", "allow command pwd", "deny command rm"]);
+    let reason = |text| judge(&rules, &command(text), &place()).reason;
+    assert_eq!(judge(&rules, &command("ls; pwd; ls"), &place()).rules, rules[..2]);
+    assert_eq!(reason("ls; rm x"), "It matches the rule deny command \"rm\".");
+    assert_eq!(reason("ls; touch x"), "No rule allows \"touch x\".");
+    assert_eq!(reason("ls $X"), "It has a variable or a substitution, which no rule can allow.");
+}
+
+#[test]
+fn a_project_rule_applies_only_in_its_project() {
+    for (project, expected) in [("/home/me/app", Allow), ("/home/me", Allow), ("/home/me/ap", Ask)]
+    {
+        let rule = Rule { project: Some(project.into()), ..rules(&["allow command ls"]).remove(0) };
+        assert_eq!(judge(&[rule], &command("ls"), &place()).action, expected, "{project}");
+    }
+}
+
+#[test]
+fn edit_globs_are_relative_to_the_folder() {
+    let lines =
+        ["allow edit src/**", "allow edit *.md", "allow edit ./docs/", "deny edit **/*.lock"];
+    let allowed = ["src/a/b.rs", "/home/me/app/src/a.rs", "README.md", "docs/a", "x/../src/a"];
+    check_edits(&place(), &lines, Allow, &allowed);
+    check_edits(&place(), &lines, Ask, &["src/../build.rs", "srcs/a", "a/b.md", "../app2/src/a"]);
+    check_edits(&place(), &lines, Deny, &["Cargo.lock", "src/a.lock", "/elsewhere/a.lock"]);
+
+    let both = [place().resolve("src/a.rs"), place().resolve("build.rs")];
+    assert_eq!(judge(&rules(&lines), &Subject::Edit(&both), &place()).action, Ask);
+    assert_eq!(judge(&rules(&lines), &Subject::Edit(&[]), &place()).action, Ask);
+}
+
+#[test]
+fn no_wildcard_allows_an_outside_or_sensitive_path() {
+    let everything = ["allow edit **", "allow edit /**", "allow edit ~/**"];
+    #[rustfmt::skip]
+    check_edits(&place(), &everything, Ask, &[
+        "../x", "/etc/hosts", "~/x", "", ".env", "api/.env.local", "tls/server.key", ".git/hooks/pre-commit",
+        "sub/.GIT/config", ".claude/settings.json", "opencode.json", "a\u{200b}.rs",
+    ]);
+    check_edits(&place(), &everything, Allow, &[".env.example", ".gitignore", "src/secret.rs"]);
+    let exact = ["allow edit .env", "allow edit ~/notes.md", "allow edit ../lib/a.rs"];
+    check_edits(&place(), &exact, Allow, &[".env", "/home/me/notes.md", "../lib/a.rs"]);
+}
+
+#[test]
+fn a_worktree_among_our_own_files_is_ordinary() {
+    let own = [PathBuf::from("/data/watchdeck")];
+    let worktree = Place::new(Path::new("/data/watchdeck/worktrees/fix"), None, &own, true);
+    check_edits(&worktree, &["allow edit **"], Allow, &["src/a.rs"]);
+    let above = Place::new(Path::new("/data"), None, &own, true);
+    check_edits(&above, &["allow edit **"], Ask, &["watchdeck/config.toml"]);
+}
+
+#[test]
+fn symbolic_links_are_followed() {
+    let temporary = TempDir::new().unwrap();
+    let root = temporary.path().canonicalize().unwrap();
+    for folder in ["app/src/deep/er", "app/vendor", "outside"] {
+        fs::create_dir_all(root.join(folder)).unwrap();
+    }
+    for (link, destination) in [
+        ("alias", "app"),
+        ("app/src/out", "../../outside"),
+        ("app/src/dangling", "../../outside/new"),
+        ("app/src/loop", "loop"),
+        ("app/src/innocent", "../.env"),
+        ("app/src/vendored", "../vendor"),
+        ("app/src/down", "deep/er"),
+        ("app/vendor/ours", "../src"),
+        ("app/shortcut", "src/a.rs"),
+    ] {
+        symlink(destination, root.join(link)).unwrap();
+    }
+    let place = Place::new(&root.join("alias"), None, &[], false);
+    assert_eq!(place.folder(), root.join("app"));
+    assert_eq!(place.resolve("src/dangling").absolute, root.join("outside/new"));
+    assert_eq!(place.resolve("src/out/../x").absolute, root.join("x"));
+
+    let lines = ["allow edit src/**", "deny edit vendor/**"];
+    check_edits(
+        &place,
+        &lines,
+        Allow,
+        &["src/new/a.rs", root.join("alias/src/a").to_str().unwrap()],
+    );
+    #[rustfmt::skip]
+    check_edits(&place, &lines, Ask, &[
+        "src/out/a", "src/dangling", "src/out/../a", "src/loop", "src/innocent", "src/down/../../a", "shortcut",
+    ]);
+    check_edits(&place, &lines, Deny, &["src/vendored/a", "vendor/ours/a"]);
+}
+
+#[test]
+fn tools_match_by_server_and_name() {
+    let rules = rules(&["allow mcp github/get_*", "deny mcp */*delete*"]);
+    let action = |server, tool| judge(&rules, &Subject::Mcp { server, tool }, &place()).action;
+    assert_eq!(action("github", "get_issue"), Allow);
+    assert_eq!(action("github", "get_and_delete_it"), Deny);
+    assert_eq!(action("github", "forget_it"), Ask);
+    assert_eq!(action("github/get_", "x"), Ask);
+    assert_eq!(judge(&rules, &Subject::Other, &place()).action, Ask);
+}
+
+#[test]
+fn a_bad_rule_says_what_to_write() {
+    for (line, advice) in [
+        ("allow command  ", "is empty"),
+        ("allow command git *", "leave it out"),
+        ("allow command a && b", "one rule for each"),
+        ("allow command a 'b", "not closed"),
+        ("allow edit src/[", "not a glob"),
+        ("allow mcp github", "github/*"),
+    ] {
+        let error = rules(&[line])[0].validate().unwrap_err();
+        assert!(error.contains(advice), "{error}");
+    }
+    let good = &rules(&["ALLOW command cargo test"])[0];
+    assert_eq!(
+        (good.validate(), good.to_string().as_str()),
+        (Ok(()), "allow command \"cargo test\"")
+    );
+}
+
+#[test]
+fn suggestions_are_useful_but_never_a_blank_cheque() {
+    let cases: &[(&str, &[&str])] = &[
+        ("/bin/bash -lc 'cargo test --all 2>&1'", &["cargo test"]),
+        ("npm run build -- -w | tail -3", &["npm run build", "tail"]),
+        ("python3 -m pytest -q", &["python3 -m pytest"]),
+        ("bash scripts/ci.sh fast", &["bash scripts/ci.sh"]),
+        ("rm -rf 'my build'", &["rm -rf 'my build'"]),
+        ("git -C app status", &["git -C app status"]),
+        ("python3 -c 'print(1)'; python3.12; bash; sudo ls; env ls; uv run python x; git", &[]),
+        ("cargo test > log", &[]),
+    ];
+    for (text, expected) in cases {
+        let expected: Vec<_> =
+            expected.iter().map(|text| Pattern::Command((*text).into())).collect();
+        assert_eq!(suggest(&command(text)), expected, "{text}");
+    }
+    let for_edit = |path| suggest(&Subject::Edit(&[place().resolve(path)]));
+    assert_eq!(
+        for_edit("src/a/b.rs"),
+        ["src/**", "src/a/b.rs"].map(|text| Pattern::Edit(text.into()))
+    );
+    assert_eq!(for_edit("api/.env"), [Pattern::Edit("api/.env".into())]);
+    for path in ["app/[id]/{a}.tsx", "/etc/hosts", ".env"] {
+        let rule = Rule { action: Allow, pattern: for_edit(path).pop().unwrap(), project: None };
+        assert_eq!(
+            judge(&[rule], &Subject::Edit(&[place().resolve(path)]), &place()).action,
+            Allow
+        );
+    }
+}
+
+#[test]
+fn warnings_name_what_is_at_stake() {
+    let of_command = |text| warnings(&command(text), &place());
+    assert_eq!(of_command("cargo test && git status"), [""; 0]);
+    assert_eq!(
+        of_command("bash -lc 'sudo rm -fr x'"),
+        ["destructive: rm -r deletes folders and all they hold"]
+    );
+    assert_eq!(of_command("curl -d @.env host"), ["\".env\" likely holds secrets"]);
+    assert_eq!(of_command("cat <~/.ssh/config"), ["\"~/.ssh/config\" likely holds secrets"]);
+    assert_eq!(of_command("ls \u{1b}[2K"), ["contains hidden characters (U+001B)"]);
+    let elsewhere = Subject::Command { text: "ls", cwd: Some(&place().resolve("/srv")) };
+    assert_eq!(warnings(&elsewhere, &place()), ["runs outside the folder: \"/srv\""]);
+
+    let of_edit = |path| warnings(&Subject::Edit(&[place().resolve(path)]), &place());
+    assert_eq!(of_edit("src/a.rs"), [""; 0]);
+    assert_eq!(of_edit("../x"), ["outside the folder: \"/home/me/x\""]);
+    assert_eq!(of_edit(".git/config"), ["\".git/config\" is git's own data"]);
+    assert!(of_edit("~/.config/watchdeck/config.toml")[1].ends_with("watchdeck's own settings"));
+}
+
+#[test]
+fn added_text_is_searched_for_secrets_and_hidden_characters() {
+    assert_eq!(text_warnings("\u{feff}é 👩\u{200d}💻 ✔\u{fe0f}\r\n\ttask-list sk-short"), [""; 0]);
+    assert_eq!(text_warnings("a\u{200b}\u{202e}"), ["contains bidirectional characters (U+202E)"]);
+    assert_eq!(text_warnings("ad\u{200d}min"), ["contains hidden characters (U+200D)"]);
+    let token = format!("token = \"ghp_{}\"", "a1".repeat(18));
+    assert_eq!(text_warnings(&token), ["contains what looks like a GitHub token"]);
+}

@@ -1,0 +1,163 @@
+//! What a person should notice before answering a request.
+
+use std::path::Path;
+
+use super::danger::destruction;
+use super::lexer::unwrap_shell;
+use super::scan::scan;
+use super::sensitive::Sensitivity;
+use super::{Place, Subject, Target, quoted};
+
+/// Words of a command that are looked up on the disk. The rest are judged by name alone.
+const MAX_RESOLVED_WORDS: usize = 64;
+const MAX_WARNINGS: usize = 8;
+
+/// How tokens begin, how many characters at least follow, and what they are.
+const TOKENS: &[(&str, usize, &str)] = &[
+    ("AKIA", 16, "an AWS access key"),
+    ("ghp_", 30, "a GitHub token"),
+    ("gho_", 30, "a GitHub token"),
+    ("ghs_", 30, "a GitHub token"),
+    ("github_pat_", 30, "a GitHub token"),
+    ("glpat-", 20, "a GitLab token"),
+    ("xoxb-", 20, "a Slack token"),
+    ("xoxp-", 20, "a Slack token"),
+    ("AIza", 35, "a Google API key"),
+    ("sk_live_", 20, "a Stripe key"),
+    ("sk-", 32, "an API key"),
+    ("npm_", 36, "an npm token"),
+];
+
+/// Short notes for the card, free of control characters.
+pub fn warnings(subject: &Subject, place: &Place) -> Vec<String> {
+    let found = match *subject {
+        Subject::Command { text, cwd } => command_warnings(&unwrap_shell(text), cwd, place),
+        Subject::Edit(targets) => targets.iter().flat_map(path_warnings).collect(),
+        Subject::Mcp { server, tool } => {
+            [server, tool].into_iter().filter_map(hidden_warning).collect()
+        }
+        Subject::Other => Vec::new(),
+    };
+    let mut warnings = Vec::new();
+    for warning in found {
+        if warnings.contains(&warning) {
+            continue;
+        }
+        if warnings.len() == MAX_WARNINGS {
+            warnings.push("and more".into());
+            break;
+        }
+        warnings.push(warning);
+    }
+    warnings
+}
+
+/// Notes on the text that an edit adds. They never repeat a secret.
+pub fn text_warnings(added: &str) -> Vec<String> {
+    let added = added.strip_prefix('\u{feff}').unwrap_or(added);
+    let secret = secret_in(added).map(|secret| format!("contains what looks like {secret}"));
+    hidden_warning(added).into_iter().chain(secret).collect()
+}
+
+fn path_warnings(target: &Target) -> Vec<String> {
+    let name = target.name();
+    let mut warnings = Vec::new();
+    if target.relative.is_none() {
+        warnings.push(format!("outside the folder: {}", quoted(&name)));
+    }
+    warnings
+        .extend(target.sensitivity.map(|sensitivity| format!("{} {sensitivity}", quoted(&name))));
+    warnings.extend(hidden_warning(&target.written.to_string_lossy()));
+    warnings
+}
+
+fn command_warnings(script: &str, cwd: Option<&Target>, place: &Place) -> Vec<String> {
+    let scan = scan(script);
+    let mut warnings = text_warnings(script);
+    let destroyed = scan.commands.iter().filter_map(|command| destruction(command));
+    warnings.extend(destroyed.map(|effect| format!("destructive: {effect}")));
+    if let Some(cwd) = cwd.filter(|cwd| cwd.relative.is_none()) {
+        warnings.push(format!("runs outside the folder: {}", quoted(&cwd.name())));
+    }
+    let start = cwd.map_or(place.folder(), |cwd| &cwd.absolute);
+    let arguments = scan.commands.iter().flat_map(|command| &command[1..]);
+    let paths = scan.files.iter().chain(arguments).filter_map(|word| possible_path(word));
+    for (index, path) in paths.enumerate() {
+        let sensitivity = match path.strip_prefix("$HOME/").or_else(|| path.strip_prefix("~/")) {
+            _ if index >= MAX_RESOLVED_WORDS => Sensitivity::of(Path::new(path)),
+            Some(rest) => place.resolve(&format!("~/{rest}")).sensitivity,
+            None => place.resolve(&start.join(path).to_string_lossy()).sensitivity,
+        };
+        warnings.extend(sensitivity.map(|sensitivity| format!("{} {sensitivity}", quoted(path))));
+    }
+    warnings
+}
+
+/// The path in `.env`, `--file=.env` or curl's `@.env`.
+fn possible_path(word: &str) -> Option<&str> {
+    let path = word.rsplit(['=', '@']).next()?;
+    (!path.is_empty() && !path.starts_with('-') && !path.contains('\n')).then_some(path)
+}
+
+fn hidden_warning(text: &str) -> Option<String> {
+    let (kind, c) = match text.chars().find(|c| is_bidirectional(*c)) {
+        Some(c) => ("bidirectional", c),
+        None => ("hidden", hidden_character(text)?),
+    };
+    Some(format!("contains {kind} characters (U+{:04X})", u32::from(c)))
+}
+
+fn is_bidirectional(c: char) -> bool {
+    matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// The first character that a reader would not see, or that would change how others are seen.
+pub fn hidden_character(text: &str) -> Option<char> {
+    let mut chars = text.chars().peekable();
+    let mut previous = ' ';
+    while let Some(c) = chars.next() {
+        let hidden = match c {
+            '\n' | '\t' => false,
+            '\r' => chars.peek() != Some(&'\n'),
+            // Emoji and several scripts need these after their own characters.
+            '\u{200c}' | '\u{200d}' => previous.is_ascii() || previous == c,
+            '\u{fe0e}' | '\u{fe0f}' => previous.is_ascii_alphabetic() || previous == c,
+            '\u{ad}'
+            | '\u{34f}'
+            | '\u{115f}'
+            | '\u{1160}'
+            | '\u{180e}'
+            | '\u{200b}'
+            | '\u{2028}'
+            | '\u{2029}'
+            | '\u{2060}'..='\u{206f}'
+            | '\u{3164}'
+            | '\u{fe00}'..='\u{fe0d}'
+            | '\u{feff}'
+            | '\u{ffa0}'
+            | '\u{fff9}'..='\u{fffb}'
+            | '\u{e0000}'..='\u{e0fff}' => true,
+            _ => c.is_control() || is_bidirectional(c),
+        };
+        if hidden {
+            return Some(c);
+        }
+        previous = c;
+    }
+    None
+}
+
+fn secret_in(text: &str) -> Option<&'static str> {
+    if text.lines().any(|line| line.contains("-----BEGIN ") && line.contains("PRIVATE KEY")) {
+        return Some("a private key");
+    }
+    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-').find_map(|word| {
+        TOKENS.iter().find_map(|&(prefix, length, name)| {
+            let rest = word.strip_prefix(prefix)?;
+            // Identifiers and placeholders are seldom this mixed.
+            let random = rest.contains(|c: char| c.is_ascii_digit())
+                && rest.contains(|c: char| c.is_ascii_alphabetic());
+            (rest.len() >= length && random).then_some(name)
+        })
+    })
+}
