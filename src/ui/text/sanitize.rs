@@ -88,7 +88,10 @@ pub fn reveal(line: &str) -> Cow<'_, str> {
             '\t' => shown.push_str("→   "),
             '\0'..='\x1f' => shown.extend(char::from_u32(u32::from('␀') + code)),
             '\x7f' => shown.push('␡'),
-            _ if lone_mark || is_invisible(character) || normalize(character) != Some(character) => {
+            _ if lone_mark
+                || is_invisible(character)
+                || normalize(character) != Some(character) =>
+            {
                 shown.push_str(&format!("<U+{code:04X}>"));
             }
             _ => shown.push(character),

@@ -67,7 +67,8 @@ fn wrap_with(spans: &[Span<'_>], width: usize, breaks: Breaks) -> Vec<Row> {
     let mut rows = Vec::new();
     while !rest.is_empty() {
         let (shown, taken) = next_row(rest, width, breaks);
-        let line = if rest[0].width > width { Line::raw("…") } else { join(&rest[..shown], &spans) };
+        let line =
+            if rest[0].width > width { Line::raw("…") } else { join(&rest[..shown], &spans) };
         rows.push(Row { line, continues: !rows.is_empty(), gutter: 0 });
         rest = &rest[taken..];
     }
