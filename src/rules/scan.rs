@@ -122,10 +122,10 @@ fn program_positions(words: &[String]) -> impl Iterator<Item = usize> {
         if matches!(word.as_str(), "-exec" | "-execdir" | "-ok") {
             (expecting, after_option) = (true, false);
         }
-        let is_duration = index > 0 && word.starts_with(|c: char| c.is_ascii_digit());
+        let is_setting = index > 0 && word.starts_with(|c: char| c == '-' || c.is_ascii_digit());
         let is_assignment = word.split_once('=').is_some_and(|(name, _)| !name.contains('/'));
         let is_keyword = KEYWORDS.contains(&word.as_str());
-        if !expecting || is_option(word) || is_duration || is_assignment || is_keyword {
+        if !expecting || is_setting || is_assignment || is_keyword {
             return None;
         }
         expecting = may_be_a_value || is_wrapper(program_name(word));
@@ -159,6 +159,8 @@ struct Splitter {
 struct Partial {
     words: Vec<String>,
     word: String,
+    /// The word has begun with quotes, even if it is still empty.
+    quoted: bool,
     in_double_quotes: bool,
     in_backticks: bool,
     /// The next word is the target of a redirection.
@@ -169,6 +171,7 @@ impl Splitter {
     fn split(&mut self, script: &str) {
         let mut chars = script.chars().peekable();
         while let Some(c) = chars.next() {
+            self.current.quoted |= matches!(c, '\'' | '"');
             match c {
                 '\\' => self.escape(chars.next()),
                 '`' if self.current.in_backticks => self.close(),
@@ -197,11 +200,13 @@ impl Splitter {
         match c {
             '\'' => self.current.word.extend(chars.take_while(|c| *c != '\'')),
             '$' if matches!(chars.peek(), Some('\'' | '"')) => {}
-            '#' if self.current.word.is_empty() => while chars.next_if(|c| *c != '\n').is_some() {},
+            '#' if self.current.word.is_empty() && !self.current.quoted => {
+                while chars.next_if(|c| *c != '\n').is_some() {}
+            }
             '(' => self.open(false),
             ')' => {
                 self.close();
-                // What follows `name()` or a `case` pattern is a new command.
+                // What follows `name()` is a new command.
                 if chars.peek().is_some_and(|c| c.is_whitespace()) && self.current.words.is_empty()
                 {
                     self.end_command();
@@ -232,8 +237,9 @@ impl Splitter {
     }
 
     fn end_word(&mut self) {
+        let quoted = take(&mut self.current.quoted);
         match take(&mut self.current.word) {
-            word if word.is_empty() => {}
+            word if word.is_empty() && !quoted => {}
             word if take(&mut self.current.redirecting) => self.files.push(word),
             word => self.current.words.push(word),
         }

@@ -78,6 +78,7 @@ fn a_deny_rule_catches_its_command_wherever_it_can_be_seen() {
         "if true; then rm -rf x; fi", "bash -ec 'rm -rf x' y", "eval 'rm -rf x'", ">log 2>&1 rm -rf x",
         "find . -exec rm -rf {} +", "cat <(rm -rf x)", "# don't\nrm -rf x", "cat <<E\nit's\nE\nrm -rf x",
         "f() { rm -rf x; }", "case a in a) rm -rf x;; esac", "A=$(b) rm -rf x", "$'rm' -rf x",
+        "echo ''#; rm -rf x",
     ]);
     check_commands(&lines, Allow, &["rm x", "echo rm -rf x", "echo 'a; rm -rf x'"]);
     check_commands(&lines, Ask, &["sudo grep rm -rf", "ls # rm -rf x", "echo $(ls) rm -rf"]);

@@ -108,6 +108,19 @@ fn scripts() -> impl Strategy<Value = String> {
     })
 }
 
+/// Otherwise an allow rule could cover a command that a deny rule fails to see.
+#[test]
+fn the_generous_scan_sees_whatever_the_lexer_does() {
+    let (strategy, mut runner) = (scripts(), TestRunner::deterministic());
+    for _ in 0..5_000 {
+        let script = strategy.new_tree(&mut runner).unwrap().current();
+        let seen = crate::rules::scan::scan(&script).commands;
+        for words in commands(&script).unwrap_or_default() {
+            assert!(seen.contains(&words), "{script:?}: {words:?} is not in {seen:?}");
+        }
+    }
+}
+
 #[test]
 fn bash_runs_exactly_the_commands_that_the_lexer_sees() {
     let (strategy, mut runner) = (scripts(), TestRunner::deterministic());
