@@ -46,7 +46,7 @@ impl Line {
         )
     }
 
-    fn is_followed_by(&self, next: &Line) -> bool {
+    pub fn is_followed_by(&self, next: &Line) -> bool {
         self.next_numbers() == (next.old, next.new)
     }
 }

@@ -1,2 +1,4 @@
+pub mod diff;
+pub mod review;
 pub mod text;
 pub mod theme;

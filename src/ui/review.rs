@@ -1,0 +1,157 @@
+//! The body of the full-screen review: where it is scrolled to, and how it is laid out.
+
+mod chrome;
+#[cfg(test)]
+mod tests;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Rect, Size};
+
+use self::chrome::{Areas, Position};
+use super::diff::{Layout, Shape, View};
+use super::text::{Highlighter, paint};
+use super::theme::Theme;
+use crate::diff::{CONTEXT, FileDiff, MAX_CONTEXT};
+
+const CONTEXT_STEPS: [usize; 4] = [CONTEXT, 10, 30, MAX_CONTEXT];
+/// From this width, the review opens side by side.
+const SPLIT_BY_DEFAULT: u16 = 140;
+/// Below this width, two columns would hold next to nothing.
+const MIN_SPLIT_WIDTH: u16 = 40;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Move {
+    Lines(isize),
+    Pages(isize),
+    Top,
+    Bottom,
+    NextHunk,
+    PreviousHunk,
+    NextFile,
+    PreviousFile,
+    ToggleSplit,
+    MoreContext,
+    LessContext,
+}
+
+pub struct Review {
+    layout: Layout,
+    outdated: bool,
+    /// The row that the user went to. It is at the top, unless the diff ends too soon for that.
+    cursor: usize,
+    /// `None` until the user chooses.
+    split: Option<bool>,
+    context_step: usize,
+    /// As last drawn, for keys that arrive between frames.
+    size: Size,
+}
+
+impl Review {
+    pub fn new() -> Review {
+        Review {
+            layout: Layout::new(&[], Shape { width: 0, context: CONTEXT, view: View::Unified }),
+            outdated: true,
+            cursor: 0,
+            split: None,
+            context_step: 0,
+            size: Size::new(80, 24),
+        }
+    }
+
+    /// Lays the files out again before they are next used, and keeps the position.
+    pub fn files_changed(&mut self) {
+        self.outdated = true;
+    }
+
+    pub fn apply(&mut self, step: Move, files: &[FileDiff]) {
+        let height = usize::from(
+            self.refresh(files, Rect::new(0, 0, self.size.width, self.size.height)).code.height,
+        )
+        .max(1);
+        let page = (height - 1).max(1) as isize;
+        let cursor = self.cursor;
+        let next =
+            |rows: &[usize]| rows.iter().copied().find(|row| *row > cursor).unwrap_or(cursor);
+        let previous =
+            |rows: &[usize]| rows.iter().copied().rfind(|row| *row < cursor).unwrap_or(0);
+        match step {
+            Move::Lines(lines) => self.scroll(lines, height),
+            Move::Pages(pages) => self.scroll(pages.saturating_mul(page), height),
+            Move::Top => self.cursor = 0,
+            Move::Bottom => self.cursor = self.layout.len().saturating_sub(1),
+            Move::NextHunk => self.cursor = next(&self.layout.hunks),
+            Move::PreviousHunk => self.cursor = previous(&self.layout.hunks),
+            Move::NextFile => self.cursor = next(&self.layout.files),
+            Move::PreviousFile => self.cursor = previous(&self.layout.files),
+            Move::ToggleSplit => self.split = Some(!self.wants_split()),
+            Move::MoreContext => {
+                self.context_step = (self.context_step + 1).min(CONTEXT_STEPS.len() - 1)
+            }
+            Move::LessContext => self.context_step = self.context_step.saturating_sub(1),
+        }
+    }
+
+    pub fn draw(
+        &mut self,
+        files: &[FileDiff],
+        area: Rect,
+        buffer: &mut Buffer,
+        theme: &Theme,
+        highlighter: &mut Highlighter,
+    ) {
+        let area = area.intersection(buffer.area);
+        if area.is_empty() {
+            return;
+        }
+        self.size = area.as_size();
+        let areas = self.refresh(files, area);
+        let height = usize::from(areas.code.height);
+        let top = self.top(height);
+        let rows = self.layout.rows(files, top..top + height, theme, highlighter);
+        for (row, area) in rows.iter().zip(areas.code.rows()) {
+            paint(row, area, buffer);
+        }
+        let reached = |rows: &[usize]| rows.partition_point(|row| *row <= self.cursor);
+        let position = Position {
+            file: reached(&self.layout.files).saturating_sub(1),
+            hunk: reached(&self.layout.hunks).max(1),
+            hunks: self.layout.hunks.len(),
+            shown: top..top + rows.len(),
+            rows: self.layout.len(),
+            context: self.layout.shape.context,
+        };
+        areas.draw(files, &position, buffer, theme);
+    }
+
+    fn wants_split(&self) -> bool {
+        self.split.unwrap_or(self.size.width >= SPLIT_BY_DEFAULT)
+    }
+
+    fn top(&self, height: usize) -> usize {
+        self.cursor.min(self.layout.len().saturating_sub(height))
+    }
+
+    fn scroll(&mut self, rows: isize, height: usize) {
+        let last_top = self.layout.len().saturating_sub(height);
+        let top = self.top(height).saturating_add_signed(rows).min(last_top);
+        self.cursor = if rows < 0 { top } else { top.max(self.cursor) };
+    }
+
+    /// Brings the layout up to date, with the cursor on the same line as before.
+    fn refresh(&mut self, files: &[FileDiff], area: Rect) -> Areas {
+        let areas = Areas::new(area, files);
+        let split = self.wants_split() && areas.code.width >= MIN_SPLIT_WIDTH;
+        let shape = Shape {
+            width: areas.code.width.into(),
+            context: CONTEXT_STEPS[self.context_step],
+            view: if split { View::Split } else { View::Unified },
+        };
+        if self.outdated || shape != self.layout.shape {
+            let (anchor, offset) = self.layout.anchor_at(self.cursor);
+            self.layout = Layout::new(files, shape);
+            self.cursor = self.layout.row_of(anchor, offset);
+            self.outdated = false;
+        }
+        areas
+    }
+}
