@@ -11,6 +11,8 @@ use super::{Carry, Cut, MAX_BYTES, line_start};
 pub const TABLE_SAMPLE_BYTES: usize = 4096;
 
 const MAX_PRELUDE_BYTES: usize = MAX_BYTES / 2;
+/// Blocks nested deeper than this are not carried over a cut.
+const MAX_DEPTH: usize = 64;
 
 /// An empty heading, which stands for blocks that have ended: anything may follow it.
 const CLOSED_BLOCK: &str = "#\n";
@@ -107,7 +109,7 @@ fn seams(source: &str, events: &[(Event<'_>, Range<usize>)]) -> Vec<(Seam, usize
     let mut open: Vec<(&Tag<'_>, usize)> = Vec::new();
     let mut rows_past_sample = 0;
     for (event, range) in events {
-        if let Some(start) = block_start(source, event, range) {
+        if let Some(start) = block_start(source, event, range).filter(|_| open.len() < MAX_DEPTH) {
             let seam = if open.is_empty() { Seam::TopLevelBlock } else { Seam::NestedBlock };
             seams.push((seam, line_start(source, start)));
         }
@@ -196,6 +198,9 @@ fn carry_at(
 ) -> Carry {
     let mid_line = line_start(source, at) != at;
     let path = path_before(source, events, numbers, at);
+    if path.len() > MAX_DEPTH {
+        return after_closed_block();
+    }
     let mut openers: Vec<Range<usize>> = Vec::new();
     let mut open_leaf = None;
     for Element { tag, range, .. } in &path {

@@ -52,6 +52,7 @@ pub fn render(
     let mut layout = Layout {
         source: &source,
         shown_from: carry.prelude.len(),
+        mid_line: carry.mid_line,
         carried_numbers: carry.numbers.iter(),
         base,
         width,
@@ -74,6 +75,7 @@ struct Layout<'a> {
     source: &'a str,
     /// Where the prelude ends.
     shown_from: usize,
+    mid_line: bool,
     carried_numbers: std::slice::Iter<'a, u64>,
     base: Style,
     width: usize,
@@ -305,6 +307,7 @@ impl Layout<'_> {
 
     fn emit(&mut self, rows: impl IntoIterator<Item = Row>) {
         for mut row in rows {
+            row.continues |= self.mid_line && self.rows.is_empty();
             let mut margin = self.margin();
             // Markers and indents belong in a copy of prose, but not in one of code.
             let is_decoration = row.continues || row.gutter > 0;
