@@ -1,7 +1,26 @@
-#![allow(dead_code, unused_imports)]
+//! watchdeck supervises several coding agents side by side in one terminal.
+//!
+//! Its interface is the command line. The library has one entry point, [`main`];
+//! `docs/architecture.md` describes the modules behind it.
 
+#![forbid(unsafe_code)]
+
+mod agent;
+mod ancestry;
+mod cli;
+mod config;
+mod cost;
+mod demo;
 mod diff;
+mod hub;
+mod journal;
 mod printable;
+mod rpc;
 mod rules;
 mod session;
+#[cfg(test)]
+mod testing;
 mod ui;
+mod words;
+
+pub use cli::main;

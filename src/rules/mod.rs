@@ -16,7 +16,7 @@ mod tests;
 mod warnings;
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -72,6 +72,37 @@ pub struct Verdict {
     pub reason: String,
 }
 
+/// The rules for a session in this project. A worktree lies outside its repository's folder, so
+/// the rules that cover the whole project lose their scope.
+pub fn for_project(rules: impl IntoIterator<Item = Rule>, project: &Path) -> Vec<Rule> {
+    let widen = |rule: Rule| Rule {
+        project: rule.project.filter(|scope| !project.starts_with(scope)),
+        ..rule
+    };
+    rules.into_iter().map(widen).collect()
+}
+
+impl Pattern {
+    /// Its key in the config.
+    pub fn key(&self) -> &'static str {
+        match self {
+            Pattern::Command(_) => "command",
+            Pattern::Edit(_) => "edit",
+            Pattern::Mcp(_) => "mcp",
+        }
+    }
+
+    pub fn text(&self) -> &str {
+        let (Pattern::Command(text) | Pattern::Edit(text) | Pattern::Mcp(text)) = self;
+        text
+    }
+
+    pub fn text_mut(&mut self) -> &mut String {
+        let (Pattern::Command(text) | Pattern::Edit(text) | Pattern::Mcp(text)) = self;
+        text
+    }
+}
+
 impl Rule {
     /// Says why the pattern could never match, and what to write instead.
     pub fn validate(&self) -> Result<(), String> {
@@ -113,11 +144,7 @@ impl FromStr for Action {
 
 impl fmt::Display for Pattern {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Pattern::Command(text) => write!(formatter, "command {text:?}"),
-            Pattern::Edit(text) => write!(formatter, "edit {text:?}"),
-            Pattern::Mcp(text) => write!(formatter, "mcp {text:?}"),
-        }
+        write!(formatter, "{} {:?}", self.key(), self.text())
     }
 }
 

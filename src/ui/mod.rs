@@ -1,4 +1,27 @@
-pub mod diff;
-pub mod review;
+//! The deck: a client of the hub. `App` holds its state and does no I/O; `run` does the I/O.
+
+mod actions;
+mod answers;
+mod app;
+mod card;
+mod diff;
+mod editor;
+mod guard;
+mod input;
+mod keymap;
+mod keys;
+mod layers;
+mod look;
+mod mouse;
+mod pane;
+mod review;
+mod run;
+mod terminal;
+#[cfg(test)]
+mod tests;
 pub mod text;
-pub mod theme;
+mod theme;
+mod updates;
+mod view;
+
+pub use run::{Start, open};

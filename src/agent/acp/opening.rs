@@ -1,0 +1,108 @@
+//! From `initialize` to an open session.
+
+use serde_json::{Value, json};
+
+use super::quirks::Quirks;
+use super::{Acp, Call, Phase};
+use crate::agent::connection::{Port, START_TIMEOUT};
+use crate::agent::{Purpose, list, some_text, text};
+use crate::session::{Event, Thread};
+
+impl Acp {
+    pub(super) fn initialize(&mut self, port: &mut Port) {
+        let params = json!({
+            "protocolVersion": 1,
+            "clientInfo": {"name": "watchdeck", "version": env!("CARGO_PKG_VERSION")},
+            "clientCapabilities": {
+                "fs": {"readTextFile": false, "writeTextFile": false},
+                "terminal": false,
+                "elicitation": {"form": {}},
+                "session": {"notices": {}, "compaction": {}},
+                "_meta": {"terminal_output": true},
+            },
+        });
+        let call = port.call_within("initialize", params, Some(START_TIMEOUT));
+        self.calls.insert(call, Call::Initialize);
+    }
+
+    fn can(&self, method: &str) -> bool {
+        let capabilities = &self.agent["agentCapabilities"];
+        match method {
+            "load" => capabilities["loadSession"] == true,
+            _ => capabilities["sessionCapabilities"][method].is_object(),
+        }
+    }
+
+    pub(super) fn open(&mut self, agent: Value, port: &mut Port) {
+        self.quirks = Quirks::of(text(&agent["agentInfo"]["name"]));
+        self.agent = agent;
+        if let Some(version) =
+            self.agent["protocolVersion"].as_u64().filter(|&version| version != 1)
+        {
+            let cause = format!("The agent speaks ACP version {version}, and watchdeck version 1");
+            return port.emit(Event::Broken(cause));
+        }
+        let mut params = json!({"cwd": self.opening.cwd, "mcpServers": []});
+        if let Some(meta) = self.quirks.session_meta {
+            params["_meta"] = meta(self.opening.mode());
+        }
+        let (methods, thread): (&[&str], _) = match &self.opening.purpose {
+            Purpose::New => (&["new"], None),
+            Purpose::Resume(thread) => (&["resume", "load"], Some(thread)),
+            Purpose::Adopt(thread) => (&["load", "resume"], Some(thread)),
+            Purpose::List => return self.list(port),
+        };
+        let Some(method) = methods.iter().find(|method| thread.is_none() || self.can(method))
+        else {
+            let cause = "This agent cannot resume a conversation; start a new session instead";
+            return port.emit(Event::Broken(cause.into()));
+        };
+        if let Some(thread) = thread {
+            params["sessionId"] = thread.as_str().into();
+            self.session = Some(thread.clone());
+        }
+        let shows_history = !matches!(self.opening.purpose, Purpose::Resume(_));
+        self.phase = Phase::Opening { shows_history };
+        let call = port.call_within(&format!("session/{method}"), params, Some(START_TIMEOUT));
+        self.calls.insert(call, Call::Open);
+    }
+
+    fn list(&mut self, port: &mut Port) {
+        if !self.can("list") {
+            let cause = "This agent does not list its conversations; pass an id with --thread";
+            return port.emit(Event::Broken(cause.into()));
+        }
+        self.calls.insert(port.call("session/list", json!({"cwd": self.opening.cwd})), Call::List);
+    }
+
+    pub(super) fn opened(&mut self, session: &Value, port: &mut Port) {
+        self.session = self.session.take().or_else(|| some_text(&session["sessionId"]));
+        if self.session.is_none() {
+            return port.emit(Event::Broken("The agent opened a session with no id".into()));
+        }
+        self.tools.abandon_open(port);
+        self.phase = Phase::Configuring;
+        self.configure(session, port);
+    }
+
+    pub(super) fn become_ready(&mut self, port: &mut Port) {
+        self.phase = Phase::Ready;
+        self.publish_settings(port);
+        port.emit(Event::Ready {
+            thread: self.session.clone().unwrap_or_default(),
+            version: some_text(&self.agent["agentInfo"]["version"]),
+            resumable: self.can("resume") || self.can("load"),
+        });
+    }
+}
+
+pub fn threads(page: &Value) -> Vec<Thread> {
+    let thread = |session: &Value| {
+        Some(Thread {
+            id: some_text(&session["sessionId"])?,
+            title: text(&session["title"]).to_owned(),
+            updated_at: text(&session["updatedAt"]).parse().ok(),
+        })
+    };
+    list(&page["sessions"]).iter().filter_map(thread).collect()
+}

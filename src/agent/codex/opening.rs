@@ -1,0 +1,128 @@
+//! From `initialize` to an open thread.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::{Call, Codex};
+use crate::agent::connection::{Port, START_TIMEOUT};
+use crate::agent::{Purpose, Streams, list, some_text, text};
+use crate::session::{Event, Level, Prose, Text, Thread};
+
+const MESSAGE_DELTAS: [&str; 2] = ["item/agentMessage/delta", "item/plan/delta"];
+const OTHER_DELTAS: [&str; 5] = [
+    "item/reasoning/summaryTextDelta",
+    "item/reasoning/summaryPartAdded",
+    "item/reasoning/textDelta",
+    "item/commandExecution/outputDelta",
+    "item/fileChange/outputDelta",
+];
+/// How many turns of a conversation begun elsewhere are shown.
+const HISTORY_TURNS: usize = 100;
+
+impl Codex {
+    pub(super) fn initialize(&mut self, port: &mut Port) {
+        // The turn's whole diff is sent again after every change, and we never read it.
+        let mut muted = vec!["turn/diff/updated"];
+        if self.opening.streams != Streams::All {
+            muted.extend(OTHER_DELTAS);
+        }
+        if self.opening.streams == Streams::Nothing {
+            muted.extend(MESSAGE_DELTAS);
+        }
+        let params = json!({
+            "clientInfo": {"name": "watchdeck", "version": env!("CARGO_PKG_VERSION")},
+            // Ending a turn's commands, and plan mode, are experimental methods.
+            "capabilities": {"experimentalApi": true, "optOutNotificationMethods": muted},
+        });
+        let call = port.call_within("initialize", params, Some(START_TIMEOUT));
+        self.calls.insert(call, Call::Initialize);
+    }
+
+    pub(super) fn initialized(&mut self, server: &Value, port: &mut Port) {
+        let product = text(&server["userAgent"]).split(' ').next().unwrap_or_default();
+        self.version = product.split_once('/').map(|(_, version)| version.to_owned());
+        port.notify("initialized", Value::Null);
+        if self.opening.purpose == Purpose::List {
+            let params = json!({"cwd": self.opening.cwd, "limit": 100});
+            self.calls.insert(port.call("thread/list", params), Call::List);
+        } else {
+            self.calls.insert(port.call("account/read", Value::Null), Call::Account);
+            self.calls.insert(port.call("model/list", Value::Null), Call::Models);
+        }
+    }
+
+    pub(super) fn open(&mut self, account: &Value, port: &mut Port) {
+        // Signed out, a turn would start all the same and fail only after its retries.
+        if account["account"].is_null() && account["requiresOpenaiAuth"] == true {
+            let cause = "Codex is not signed in. Run `codex login`, then restart the session.";
+            return port.emit(Event::Broken(cause.into()));
+        }
+        let mut params = match self.thread_settings() {
+            Ok(params) => params,
+            Err(cause) => return port.emit(Event::Broken(cause)),
+        };
+        let method = match &self.opening.purpose {
+            Purpose::Resume(thread) | Purpose::Adopt(thread) => {
+                params["threadId"] = thread.as_str().into();
+                params["excludeTurns"] = true.into();
+                "thread/resume"
+            }
+            _ => "thread/start",
+        };
+        self.calls.insert(port.call_within(method, params, Some(START_TIMEOUT)), Call::Open);
+    }
+
+    pub(super) fn opened(&mut self, reply: &Value, port: &mut Port) {
+        let Some(thread) = some_text(&reply["thread"]["id"]) else {
+            return port.emit(Event::Broken("Codex opened a thread with no id".into()));
+        };
+        self.thread = thread;
+        self.read_thread(reply);
+        if matches!(self.opening.purpose, Purpose::Adopt(_)) {
+            let params =
+                json!({"threadId": self.thread, "limit": HISTORY_TURNS, "itemsView": "full"});
+            self.calls.insert(port.call("thread/turns/list", params), Call::History);
+        } else {
+            self.become_ready(port);
+        }
+    }
+
+    pub(super) fn show_history(&mut self, page: &Value, port: &mut Port) {
+        if page["nextCursor"].is_string() {
+            port.notice(Level::Info, format!("Only the last {HISTORY_TURNS} turns are shown"));
+        }
+        let thread = self.thread.clone();
+        for item in list(&page["data"]).iter().rev().flat_map(|turn| list(&turn["items"])) {
+            if item["type"] == "userMessage" {
+                let words: Vec<_> =
+                    list(&item["content"]).iter().map(|p| text(&p["text"])).collect();
+                let (key, text) = (text(&item["id"]).to_owned(), Text::Append(words.join("\n")));
+                port.emit(Event::Prose { key, kind: Prose::Prompt, by: None, text });
+            } else {
+                self.item(&thread, item, true, port);
+            }
+        }
+        self.become_ready(port);
+    }
+
+    fn become_ready(&mut self, port: &mut Port) {
+        self.publish_settings(port);
+        let (thread, version) = (self.thread.clone(), self.version.clone());
+        port.emit(Event::Ready { thread, version, resumable: true });
+    }
+}
+
+pub fn threads(page: &Value) -> Vec<Thread> {
+    let thread = |thread: &Value| {
+        Some(Thread {
+            id: some_text(&thread["id"])?,
+            title: some_text(&thread["name"]).or(some_text(&thread["preview"])).unwrap_or_default(),
+            updated_at: time(&thread["updatedAt"]),
+        })
+    };
+    list(&page["data"]).iter().filter_map(thread).collect()
+}
+
+pub fn time(seconds: &Value) -> Option<Timestamp> {
+    Timestamp::from_second(seconds.as_i64()?).ok()
+}

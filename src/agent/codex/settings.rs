@@ -1,0 +1,230 @@
+//! Mode, model and effort. Codex takes them with each turn, so a change waits for the next one.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::Codex;
+use crate::agent::connection::Port;
+use crate::agent::{list, not_offered, our_modes, some_text, text};
+use crate::session::{Asks, Control, Controls, Event, Level, Mode, Pick, SlashCommand};
+
+const PLAN: &str = "plan";
+
+struct Policy {
+    name: &'static str,
+    help: &'static str,
+    approval: &'static str,
+    sandbox: &'static str,
+    asks: Asks,
+}
+
+const ASKING: Policy = Policy {
+    name: Mode::ASK,
+    help: "",
+    approval: "on-request",
+    sandbox: "readOnly",
+    asks: Asks::EditsAndCommands,
+};
+
+const OWN_MODES: [Policy; 4] = [
+    Policy {
+        name: "untrusted",
+        help: "Ask before every command, even one that only reads",
+        approval: "untrusted",
+        ..ASKING
+    },
+    Policy { name: PLAN, help: "Work out a plan with you, and change nothing", ..ASKING },
+    Policy {
+        name: "workspace-write",
+        help: "Edit and run commands in this folder unasked; ask to leave the sandbox",
+        approval: "on-request",
+        sandbox: "workspaceWrite",
+        asks: Asks::Nothing,
+    },
+    Policy {
+        name: "danger-full-access",
+        help: "No sandbox, and never ask",
+        approval: "never",
+        sandbox: "dangerFullAccess",
+        asks: Asks::Nothing,
+    },
+];
+
+fn policy(mode: &str) -> Option<&'static Policy> {
+    if Mode::is_ours(mode) { Some(&ASKING) } else { OWN_MODES.iter().find(|own| own.name == mode) }
+}
+
+#[derive(Default)]
+pub struct Settings {
+    /// The rows of `model/list`.
+    models: Vec<Value>,
+    /// What the thread runs with.
+    pub model: String,
+    effort: String,
+    mode: Mode,
+    pub service_tier: Option<String>,
+    /// What the next turn is to change.
+    next: BTreeMap<String, String>,
+}
+
+impl Codex {
+    /// The thread always opens read-only: opening it writable would make Codex record the folder
+    /// as trusted in the user's own config. A looser mode is applied by the first turn.
+    pub(super) fn thread_settings(&mut self) -> Result<Value, String> {
+        let mode = self.opening.mode().to_owned();
+        let policy = policy(&mode).ok_or_else(|| {
+            format!("Could not set the mode: {}", not_offered(&self.mode_control(), &mode))
+        })?;
+        let approval = if policy.sandbox == ASKING.sandbox { policy } else { &ASKING }.approval;
+        self.settings.next = self.opening.settings.clone();
+        self.settings.next.remove(Control::MODE);
+        if policy.sandbox != ASKING.sandbox || mode == PLAN {
+            self.settings.next.insert(Control::MODE.into(), mode);
+        }
+        let mut params = json!({
+            "cwd": self.opening.cwd,
+            "approvalPolicy": approval,
+            "approvalsReviewer": "user",
+            "sandbox": "read-only",
+            "config": {"tools.update_plan.enabled": true},
+        });
+        if let Some(model) = self.settings.next.remove(Control::MODEL) {
+            params["model"] = model.into();
+        }
+        Ok(params)
+    }
+
+    /// Believes the reply over the request, since an administrator's policy can overrule us.
+    pub(super) fn read_thread(&mut self, reply: &Value) {
+        let settings = &mut self.settings;
+        text(&reply["model"]).clone_into(&mut settings.model);
+        text(&reply["reasoningEffort"]).clone_into(&mut settings.effort);
+        settings.service_tier = some_text(&reply["serviceTier"]);
+        let (approval, sandbox) = (&reply["approvalPolicy"], &reply["sandbox"]["type"]);
+        let reviewer = some_text(&reply["approvalsReviewer"]).filter(|who| who != "user");
+        let asked = self.opening.mode();
+        let fits = |policy: &&Policy| approval == policy.approval && sandbox == policy.sandbox;
+        settings.mode = match (reviewer, [&ASKING].into_iter().chain(&OWN_MODES).find(fits)) {
+            (Some(name), _) => Mode { name, asks: Asks::Nothing },
+            (_, Some(policy)) if policy.name == Mode::ASK && Mode::is_ours(asked) => {
+                Mode { name: asked.to_owned(), asks: policy.asks }
+            }
+            (_, Some(policy)) => Mode { name: policy.name.to_owned(), asks: policy.asks },
+            _ if approval.is_null() => Mode { name: asked.to_owned(), asks: Asks::Unknown },
+            _ => {
+                Mode { name: format!("{} {}", text(approval), text(sandbox)), asks: Asks::Perhaps }
+            }
+        };
+    }
+
+    pub(super) fn read_models(&mut self, page: &Value, port: &mut Port) {
+        let shown = list(&page["data"]).iter().filter(|model| model["hidden"] != true);
+        self.settings.models = shown.cloned().collect();
+        self.publish_settings(port);
+    }
+
+    pub(super) fn set(&mut self, control: String, value: String, port: &mut Port) {
+        if control == Control::MODE && policy(&value).is_none() {
+            return port.notice(Level::Error, not_offered(&self.mode_control(), &value));
+        }
+        let only_ours = Mode::is_ours(&value) && Mode::is_ours(&self.settings.mode.name);
+        if control == Control::MODE && only_ours {
+            self.settings.mode.name.clone_from(&value);
+            self.settings.next.remove(&control);
+        } else {
+            if self.turn.is_some() {
+                port.notice(Level::Info, format!("The {control} is {value} from the next turn"));
+            }
+            self.settings.next.insert(control.clone(), value.clone());
+        }
+        port.emit(Event::Set { control, value });
+        self.publish_settings(port);
+    }
+
+    /// Adds what has changed to the params of `turn/start`.
+    pub(super) fn apply_settings(&mut self, params: &mut Value, port: &mut Port) {
+        let settings = &mut self.settings;
+        let was_planning = settings.mode.name == PLAN;
+        for (control, value) in std::mem::take(&mut settings.next) {
+            match (control.as_str(), policy(&value)) {
+                (Control::MODE, Some(policy)) => {
+                    params["approvalPolicy"] = policy.approval.into();
+                    params["approvalsReviewer"] = "user".into();
+                    params["sandboxPolicy"] = json!({"type": policy.sandbox});
+                    settings.mode = Mode { name: value, asks: policy.asks };
+                }
+                (Control::MODEL, _) => (params["model"], settings.model) = (json!(value), value),
+                (Control::EFFORT, _) => (params["effort"], settings.effort) = (json!(value), value),
+                _ => {}
+            }
+        }
+        if was_planning || settings.mode.name == PLAN {
+            let effort = Some(&settings.effort).filter(|effort| !effort.is_empty());
+            params["collaborationMode"] = json!({
+                "mode": if settings.mode.name == PLAN { PLAN } else { "default" },
+                "settings": {"model": settings.model, "reasoning_effort": effort},
+            });
+        }
+        self.publish_settings(port);
+    }
+
+    /// A running turn keeps what it began with; between turns, what counts is the next one's.
+    fn upcoming(&self, control: &str) -> Option<&String> {
+        self.settings.next.get(control).filter(|_| self.turn.is_none())
+    }
+
+    fn mode(&self) -> Mode {
+        let upcoming = self.upcoming(Control::MODE).and_then(|name| Some((name, policy(name)?)));
+        let upcoming =
+            upcoming.map(|(name, policy)| Mode { name: name.clone(), asks: policy.asks });
+        upcoming.unwrap_or_else(|| self.settings.mode.clone())
+    }
+
+    fn mode_control(&self) -> Control {
+        let own = OWN_MODES.iter().map(|policy| Pick::new(policy.name, "", policy.help));
+        let picks = our_modes().into_iter().chain(own).collect();
+        Control { id: Control::MODE.into(), label: "Mode".into(), current: self.mode().name, picks }
+    }
+
+    pub(super) fn publish_settings(&self, port: &mut Port) {
+        if self.thread.is_empty() {
+            return;
+        }
+        let model = self.upcoming(Control::MODEL).unwrap_or(&self.settings.model);
+        let rows = &self.settings.models;
+        let row = rows.iter().find(|row| row["model"] == **model).unwrap_or(&Value::Null);
+        let effort = self.upcoming(Control::EFFORT).unwrap_or(&self.settings.effort);
+        let effort = if effort.is_empty() { text(&row["defaultReasoningEffort"]) } else { effort };
+        let pick = |row: &Value, value: &str| {
+            Pick::new(text(&row[value]), text(&row["displayName"]), text(&row["description"]))
+        };
+        let models = rows.iter().map(|row| pick(row, "model")).collect();
+        let efforts = list(&row["supportedReasoningEfforts"]).iter();
+        let efforts = efforts.map(|level| pick(level, "reasoningEffort")).collect();
+        let control = |id: &str, label: &str, current: &str, picks| Control {
+            id: id.into(),
+            label: label.into(),
+            current: current.into(),
+            picks,
+        };
+        let controls = vec![
+            self.mode_control(),
+            control(Control::MODEL, "Model", model, models),
+            control(Control::EFFORT, "Effort", effort, efforts),
+        ];
+        let commands = [
+            ("compact", "Summarise the conversation to free context"),
+            ("review", "Review the uncommitted changes"),
+        ];
+        let command = |(name, about): (&str, &str)| SlashCommand {
+            name: name.into(),
+            description: about.into(),
+        };
+        port.emit(Event::Controls(Controls { controls, commands: commands.map(command).into() }));
+        port.emit(Event::Mode(self.mode()));
+        if !model.is_empty() {
+            port.emit(Event::Model(model.clone()));
+        }
+    }
+}

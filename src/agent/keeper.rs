@@ -1,0 +1,170 @@
+//! The keeper: our own binary, run as an agent's parent. Agents start commands in new process
+//! sessions, so only a subreaper can find, end and reap them all.
+//!
+//! Its stdin is a socket to the hub. The agent's stdin arrives over it, reports go back as lines,
+//! and its end, by a stop or by the hub's death, ends the agent.
+
+use std::ffi::OsString;
+use std::io::{self, IoSliceMut, Read, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{Errno, FdFlags, fcntl_setfd};
+use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, setsid, wait};
+use serde::{Deserialize, Serialize};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+
+use crate::ancestry;
+
+/// Codex can take two seconds to leave after its stdin closes.
+const EOF_GRACE: Duration = Duration::from_secs(3);
+const TERM_GRACE: Duration = Duration::from_secs(1);
+const KILL_INTERVAL: Duration = Duration::from_millis(20);
+/// A process that even KILL does not end, such as another user's, is left after this long.
+const GIVE_UP: Duration = Duration::from_secs(10);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Report {
+    Started { pid: u32 },
+    NotStarted { cause: String },
+    Ended { how: String },
+}
+
+struct Keeper {
+    hub: UnixStream,
+    agent: Pid,
+    agent_ended: bool,
+    /// Readable after a child has ended.
+    children: UnixStream,
+}
+
+pub fn keep(command: &[OsString]) -> io::Result<()> {
+    setsid().ok();
+    #[cfg(target_os = "linux")]
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    let hub = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let (children, stop) = (on_signals(&[SIGCHLD])?, on_signals(&[SIGTERM, SIGINT, SIGHUP])?);
+    let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let input = receive_descriptor(&hub)?;
+    let spawned = Command::new(program).args(arguments).stdin(input).process_group(0).spawn();
+    let agent = match spawned {
+        Ok(agent) => agent,
+        Err(error) => {
+            report(&hub, &Report::NotStarted { cause: error.to_string() });
+            return Ok(());
+        }
+    };
+    report(&hub, &Report::Started { pid: agent.id() });
+    // Holding the agent's stdout open would hide from the hub that the agent has closed it.
+    rustix::stdio::dup2_stdout(std::fs::File::options().write(true).open("/dev/null")?)?;
+    let mut keeper = Keeper { hub, agent: Pid::from_child(&agent), agent_ended: false, children };
+    keeper.watch(&stop);
+    keeper.end_everything();
+    Ok(())
+}
+
+impl Keeper {
+    fn watch(&mut self, stop: &UnixStream) {
+        while self.reap() && !self.agent_ended {
+            let mut sources =
+                [&self.children, &self.hub, stop].map(|fd| PollFd::new(fd, PollFlags::IN));
+            poll(&mut sources, None).ok();
+            if sources[1..].iter().any(|source| !source.revents().is_empty()) {
+                return;
+            }
+        }
+    }
+
+    fn end_everything(&mut self) {
+        self.reap_until(EOF_GRACE, |keeper| keeper.agent_ended);
+        if self.reap() || cfg!(not(target_os = "linux")) {
+            self.signal_all(Signal::TERM);
+            self.reap_until(TERM_GRACE, |_| false);
+        }
+        let started = Instant::now();
+        while self.reap() && started.elapsed() < GIVE_UP {
+            self.signal_all(Signal::KILL);
+            self.reap_until(KILL_INTERVAL, |_| false);
+        }
+    }
+
+    /// Waits until `done`, until no child is left, or for `limit`.
+    fn reap_until(&mut self, limit: Duration, done: impl Fn(&Keeper) -> bool) {
+        let deadline = Instant::now() + limit;
+        while self.reap() && !done(self) {
+            let Some(left) = deadline.checked_duration_since(Instant::now()) else { return };
+            let timeout = Timespec::try_from(left).unwrap_or_default();
+            poll(&mut [PollFd::new(&self.children, PollFlags::IN)], Some(&timeout)).ok();
+        }
+    }
+
+    /// Collects the children that have ended, and tells whether any is left.
+    fn reap(&mut self) -> bool {
+        while matches!(self.children.read(&mut [0; 64]), Ok(1..)) {}
+        loop {
+            match wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) if pid == self.agent => {
+                    self.agent_ended = true;
+                    let how = match status.terminating_signal() {
+                        Some(signal) => format!("was ended by {}", signal_name(signal)),
+                        None => format!("exited with code {}", status.exit_status().unwrap_or(-1)),
+                    };
+                    report(&self.hub, &Report::Ended { how });
+                }
+                Ok(Some(_)) | Err(Errno::INTR) => {}
+                Ok(None) => return true,
+                Err(_) => return false,
+            }
+        }
+    }
+
+    fn signal_all(&self, signal: Signal) {
+        // Once the agent is reaped its id can be reused, which only its living group prevents.
+        if !self.agent_ended || cfg!(not(target_os = "linux")) {
+            kill_process_group(self.agent, signal).ok();
+        }
+        for descendant in ancestry::descendants(std::process::id()) {
+            if let Some(pid) = i32::try_from(descendant).ok().and_then(Pid::from_raw) {
+                kill_process(pid, signal).ok();
+            }
+        }
+    }
+}
+
+fn signal_name(signal: i32) -> String {
+    signal_hook::low_level::signal_name(signal)
+        .map_or_else(|| format!("signal {signal}"), Into::into)
+}
+
+fn on_signals(signals: &[i32]) -> io::Result<UnixStream> {
+    let (reader, writer) = UnixStream::pair()?;
+    reader.set_nonblocking(true)?;
+    for &signal in signals {
+        signal_hook::low_level::pipe::register(signal, writer.try_clone()?)?;
+    }
+    Ok(reader)
+}
+
+/// The hub may be gone, and the clean-up must go on all the same.
+fn report(mut hub: &UnixStream, report: &Report) {
+    hub.write_all((serde_json::to_string(report).unwrap_or_default() + "\n").as_bytes()).ok();
+}
+
+fn receive_descriptor(hub: &UnixStream) -> io::Result<OwnedFd> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    recvmsg(hub, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::empty())?;
+    let received = control.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
+        _ => None,
+    });
+    let descriptor = received.ok_or_else(|| io::Error::other("only the hub starts a keeper"))?;
+    fcntl_setfd(&descriptor, FdFlags::CLOEXEC)?;
+    Ok(descriptor)
+}

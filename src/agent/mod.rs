@@ -1,0 +1,105 @@
+//! Agents: one dialect per protocol, and the supervision of their processes.
+//! Nothing here knows the hub or the screen.
+
+mod acp;
+mod codex;
+mod connection;
+mod diagnostics;
+mod driver;
+mod elicitation;
+pub mod keeper;
+mod opencode;
+mod process;
+#[cfg(test)]
+mod replay;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use diagnostics::Diagnostics;
+pub use driver::{Launch, Order, run};
+
+use crate::session::{Control, Mode, Pick};
+
+/// How a conversation is to be opened.
+#[derive(Clone, Debug, Default)]
+pub struct Opening {
+    pub cwd: String,
+    pub purpose: Purpose,
+    /// Values by control id.
+    pub settings: BTreeMap<String, String>,
+    pub streams: Streams,
+    /// The launch itself was set up to make the agent ask.
+    pub launched_asking: bool,
+}
+
+impl Opening {
+    fn mode(&self) -> &str {
+        self.settings.get(Control::MODE).map_or(Mode::ASK, String::as_str)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Purpose {
+    #[default]
+    New,
+    /// Carry on a conversation whose transcript we hold.
+    Resume(String),
+    /// Carry on a conversation begun elsewhere, and show its history.
+    Adopt(String),
+    /// Only list the agent's conversations in this folder.
+    List,
+}
+
+/// Which text somebody wants piece by piece. The rest arrives whole.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Streams {
+    #[default]
+    All,
+    Messages,
+    Nothing,
+}
+
+/// The modes that every agent has.
+fn our_modes() -> Vec<Pick> {
+    vec![
+        Pick::new(Mode::ASK, "", "Ask before edits and commands"),
+        Pick::new(Mode::EDITS, "", "Accept edits in this folder; ask about everything else"),
+    ]
+}
+
+/// A string field, or nothing if the agent sent anything else.
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn some_text(value: &Value) -> Option<String> {
+    value.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Arguments as a person reads them, unless there are none.
+fn pretty(value: &Value) -> Option<String> {
+    let is_empty = value.is_null() || value.as_object().is_some_and(serde_json::Map::is_empty);
+    (!is_empty).then(|| some_text(value).unwrap_or_else(|| format!("{value:#}")))
+}
+
+/// A command that was sent as one string or as its words.
+fn command_line(value: &Value) -> Option<String> {
+    some_text(value).or_else(|| {
+        let words: Option<Vec<&str>> = value.as_array()?.iter().map(Value::as_str).collect();
+        shlex::try_join(words?).ok().filter(|line| !line.is_empty())
+    })
+}
+
+/// The complaint about a value that a control does not offer.
+fn not_offered(control: &Control, value: &str) -> String {
+    let offered: Vec<&str> = control.picks.iter().map(|pick| pick.value.as_str()).collect();
+    format!("this agent has no {} \"{value}\"; it has {}", control.id, offered.join(", "))
+}

@@ -1,0 +1,365 @@
+//! The command line, from which help, completions and the man page are all made.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
+
+use crate::cost::{Budget, By};
+use crate::hub::api::Approve;
+use crate::rules::Action;
+
+/// Supervise several coding agents side by side: their streams, their approvals and their cost.
+#[derive(Parser)]
+#[command(name = "watchdeck", version, args_conflicts_with_subcommands = true)]
+#[command(
+    after_help = "With no command, watchdeck opens the deck. SESSION is a session's id or name."
+)]
+pub struct Cli {
+    /// Start a session with this agent; repeat it for several
+    #[arg(short, long = "agent", value_name = "AGENT")]
+    pub agents: Vec<String>,
+    /// Send this to every session that -a starts
+    #[arg(short, long, allow_hyphen_values = true)]
+    pub prompt: Option<String>,
+    #[command(flatten)]
+    pub options: Options,
+    #[command(subcommand)]
+    pub command: Option<Verb>,
+}
+
+#[derive(Args, Clone, Default, PartialEq)]
+pub struct Options {
+    /// The folder to work in
+    #[arg(short = 'C', long, value_name = "DIR")]
+    pub cwd: Option<String>,
+    /// A name for the session
+    #[arg(long)]
+    pub name: Option<String>,
+    /// The model, as the agent names it
+    #[arg(long)]
+    pub model: Option<String>,
+    /// The reasoning effort, as the agent names it
+    #[arg(long)]
+    pub effort: Option<String>,
+    /// ask, edits, or one of the agent's own modes
+    #[arg(long)]
+    pub mode: Option<String>,
+    /// Stop at this many dollars, or at "500k tokens"
+    #[arg(long, value_name = "USD")]
+    pub budget: Option<Budget>,
+    /// Add an argument to the agent's command; repeatable
+    #[arg(long = "agent-arg", value_name = "ARG", allow_hyphen_values = true)]
+    pub agent_args: Vec<String>,
+    /// Carry on a conversation that was begun elsewhere
+    #[arg(long, value_name = "ID")]
+    pub thread: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Named {
+    /// The session's id or name
+    pub session: String,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Form {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Verb {
+    /// Open the deck with built-in scripted agents
+    Demo,
+    /// Run one turn with no screen, and print the reply
+    Run {
+        /// The agent to start
+        #[arg(short, long)]
+        agent: String,
+        #[command(flatten)]
+        options: Options,
+        /// How the agent's requests are answered
+        #[arg(long, value_enum, default_value = "rules", ignore_case = true)]
+        approve: Approve,
+        #[command(flatten)]
+        form: Form,
+        /// The prompt; from stdin if it is - or left out
+        prompt: Option<String>,
+    },
+    /// Start a session in the hub and print its id
+    New {
+        /// The agent to start
+        #[arg(short, long)]
+        agent: String,
+        #[command(flatten)]
+        options: Options,
+        /// The first prompt; from stdin if it is -
+        #[arg(short, long, allow_hyphen_values = true)]
+        prompt: Option<String>,
+        #[command(flatten)]
+        form: Form,
+    },
+    /// Send a prompt, which is queued if the agent is busy
+    Send {
+        #[command(flatten)]
+        named: Named,
+        /// The prompt; from stdin if it is - or left out
+        prompt: Option<String>,
+        /// Steer the running turn now
+        #[arg(long)]
+        steer: bool,
+        #[command(flatten)]
+        form: Form,
+    },
+    /// Wait until a session is neither starting nor working, and print its state
+    Wait {
+        #[command(flatten)]
+        named: Named,
+        /// Give up after this long, with exit code 1
+        #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+        timeout: Option<std::time::Duration>,
+        #[command(flatten)]
+        form: Form,
+    },
+    /// End a session's running turn
+    Interrupt {
+        #[command(flatten)]
+        named: Named,
+        #[command(flatten)]
+        form: Form,
+    },
+    /// End a session's agent, and keep its transcript
+    Stop {
+        #[command(flatten)]
+        named: Named,
+        #[command(flatten)]
+        form: Form,
+    },
+    /// Start a stopped session again
+    Resume {
+        #[command(flatten)]
+        named: Named,
+        /// Go on in a new conversation, for an agent that cannot resume
+        #[arg(long)]
+        afresh: bool,
+        #[command(flatten)]
+        form: Form,
+    },
+    /// Delete a stopped session's transcript; its spend stays in the ledger
+    Rm(Named),
+    /// Give a session another name
+    Rename {
+        #[command(flatten)]
+        named: Named,
+        /// The new name
+        name: String,
+    },
+    /// Change a session's mode, model, effort or another of its agent's options
+    Set {
+        #[command(flatten)]
+        named: Named,
+        /// mode, model, effort, or an option's id
+        option: String,
+        /// The new value
+        value: String,
+    },
+    /// Set a session's budget, or today's
+    Budget {
+        /// The session's id or name, or "today"
+        session: String,
+        /// Dollars, or "500k tokens"
+        amount: Budget,
+    },
+    /// List the sessions that are not stopped
+    Ls {
+        /// Stopped ones too
+        #[arg(long)]
+        all: bool,
+        #[command(flatten)]
+        form: Form,
+    },
+    /// Show one session
+    Show {
+        #[command(flatten)]
+        named: Named,
+        #[command(flatten)]
+        form: Form,
+    },
+    /// Print a session's stderr and protocol notes
+    Log(Named),
+    /// Print a session's transcript
+    Export {
+        #[command(flatten)]
+        named: Named,
+        /// Markdown, or one JSON object for each item
+        #[arg(long, value_enum, default_value = "md", ignore_case = true)]
+        format: ExportFormat,
+    },
+    /// Search all transcripts
+    Search {
+        /// Words that must all be there
+        #[arg(required = true)]
+        text: Vec<String>,
+        #[command(flatten)]
+        form: Form,
+    },
+    /// Print the hub's events, one JSON object a line
+    Events {
+        /// Go on printing as they happen
+        #[arg(short, long)]
+        follow: bool,
+        /// Only those after this sequence number
+        #[arg(long, value_name = "SEQ", default_value_t = 0)]
+        after: i64,
+        /// Print one array; with --follow, they stay one a line
+        #[arg(long)]
+        json: bool,
+    },
+    /// List an agent's own conversations in a folder, for --thread
+    Threads {
+        /// The agent to ask
+        #[arg(short, long)]
+        agent: String,
+        /// The folder
+        #[arg(short = 'C', long, value_name = "DIR", default_value = ".")]
+        cwd: String,
+        #[command(flatten)]
+        form: Form,
+    },
+    /// List the requests that wait for an answer
+    Approvals(Form),
+    /// Accept a request, once
+    Approve {
+        /// The request's id
+        id: u32,
+        /// Choose the agent's own option with this number
+        #[arg(long, value_name = "N")]
+        option: Option<usize>,
+        /// Answer a question's field; repeatable
+        #[arg(long = "answer", value_name = "FIELD=VALUE", conflicts_with = "option")]
+        answers: Vec<String>,
+        #[command(flatten)]
+        form: Form,
+    },
+    /// Decline a request
+    Decline {
+        /// The request's id
+        id: u32,
+        /// Tell the agent why
+        #[arg(long)]
+        note: Option<String>,
+        #[command(flatten)]
+        form: Form,
+    },
+    /// List every decision, and who or which rule made it
+    Decisions(Form),
+    /// List, try and change the approval rules
+    #[command(subcommand)]
+    Rules(RulesVerb),
+    /// Show what has been spent
+    Cost {
+        /// What to sum by
+        #[arg(long, value_enum, default_value = "session", ignore_case = true)]
+        by: By,
+        /// today, 7d, 12h, a date such as 2026-12-01, or a timestamp
+        #[arg(long, value_name = "WHEN", value_parser = super::cost::since)]
+        since: Option<jiff::Timestamp>,
+        /// Only this session
+        #[arg(long)]
+        session: Option<String>,
+        #[command(flatten)]
+        form: Form,
+        /// Print CSV
+        #[arg(long, conflicts_with = "json")]
+        csv: bool,
+    },
+    /// Look at or stop the background process that holds the sessions
+    #[command(subcommand)]
+    Hub(HubVerb),
+    /// Print a completion script
+    Completions {
+        /// The shell to complete in
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page
+    Man,
+    #[command(hide = true)]
+    Keeper {
+        #[arg(last = true, required = true)]
+        command: Vec<OsString>,
+    },
+    #[command(hide = true)]
+    DemoAgent { name: String, project: PathBuf },
+}
+
+#[derive(Subcommand)]
+pub enum HubVerb {
+    /// Say whether it runs, without starting it
+    Status(Form),
+    /// Stop it, and every session with it
+    Stop,
+    #[command(hide = true)]
+    Serve { data: PathBuf, config: PathBuf },
+}
+
+#[derive(Subcommand)]
+pub enum RulesVerb {
+    /// List the config's rules, and those of single sessions
+    List(Form),
+    /// Say what the rules make of a request: allow, ask or deny, and why
+    Check {
+        #[command(flatten)]
+        subject: Subject,
+        /// The session's folder
+        #[arg(short = 'C', long, value_name = "DIR", default_value = ".")]
+        cwd: PathBuf,
+        #[command(flatten)]
+        form: Form,
+    },
+    /// Add a rule to the config, or to one session
+    Add(RuleSpec),
+    /// Remove a rule
+    Remove(RuleSpec),
+}
+
+#[derive(Args)]
+pub struct RuleSpec {
+    /// allow, ask or deny
+    pub action: Action,
+    #[command(flatten)]
+    pub subject: Subject,
+    /// Only in this project
+    #[arg(long, value_name = "DIR")]
+    pub project: Option<PathBuf>,
+    /// Only for this session
+    #[arg(long, conflicts_with = "project")]
+    pub session: Option<String>,
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("what").required(true)))]
+pub struct Subject {
+    /// A command
+    #[arg(long, value_name = "TEXT", group = "what", allow_hyphen_values = true)]
+    pub command: Option<String>,
+    /// A file to edit
+    #[arg(long, value_name = "PATH", group = "what")]
+    pub edit: Option<String>,
+    /// An MCP tool
+    #[arg(long, value_name = "SERVER/TOOL", group = "what")]
+    pub mcp: Option<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ExportFormat {
+    Md,
+    Jsonl,
+}
+
+fn seconds(text: &str) -> Result<std::time::Duration, &'static str> {
+    let duration =
+        text.parse().ok().and_then(|seconds| std::time::Duration::try_from_secs_f64(seconds).ok());
+    duration.ok_or("write a number of seconds, such as 30 or 0.5")
+}

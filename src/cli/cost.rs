@@ -1,0 +1,191 @@
+//! `watchdeck cost`: the ledger's sums as a table, as JSON or as CSV.
+
+use anyhow::Result;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+use super::Client;
+use super::args::Form;
+use super::output::{cost_object, print, print_json, print_table, remark, tokens_object};
+use crate::cost::{By, Group, Money, Query, Statement, day_start};
+use crate::hub::api::Command;
+use crate::ui::text::clean;
+
+/// `7d` is today and the six days before it, as on the cost screen.
+pub fn since(text: &str) -> Result<Timestamp, &'static str> {
+    let (now, zone, text) = (Timestamp::now(), TimeZone::system(), text.trim().to_lowercase());
+    let count = |unit| {
+        text.strip_suffix(unit)?
+            .trim()
+            .parse::<u16>()
+            .ok()
+            .filter(|&count| count > 0)
+            .map(i64::from)
+    };
+    let days_back = match text.as_str() {
+        "today" => Some(0),
+        "yesterday" => Some(1),
+        _ => count('d').map(|days| days - 1),
+    };
+    let date = || {
+        Some(
+            text.parse::<Date>()
+                .ok()
+                .filter(|_| text.len() == 10)?
+                .to_zoned_datetime(zone.clone())
+                .ok()?
+                .timestamp(),
+        )
+    };
+    (days_back.map(|days| day_start(now, days, &zone)))
+        .or_else(|| now.checked_sub(SignedDuration::from_hours(count('h')?)).ok())
+        .or_else(|| text.parse().ok())
+        .or_else(date)
+        .ok_or("write today, 7d, 12h, a date such as 2026-12-01, or a time such as 2026-12-01T09:00:00Z")
+}
+
+/// The columns that say which group a row is.
+fn labels(by: By, group: &Group) -> Vec<(&'static str, Value)> {
+    let (session, name) = (json!(group.session.map(|id| id.to_string())), json!(group.name));
+    match by {
+        By::Session => vec![("session", session), ("name", name)],
+        By::Turn => vec![
+            ("session", session),
+            ("name", name),
+            ("turn", json!(group.turn.map(|turn| turn.0))),
+        ],
+        By::SubAgent => vec![("session", session), ("sub_agent", name)],
+        By::Day => vec![("day", name)],
+        By::Model => vec![("model", name)],
+        By::Agent => vec![("agent", name)],
+        By::Project => vec![("project", name)],
+    }
+}
+
+fn plain(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+impl Client {
+    pub(super) async fn cost(
+        &self,
+        by: By,
+        since: Option<Timestamp>,
+        session: Option<String>,
+        form: Form,
+        csv: bool,
+    ) -> Result<()> {
+        // A removed session has no header, and its spend is still there under its id.
+        let session = match session.map(|name| name.parse().map_err(|_| name)) {
+            Some(Ok(id)) => Some(id),
+            Some(Err(name)) => Some(self.find(&name).await?.1.id),
+            None => None,
+        };
+        let zone = TimeZone::system().iana_name().map(str::to_owned);
+        let query = Query { by: vec![by], since, session, zone, buckets: Vec::new() };
+        let Statement { total, mut groups } = self.hub().await?.call(Command::Spend(query)).await?;
+        let groups = groups.remove(&by).unwrap_or_default();
+        match (form.json, csv) {
+            (true, _) => {
+                print_json(&groups.iter().map(|group| object(by, group)).collect::<Vec<_>>())
+            }
+            (_, true) => print_csv(by, &groups),
+            _ => print_statement(by, &groups, &total),
+        }
+    }
+}
+
+fn object(by: By, group: &Group) -> Value {
+    let mut fields = labels(by, group);
+    fields.push(("tokens", tokens_object(&group.totals)));
+    fields.push(("cost", cost_object(&group.totals)));
+    fields.push(("cache_saved_usd", json!(group.saved.units())));
+    fields.into_iter().collect()
+}
+
+fn print_statement(by: By, groups: &[Group], total: &Group) -> Result<()> {
+    if groups.is_empty() {
+        remark("Nothing was spent in that time.");
+        return Ok(());
+    }
+    let names: Vec<String> =
+        labels(by, total).iter().map(|(name, _)| name.to_uppercase()).collect();
+    let figures = [">INPUT", ">CACHE READ", ">CACHE WRITE", ">OUTPUT", ">REASONING", ">COST", ""];
+    let headings: Vec<&str> = names.iter().map(String::as_str).chain(figures).collect();
+    let row = |mut cells: Vec<String>, Group { totals, .. }: &Group| {
+        let tokens = totals.tokens;
+        cells.resize(names.len(), String::new());
+        cells.extend(
+            [tokens.input, tokens.cache_read, tokens.cache_write, tokens.output, tokens.reasoning]
+                .map(|n| n.to_string()),
+        );
+        cells.extend([
+            totals.cost_label(),
+            if totals.partial { "tokens partial" } else { "" }.into(),
+        ]);
+        cells
+    };
+    let rows = groups
+        .iter()
+        .map(|group| row(labels(by, group).iter().map(|(_, value)| plain(value)).collect(), group));
+    print_table(&headings, rows.chain([row(vec!["total".into()], total)]))?;
+    if total.totals.estimated > 0 {
+        remark("~ is an estimate at API rates, which a subscription does not pay.");
+    }
+    if total.totals.unpriced > 0 {
+        remark(
+            "To price a model, give it a [prices.\"MODEL\"] table with input and output in the config.",
+        );
+    }
+    Ok(())
+}
+
+/// A spreadsheet would run a cell that starts like a formula, and an apostrophe keeps it text.
+fn csv_text(text: &str) -> String {
+    let text = clean(text);
+    let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+    let needs_quotes = text.contains([',', '"', ';']) || !guard.is_empty();
+    if needs_quotes {
+        format!("\"{guard}{}\"", text.replace('"', "\"\""))
+    } else {
+        text.into_owned()
+    }
+}
+
+fn exact(money: Money) -> String {
+    format!("{:.9}", money.units()).trim_end_matches('0').trim_end_matches('.').to_owned()
+}
+
+fn print_csv(by: By, groups: &[Group]) -> Result<()> {
+    let names: Vec<&str> =
+        labels(by, &Group::default()).into_iter().map(|(name, _)| name).collect();
+    let figures = "input,cache_read,cache_write,output,reasoning,tokens_partial,usd,source,cost_partial,cache_saved_usd,other";
+    print(&format!("{},{figures}", names.join(",")))?;
+    for group in groups {
+        let (totals, tokens) = (&group.totals, group.totals.tokens);
+        let other: Vec<String> =
+            totals.other.iter().map(|(unit, sum)| format!("{} {unit}", exact(*sum))).collect();
+        let mut cells: Vec<String> =
+            labels(by, group).iter().map(|(_, value)| csv_text(&plain(value))).collect();
+        cells.extend(
+            [tokens.input, tokens.cache_read, tokens.cache_write, tokens.output, tokens.reasoning]
+                .map(|n| n.to_string()),
+        );
+        cells.extend([
+            totals.partial.to_string(),
+            totals.priced().map(exact).unwrap_or_default(),
+            plain(&json!(totals.source())),
+            (totals.unpriced > 0).to_string(),
+            exact(group.saved),
+            csv_text(&other.join(" + ")),
+        ]);
+        print(&cells.join(","))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,147 @@
+//! A whole transcript, read page by page, as Markdown or JSON lines.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::Client;
+use super::args::ExportFormat;
+use super::output::{print, print_json};
+use crate::diff;
+use crate::hub::Link;
+use crate::hub::api::Command;
+use crate::session::{Body, Change, Header, Item, Part, Position, Prose, SessionId, StepStatus};
+
+const CUT: &str = "\n[… the middle of this output was not kept …]\n";
+
+/// Calls `each` with every item from this one on, and its text.
+pub async fn read_items(
+    hub: &Link,
+    session: SessionId,
+    first: u32,
+    mut each: impl FnMut(u32, Item, String) -> Result<()>,
+) -> Result<()> {
+    let mut from = Position::head(first);
+    let mut current: Option<(u32, Item, String)> = None;
+    loop {
+        let page: Vec<Change> = hub.call(Command::Read { session, from }).await?;
+        let Some(last) = page.last() else {
+            return current.map_or(Ok(()), |(id, item, text)| each(id, item, text));
+        };
+        from = last.at.successor();
+        for Change { at, part } in page {
+            match (part, &mut current) {
+                (Part::Head(item), _) => {
+                    if let Some((id, item, text)) = current.replace((at.item, *item, String::new()))
+                    {
+                        each(id, item, text)?;
+                    }
+                }
+                (Part::Text(segment), Some((_, item, text))) => {
+                    text.extend(item.follows_cut(at.part).then_some(CUT));
+                    text.push_str(&segment.text);
+                }
+                (Part::Text(_), None) => {}
+            }
+        }
+    }
+}
+
+impl Client {
+    pub(super) async fn export(&self, name: &str, format: ExportFormat) -> Result<()> {
+        let (hub, header) = self.find(name).await?;
+        match format {
+            ExportFormat::Jsonl => {
+                read_items(&hub, header.id, 0, |id, item, text| print_json(&object(id, item, text)))
+                    .await
+            }
+            ExportFormat::Md => {
+                print(&title(&header))?;
+                read_items(&hub, header.id, 0, |_, item, text| {
+                    print(&format!("\n{}", markdown(&item, &text).trim_end()))
+                })
+                .await
+            }
+        }
+    }
+}
+
+fn object(id: u32, item: Item, text: String) -> Value {
+    let mut object = match item.body {
+        Body::Prose(kind) => json!({"type": kind, "text": text}),
+        Body::Notice { level, text } => json!({"type": "notice", "level": level, "text": text}),
+        Body::Plan(steps) => json!({"type": "plan", "steps": steps}),
+        Body::Tool(tool) => json!({
+            "type": "tool",
+            "kind": tool.kind,
+            "title": tool.title,
+            "status": tool.status.word(),
+            "input": tool.input,
+            "exit_code": tool.exit_code,
+            "millis": tool.millis,
+            "diff": (!tool.diffs.is_empty()).then(|| diff::unified(&tool.diffs)),
+            "decision": tool.decision.map(|decision| decision.to_string()),
+            "text": text,
+        }),
+    };
+    (object["item"], object["at"], object["sub_agent"]) =
+        (json!(id), json!(item.at), json!(item.by));
+    object
+}
+
+fn title(header: &Header) -> String {
+    let agent = [Some(&header.agent), header.model.as_ref()].into_iter().flatten();
+    let agent = agent.map(String::as_str).collect::<Vec<_>>().join(" ");
+    format!(
+        "# {}\n\n{agent} in `{}`, started {:.0}",
+        header.name,
+        header.cwd.display(),
+        header.created_at
+    )
+}
+
+fn fenced(language: &str, text: &str) -> String {
+    let longest_run =
+        text.split(|character| character != '`').map(str::len).max().unwrap_or_default();
+    let fence = "`".repeat(longest_run.max(2) + 1);
+    if text.trim().is_empty() {
+        String::new()
+    } else {
+        format!("\n\n{fence}{language}\n{}\n{fence}", text.trim_end())
+    }
+}
+
+fn quoted(text: &str) -> String {
+    text.lines().map(|line| format!("> {line}\n")).collect()
+}
+
+fn markdown(item: &Item, text: &str) -> String {
+    let by = item.by.as_ref().map(|name| format!("*Sub-agent {name}:*\n\n")).unwrap_or_default();
+    by + &match &item.body {
+        Body::Prose(Prose::Prompt) => format!("## Prompt\n\n{}", quoted(text)),
+        Body::Prose(Prose::Message) => text.to_owned(),
+        Body::Prose(Prose::Reasoning) => {
+            format!("<details><summary>Reasoning</summary>\n\n{text}\n\n</details>")
+        }
+        Body::Notice { text, .. } => quoted(&format!("**Notice:** {text}")),
+        Body::Plan(steps) => {
+            let mark = |status| if status == StepStatus::Done { 'x' } else { ' ' };
+            steps.iter().map(|step| format!("- [{}] {}\n", mark(step.status), step.text)).collect()
+        }
+        Body::Tool(tool) => {
+            let exit = tool.exit_code.map(|code| format!("exit {code}"));
+            let notes = [
+                Some(tool.status.word().to_owned()),
+                exit,
+                tool.decision.as_ref().map(ToString::to_string),
+            ];
+            let notes = notes.into_iter().flatten().collect::<Vec<_>>().join(", ");
+            let what = if tool.diffs.is_empty() {
+                fenced("", &tool.title)
+            } else {
+                fenced("diff", &diff::unified(&tool.diffs))
+            };
+            let input = fenced("json", tool.input.as_deref().unwrap_or_default());
+            format!("**{}** ({notes}){what}{input}{}", tool.kind.verb(), fenced("text", text))
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! Commands about sessions and about the hub itself.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use super::Client;
+use super::args::Form;
+use super::output::{print, print_json, print_table, remark, session_object};
+use crate::config::tilde;
+use crate::cost::short_count;
+use crate::hub::Link;
+use crate::hub::api::{Command, NewSession};
+use crate::journal::Hit;
+use crate::session::{Header, SessionId, Thread};
+use crate::words::{count, local_time};
+
+fn ensure_started(header: &Header) -> Result<()> {
+    match &header.failure {
+        Some(cause) => bail!("Session {} failed. {cause}", header.id),
+        None => Ok(()),
+    }
+}
+
+impl Client {
+    pub(super) async fn start(&self, session: NewSession, form: Form) -> Result<()> {
+        let command = Command::New { session: Box::new(session), origin: self.origin() };
+        let header: Header = self.hub().await?.call(command).await?;
+        if form.json {
+            print_json(&session_object(&header))
+        } else {
+            print(&header.id.to_string())
+        }?;
+        ensure_started(&header)
+    }
+
+    /// Sends a command about one session, and with `json` prints the session as it then is.
+    pub(super) async fn change(
+        &self,
+        name: &str,
+        json: bool,
+        command: impl FnOnce(SessionId) -> Command,
+    ) -> Result<()> {
+        let (hub, header) = self.find(name).await?;
+        hub.call::<IgnoredAny>(command(header.id)).await?;
+        if json {
+            print_json(&session_object(
+                &hub.call(Command::Find { name: header.id.to_string() }).await?,
+            ))?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn wait(&self, name: &str, limit: Option<Duration>, form: Form) -> Result<()> {
+        let (hub, mut header) = self.find(name).await?;
+        if header.state.is_busy() {
+            let waiting = hub.call(Command::Wait { session: header.id });
+            header = match tokio::time::timeout(limit.unwrap_or(Duration::MAX), waiting).await {
+                Ok(header) => header?,
+                Err(_) => hub.call(Command::Find { name: header.id.to_string() }).await?,
+            };
+        }
+        if form.json {
+            print_json(&session_object(&header))
+        } else {
+            print(&header.state.to_string())
+        }?;
+        if header.state.is_busy() {
+            bail!("Timed out: session {} is still {}", header.id, header.state);
+        }
+        Ok(())
+    }
+
+    pub(super) async fn resume(&self, name: &str, afresh: bool, form: Form) -> Result<()> {
+        let (hub, header) = self.find(name).await?;
+        let header: Header =
+            hub.call(Command::Resume { session: header.id, origin: self.origin(), afresh }).await?;
+        if form.json {
+            print_json(&session_object(&header))?;
+        }
+        ensure_started(&header)
+    }
+
+    pub(super) async fn list(&self, all: bool, form: Form) -> Result<()> {
+        let headers: Vec<Header> = self.hub().await?.call(Command::List { all }).await?;
+        if form.json {
+            return print_json(&headers.iter().map(session_object).collect::<Vec<_>>());
+        }
+        if headers.is_empty() {
+            remark(if all {
+                "There are no sessions."
+            } else {
+                "No session is running. --all lists stopped ones."
+            });
+        }
+        let row = |header: &Header| {
+            vec![
+                header.id.to_string(),
+                header.name.clone(),
+                header.agent.clone(),
+                header.state.to_string(),
+                short_count(header.totals.tokens.total()),
+                header.totals.cost_label(),
+                tilde(&header.cwd),
+                crate::ui::text::truncate(&crate::ui::text::clean(&header.topic), 50).into_owned(),
+            ]
+        };
+        print_table(
+            &[">ID", "NAME", "AGENT", "STATE", ">TOKENS", ">COST", "FOLDER", "TOPIC"],
+            headers.iter().map(row),
+        )
+    }
+
+    pub(super) async fn show(&self, name: &str, form: Form) -> Result<()> {
+        let (_, header) = self.find(name).await?;
+        if form.json {
+            return print_json(&session_object(&header));
+        }
+        let (totals, tokens) = (&header.totals, header.totals.tokens);
+        let partial = if totals.partial { " (partial: the agent leaves some out)" } else { "" };
+        let estimate = if totals.estimated > 0 { " (estimated at API rates)" } else { "" };
+        let lines = [
+            ("id", Some(header.id.to_string())),
+            ("name", Some(header.name.clone())),
+            ("topic", Some(header.topic.clone())),
+            (
+                "agent",
+                Some(format!(
+                    "{} {}",
+                    header.agent,
+                    header.agent_version.as_deref().unwrap_or_default()
+                )),
+            ),
+            ("model", header.model.clone()),
+            ("mode", Some(header.mode.name.clone())),
+            ("folder", Some(tilde(&header.cwd))),
+            (
+                "state",
+                Some(format!("{}{}", header.state, if header.parked { " (parked)" } else { "" })),
+            ),
+            ("pending", Some(header.pending.len().to_string())),
+            ("queued", Some(header.queue.len().to_string())),
+            ("turns", Some(header.turns.to_string())),
+            (
+                "tokens",
+                Some(format!(
+                    "{} in ({} cached), {} out{partial}",
+                    tokens.input, tokens.cache_read, tokens.output
+                )),
+            ),
+            ("cost", Some(format!("{}{estimate}", totals.cost_label()))),
+            ("budget", Some(header.budget.to_string())),
+            ("held", header.held.clone()),
+            ("thread", header.thread.clone()),
+            ("pid", header.pid.map(|pid| pid.to_string())),
+            ("error", header.failure.clone()),
+        ];
+        let mut known = lines
+            .into_iter()
+            .filter_map(|(label, value)| Some((label, value.filter(|v| !v.is_empty())?)));
+        known.try_for_each(|(label, value)| {
+            print(&format!("{label:8} {}", value.trim_end().replace('\n', "\n         ")))
+        })
+    }
+
+    pub(super) async fn log(&self, name: &str) -> Result<()> {
+        let (hub, header) = self.find(name).await?;
+        print(hub.call::<String>(Command::Diagnostics { session: header.id }).await?.trim_end())
+    }
+
+    pub(super) async fn search(&self, text: String, form: Form) -> Result<()> {
+        let hits: Vec<Hit> = self.hub().await?.call(Command::Search { text }).await?;
+        if form.json {
+            let object = |hit: &Hit| json!({"session": hit.session.to_string(), "name": hit.name, "item": hit.at.item, "text": hit.excerpt});
+            return print_json(&hits.iter().map(object).collect::<Vec<_>>());
+        }
+        if hits.is_empty() {
+            remark("Nothing was found.");
+        }
+        print_table(
+            &[">ID", "NAME", "TEXT"],
+            hits.into_iter().map(|hit| vec![hit.session.to_string(), hit.name, hit.excerpt]),
+        )
+    }
+
+    pub(super) async fn events(&self, mut after: i64, follow: bool, json: bool) -> Result<()> {
+        let hub = self.hub().await?;
+        let mut array = (json && !follow).then(Vec::new);
+        loop {
+            let events: Vec<Value> = hub.call(Command::Events { after, wait: follow }).await?;
+            match events.last().and_then(|last| last["seq"].as_i64()) {
+                Some(seq) => after = seq,
+                None if follow => {}
+                None => return array.map_or(Ok(()), |array| print_json(&array)),
+            }
+            match &mut array {
+                Some(array) => array.extend(events),
+                None => events.iter().try_for_each(print_json)?,
+            }
+        }
+    }
+
+    pub(super) async fn threads(&self, agent: String, cwd: String, form: Form) -> Result<()> {
+        let threads: Vec<Thread> =
+            self.hub().await?.call(Command::Threads { agent, cwd, origin: self.origin() }).await?;
+        if form.json {
+            return print_json(&threads);
+        }
+        if threads.is_empty() {
+            remark("The agent has no conversation in that folder.");
+        }
+        let row = |thread: Thread| {
+            vec![thread.id, thread.updated_at.map(local_time).unwrap_or_default(), thread.title]
+        };
+        print_table(&["THREAD", "UPDATED", "TITLE"], threads.into_iter().map(row))
+    }
+
+    pub(super) async fn hub_status(&self, form: Form) -> Result<()> {
+        match (Link::probe(&self.paths).await?.map(|(_, _, status)| status), form.json) {
+            (None, true) => print_json(&json!({"running": false, "pid": null})),
+            (None, false) => print("not running"),
+            (Some(status), true) => {
+                let mut object = json!(status);
+                object["running"] = true.into();
+                print_json(&object)
+            }
+            (Some(status), false) => {
+                let (sessions, clients) =
+                    (count(status.live_sessions, "live session"), count(status.clients, "client"));
+                print(&format!(
+                    "running as process {}, version {}, with {sessions} and {clients}",
+                    status.pid, status.version
+                ))?;
+                status.trouble.map_or(Ok(()), |trouble| print(&trouble))
+            }
+        }
+    }
+
+    pub(super) async fn hub_stop(&self) -> Result<()> {
+        match Link::probe(&self.paths).await? {
+            Some((hub, ..)) => hub.call::<IgnoredAny>(Command::Shutdown {}).await.map(drop),
+            None => {
+                remark("The hub is not running.");
+                Ok(())
+            }
+        }
+    }
+}

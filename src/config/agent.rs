@@ -1,0 +1,80 @@
+//! How one agent is started.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+/// A process's environment. Where a name repeats, the last value counts.
+pub type Env = Vec<(OsString, OsString)>;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Protocol {
+    #[default]
+    Acp,
+    Codex,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Agent {
+    pub name: String,
+    pub preset: Option<&'static str>,
+    /// The config has a table for it.
+    pub configured: bool,
+    pub protocol: Protocol,
+    pub command: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// The mode, model and effort that its sessions start with.
+    pub settings: BTreeMap<String, String>,
+    /// Its files are not on this disk.
+    pub remote: bool,
+    pub install: Option<&'static str>,
+}
+
+impl Agent {
+    pub fn program(&self) -> &str {
+        self.command.first().map_or("", String::as_str)
+    }
+
+    pub fn is_opencode(&self) -> bool {
+        self.preset == Some("opencode") || Path::new(self.program()).ends_with("opencode")
+    }
+
+    /// The caller's environment with this agent's own variables.
+    pub fn environment(&self, inherited: &Env) -> Env {
+        let own = self.env.iter().map(|(name, value)| (name.into(), value.into()));
+        inherited.iter().cloned().chain(own).collect()
+    }
+
+    /// How to get the program, if it is missing.
+    pub fn how_to_install(&self) -> String {
+        match self.install {
+            Some(step) if step.starts_with("npm") => format!("run `{step}`"),
+            Some(step) => step.to_owned(),
+            None => format!("correct `command` under [agents.{}] in the config", self.name),
+        }
+    }
+
+    pub fn check_installed(&self, env: &Env, folder: &Path) -> Result<(), String> {
+        find_program(self.program(), env, folder).map(drop).ok_or_else(|| {
+            let place = if self.program().contains('/') { "as a program" } else { "on PATH" };
+            format!(
+                "`{}` was not found {place}. To fix it, {}.",
+                self.program(),
+                self.how_to_install()
+            )
+        })
+    }
+}
+
+pub fn find_program(program: &str, env: &Env, folder: &Path) -> Option<PathBuf> {
+    let path = env.iter().rev().find(|(name, _)| name == "PATH").map(|(_, value)| value.clone());
+    let folders: Vec<PathBuf> = match program.contains('/') {
+        true => vec![PathBuf::new()],
+        false => std::env::split_paths(&path.unwrap_or_else(|| "/usr/bin:/bin".into())).collect(),
+    };
+    let is_program = |file: &PathBuf| {
+        file.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    };
+    folders.iter().map(|place| folder.join(place).join(program)).find(is_program)
+}

@@ -1,0 +1,288 @@
+//! The config's syntax, and its checks.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use toml::{Spanned, Value};
+
+use super::mistake::unknown;
+use super::{Agent, Config, Mistake, Notify, Protocol, Ui, home_dir, presets};
+use crate::cost::{Budget, Money, Prices, Rates};
+use crate::rules::{Action, Pattern, Rule};
+use crate::session::Control;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct File {
+    agents: BTreeMap<Spanned<String>, AgentTable>,
+    pub rules: Vec<Spanned<RuleTable>>,
+    budget: BudgetTable,
+    prices: BTreeMap<String, PriceTable>,
+    hub: HubTable,
+    ui: Ui,
+    notify: Notify,
+    keys: BTreeMap<String, Words>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct AgentTable {
+    preset: Option<Spanned<String>>,
+    protocol: Option<Spanned<String>>,
+    #[serde(deserialize_with = "command")]
+    command: Option<Vec<String>>,
+    env: BTreeMap<String, Scalar>,
+    mode: Option<String>,
+    model: Option<String>,
+    effort: Option<String>,
+    remote: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RuleTable {
+    action: Spanned<String>,
+    command: Option<Spanned<String>>,
+    edit: Option<Spanned<String>>,
+    mcp: Option<Spanned<String>>,
+    project: Option<Spanned<String>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct BudgetTable {
+    session_usd: Option<Amount>,
+    daily_usd: Option<Amount>,
+    session_tokens: Option<u64>,
+    daily_tokens: Option<u64>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct PriceTable {
+    input: Amount,
+    output: Amount,
+    cache_read: Option<Amount>,
+    cache_write: Option<Amount>,
+    cache_write_1h: Option<Amount>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct HubTable {
+    park_minutes: Option<Amount>,
+}
+
+/// A number that is not negative.
+#[derive(Clone, Copy)]
+struct Amount(f64);
+
+impl<'de> Deserialize<'de> for Amount {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Amount, D::Error> {
+        let value = Value::deserialize(source)?;
+        let number = value.as_float().or(value.as_integer().map(|whole| whole as f64));
+        let amount = number.filter(|number| (0.0..=1e7).contains(number)).map(Amount);
+        amount.ok_or_else(|| Error::custom("write a plain number from 0 to 10000000, such as 2.5"))
+    }
+}
+
+/// A variable's value, which people also write as a number or as true.
+struct Scalar(String);
+
+impl<'de> Deserialize<'de> for Scalar {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Scalar, D::Error> {
+        match Value::deserialize(source)? {
+            Value::String(text) => Ok(Scalar(text)),
+            value @ (Value::Integer(_) | Value::Boolean(_)) => Ok(Scalar(value.to_string())),
+            _ => Err(Error::custom("write the value in quotes")),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "write one string, or a list of strings")]
+enum Words {
+    One(String),
+    Many(Vec<String>),
+}
+
+/// A list of words, or one string that is split as a shell would. No shell runs it.
+pub fn command<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Vec<String>>, D::Error> {
+    let mut words = match Words::deserialize(source)? {
+        Words::One(line) => {
+            shlex::split(&line).ok_or_else(|| Error::custom("a quote is not closed"))?
+        }
+        Words::Many(words) => words,
+    };
+    let program = words.first_mut().filter(|program| !program.is_empty());
+    let program = program.ok_or_else(|| Error::custom("it is empty; name a program"))?;
+    *program = expand_home(program).display().to_string();
+    Ok(Some(words))
+}
+
+pub fn expand_home(path: &str) -> PathBuf {
+    let rest = if path == "~" { Some("") } else { path.strip_prefix("~/") };
+    rest.zip(home_dir()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
+}
+
+/// Where in the text, and why.
+type Fault = (Range<usize>, String);
+
+fn fixed_word<T: Copy>(
+    what: &str,
+    word: &Spanned<String>,
+    valid: &[(&str, T)],
+) -> Result<T, Fault> {
+    let found = valid.iter().find(|(name, _)| name.eq_ignore_ascii_case(word.as_ref().trim()));
+    let names: Vec<&str> = valid.iter().map(|(name, _)| *name).collect();
+    found
+        .map(|(_, value)| *value)
+        .ok_or_else(|| (word.span(), unknown(what, word.as_ref(), &names)))
+}
+
+impl AgentTable {
+    fn into_agent(self, name: &Spanned<String>) -> Result<Agent, Fault> {
+        let preset = match &self.preset {
+            Some(preset) => Some(presets::find(preset.as_ref().trim()).ok_or_else(|| {
+                (preset.span(), unknown("preset", preset.as_ref(), &presets::names()))
+            })?),
+            None => presets::find(name.as_ref()),
+        };
+        let protocols = [("acp", Protocol::Acp), ("codex", Protocol::Codex)];
+        let protocol =
+            self.protocol.map(|word| fixed_word("protocol", &word, &protocols)).transpose()?;
+        let mut agent = preset.unwrap_or_default();
+        agent.name.clone_from(name.as_ref());
+        agent.configured = true;
+        agent.protocol = protocol.unwrap_or(agent.protocol);
+        agent.remote = self.remote;
+        agent.env = self.env.into_iter().map(|(name, value)| (name, value.0)).collect();
+        let lower = |mode: String| {
+            Some(mode.to_lowercase()).filter(|m| crate::session::Mode::is_ours(m)).unwrap_or(mode)
+        };
+        let settings = [
+            (Control::MODE, self.mode.map(lower)),
+            (Control::MODEL, self.model),
+            (Control::EFFORT, self.effort),
+        ];
+        agent.settings =
+            settings.into_iter().filter_map(|(id, value)| Some((id.into(), value?))).collect();
+        if let Some(command) = self.command {
+            agent.install = agent.install.filter(|_| command.first() == agent.command.first());
+            agent.command = command;
+        }
+        if agent.command.is_empty() {
+            let near = super::nearest(name.as_ref(), &presets::names());
+            let hint = near.map(|near| format!("; or did you mean the preset `{near}`?"));
+            return Err((
+                name.span(),
+                format!("this agent needs a `command` or a `preset`{}", hint.unwrap_or_default()),
+            ));
+        }
+        Ok(agent)
+    }
+}
+
+impl RuleTable {
+    pub fn to_rule(&self) -> Result<Rule, Fault> {
+        let actions = [("allow", Action::Allow), ("ask", Action::Ask), ("deny", Action::Deny)];
+        let action = fixed_word("action", &self.action, &actions)?;
+        let (text, pattern): (_, fn(String) -> Pattern) =
+            match (&self.command, &self.edit, &self.mcp) {
+                (Some(text), None, None) => (text, Pattern::Command),
+                (None, Some(text), None) => (text, Pattern::Edit),
+                (None, None, Some(text)) => (text, Pattern::Mcp),
+                _ => {
+                    return Err((
+                        self.action.span(),
+                        "a rule needs exactly one of `command`, `edit` and `mcp`".into(),
+                    ));
+                }
+            };
+        let project = self.project.as_ref().map(|project| {
+            let folder = expand_home(project.as_ref());
+            let complaint =
+                || (project.span(), "write the project's full path, or start it with ~/".into());
+            folder
+                .is_absolute()
+                .then(|| folder.canonicalize().unwrap_or(folder))
+                .ok_or_else(complaint)
+        });
+        let rule =
+            Rule { action, pattern: pattern(text.as_ref().clone()), project: project.transpose()? };
+        rule.validate().map_err(|cause| (text.span(), cause))?;
+        Ok(rule)
+    }
+
+    /// Where its last value ends.
+    pub fn end(&self) -> usize {
+        let values = [&self.command, &self.edit, &self.mcp, &self.project].into_iter().flatten();
+        values.map(|value| value.span().end).fold(self.action.span().end, usize::max)
+    }
+}
+
+impl File {
+    pub fn read(text: &str, path: &Path) -> Result<File, Mistake> {
+        toml::from_str(text).map_err(|error| {
+            Mistake::at(path, text, error.span().unwrap_or_default().start, error.message())
+        })
+    }
+
+    fn into_config(self) -> Result<Config, Fault> {
+        let own = self.agents.into_iter().map(|(name, table)| table.into_agent(&name));
+        let mut agents = own.collect::<Result<Vec<_>, _>>()?;
+        for preset in presets::names().into_iter().filter_map(presets::find) {
+            if !agents.iter().any(|agent| agent.name.eq_ignore_ascii_case(&preset.name)) {
+                agents.push(preset);
+            }
+        }
+        let rates = |(model, table): (String, PriceTable)| {
+            let [cache_read, cache_write, cache_write_1h] =
+                [table.cache_read, table.cache_write, table.cache_write_1h]
+                    .map(|rate| rate.map(|rate| rate.0));
+            (
+                model,
+                Rates {
+                    input: table.input.0,
+                    output: table.output.0,
+                    cache_read,
+                    cache_write,
+                    cache_write_1h,
+                },
+            )
+        };
+        let budget = |usd: Option<Amount>, tokens| Budget {
+            usd: usd.map(|usd| Money::from_units(usd.0)),
+            tokens,
+        };
+        let minutes = self.hub.park_minutes.map_or(30.0, |minutes| minutes.0);
+        let keys = self.keys.into_iter().map(|(action, keys)| match keys {
+            Words::One(key) => (action, vec![key]),
+            Words::Many(keys) => (action, keys),
+        });
+        Ok(Config {
+            agents,
+            rules: self
+                .rules
+                .iter()
+                .map(|table| table.as_ref().to_rule())
+                .collect::<Result<_, _>>()?,
+            prices: Prices { overrides: self.prices.into_iter().map(rates).collect() },
+            session_budget: budget(self.budget.session_usd, self.budget.session_tokens),
+            daily_budget: budget(self.budget.daily_usd, self.budget.daily_tokens),
+            park_after: (minutes > 0.0).then(|| Duration::from_secs_f64(minutes * 60.0)),
+            ui: self.ui,
+            notify: self.notify,
+            keys: keys.collect(),
+        })
+    }
+}
+
+pub fn parse(text: &str, path: &Path) -> Result<Config, Mistake> {
+    let config = File::read(text, path)?.into_config();
+    config.map_err(|(span, cause)| Mistake::at(path, text, span.start, &cause))
+}

@@ -1,0 +1,50 @@
+//! A mistake in the config: the file, the line, the key and the nearest valid spelling.
+
+use std::path::Path;
+
+use crate::printable::printable;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub struct Mistake(String);
+
+impl Mistake {
+    pub(super) fn in_file(path: &Path, cause: String) -> Mistake {
+        Mistake(format!("{}: {cause}", path.display()))
+    }
+
+    /// The line's value is left out, since it may be a token.
+    pub(super) fn at(path: &Path, text: &str, offset: usize, cause: &str) -> Mistake {
+        let before = &text[..text.floor_char_boundary(offset)];
+        let line =
+            text[before.rfind('\n').map_or(0, |end| end + 1)..].lines().next().unwrap_or_default();
+        let key = line.split_once('=').map_or(line, |(key, _)| key).trim();
+        let key = printable(&key[..key.floor_char_boundary(60)]);
+        let number = before.matches('\n').count() + 1;
+        Mistake(format!("{}, line {number}, at `{key}`: {}", path.display(), reworded(cause)))
+    }
+}
+
+/// serde says "unknown field `a`, expected one of `b`, `c`".
+fn reworded(cause: &str) -> String {
+    let Some(rest) = cause.strip_prefix("unknown field ") else {
+        return cause.trim().replace("missing field", "this table needs the key");
+    };
+    let mut quoted = rest.split('`').skip(1).step_by(2);
+    let key = quoted.next().unwrap_or_default();
+    unknown("key", key, &quoted.collect::<Vec<_>>())
+}
+
+pub(super) fn unknown(what: &str, word: &str, valid: &[&str]) -> String {
+    match nearest(word, valid) {
+        Some(near) => format!("unknown {what} `{word}`; did you mean `{near}`?"),
+        None => format!("unknown {what} `{word}`; use one of {}", valid.join(", ")),
+    }
+}
+
+pub fn nearest<'a>(word: &str, valid: &[&'a str]) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    let scored = valid.iter().map(|&name| (strsim::jaro_winkler(&word, name), name));
+    let best = scored.max_by(|a, b| a.0.total_cmp(&b.0));
+    best.filter(|(score, _)| *score > 0.78).map(|(_, name)| name)
+}

@@ -1,0 +1,121 @@
+//! `config.toml`, the presets, and where our files live. Nothing is read from a project's folder.
+
+mod agent;
+mod file;
+mod mistake;
+mod paths;
+mod presets;
+pub mod rule_file;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+pub use agent::{Agent, Env, Protocol};
+pub use file::expand_home;
+pub use mistake::{Mistake, nearest};
+pub use paths::{Paths, home_dir, project_of, tilde};
+
+use crate::cost::{Budget, Prices};
+use crate::rules::Rule;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config {
+    /// The user's own first, then the presets.
+    pub agents: Vec<Agent>,
+    pub rules: Vec<Rule>,
+    pub prices: Prices,
+    pub session_budget: Budget,
+    pub daily_budget: Budget,
+    /// How long an idle agent keeps its process.
+    pub park_after: Option<Duration>,
+    pub ui: Ui,
+    pub notify: Notify,
+    /// Keys by action name.
+    pub keys: BTreeMap<String, Vec<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Ui {
+    pub theme: String,
+    pub mouse: bool,
+    pub ascii: bool,
+}
+
+impl Default for Ui {
+    fn default() -> Ui {
+        Ui { theme: "dark".into(), mouse: true, ascii: false }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Notify {
+    pub title: bool,
+    pub bell: bool,
+    pub desktop: bool,
+    #[serde(deserialize_with = "file::command")]
+    pub command: Option<Vec<String>>,
+}
+
+impl Default for Notify {
+    fn default() -> Notify {
+        Notify { title: true, bell: true, desktop: false, command: None }
+    }
+}
+
+impl Config {
+    /// A file that does not exist is an empty one.
+    pub fn load(path: &Path) -> Result<Config, Mistake> {
+        file::parse(&read(path)?, path)
+    }
+
+    pub fn agent(&self, name: &str) -> Result<&Agent, String> {
+        let exact = self.agents.iter().find(|agent| agent.name == name);
+        let any_case = || self.agents.iter().find(|agent| agent.name.eq_ignore_ascii_case(name));
+        exact.or_else(any_case).ok_or_else(|| {
+            let names: Vec<&str> = self.agents.iter().map(|agent| agent.name.as_str()).collect();
+            let hint = nearest(name, &names).map(|near| format!(" Did you mean \"{near}\"?"));
+            let (hint, names) = (hint.unwrap_or_default(), names.join(", "));
+            format!("There is no agent \"{name}\".{hint} The agents are: {names}.")
+        })
+    }
+}
+
+fn read(path: &Path) -> Result<String, Mistake> {
+    let bytes = match std::fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+        read => read.map_err(|error| Mistake::in_file(path, format!("cannot read it: {error}")))?,
+    };
+    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    text.ok_or_else(|| Mistake::in_file(path, "it is not UTF-8 text; save it as UTF-8".into()))
+}
+
+/// A config that follows its file, and keeps the last good one while the file has a mistake.
+#[derive(Clone)]
+pub struct Followed {
+    path: PathBuf,
+    text: String,
+    pub config: Arc<Config>,
+}
+
+impl Followed {
+    pub fn load(path: &Path) -> Result<Followed, Mistake> {
+        let text = read(path)?;
+        Ok(Followed { config: Arc::new(file::parse(&text, path)?), path: path.to_owned(), text })
+    }
+
+    pub fn refresh(&mut self) -> Result<(), Mistake> {
+        if read(&self.path)? != self.text {
+            *self = Followed::load(&self.path)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,78 @@
+//! Where the config, the journal and the hub's socket are.
+
+use std::fs::DirBuilder;
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use directories::{BaseDirs, ProjectDirs};
+
+#[derive(Clone, Debug)]
+pub struct Paths {
+    pub config: PathBuf,
+    pub data: PathBuf,
+}
+
+impl Paths {
+    pub fn find() -> anyhow::Result<Paths> {
+        if let Some(home) = std::env::var_os("WATCHDECK_HOME").filter(|home| !home.is_empty()) {
+            return Ok(Paths::under(&std::path::absolute(home)?));
+        }
+        let folders = ProjectDirs::from("", "", "watchdeck")
+            .context("There is no home folder. Set HOME or WATCHDECK_HOME.")?;
+        Ok(Paths {
+            config: folders.config_dir().join("config.toml"),
+            data: folders.data_dir().into(),
+        })
+    }
+
+    pub fn under(home: &Path) -> Paths {
+        Paths { config: home.join("config.toml"), data: home.join("data") }
+    }
+
+    pub fn themes(&self) -> PathBuf {
+        self.config.with_file_name("themes")
+    }
+
+    /// What an agent should not touch unnoticed.
+    pub fn own(&self) -> Vec<PathBuf> {
+        vec![self.config.clone(), self.themes(), self.data.clone()]
+    }
+
+    pub fn create_data(&self) -> io::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.data)
+    }
+}
+
+pub fn home_dir() -> Option<PathBuf> {
+    BaseDirs::new().map(|folders| folders.home_dir().to_owned())
+}
+
+/// A path as people write it, with `~` for the home folder.
+pub fn tilde(path: &Path) -> String {
+    let home = home_dir().filter(|home| home.parent().is_some());
+    match home.as_ref().and_then(|home| path.strip_prefix(home).ok()) {
+        Some(rest) if rest.as_os_str().is_empty() => "~".into(),
+        Some(rest) => format!("~/{}", rest.display()),
+        None => path.display().to_string(),
+    }
+}
+
+/// The repository that a folder is in, also from one of its worktrees; or else the folder.
+pub fn project_of(folder: &Path) -> PathBuf {
+    let Some(root) = folder.ancestors().find(|root| root.join(".git").exists()) else {
+        return folder.to_owned();
+    };
+    let main_checkout = || {
+        let pointer = std::fs::read_to_string(root.join(".git")).ok()?;
+        let admin = root.join(pointer.strip_prefix("gitdir:")?.trim()).canonicalize().ok()?;
+        // Any folder can claim to be a worktree, so the repository must name it in turn.
+        let back = std::fs::read_to_string(admin.join("gitdir")).ok()?;
+        let named = admin.join(back.trim()).canonicalize().ok()?;
+        let git = admin.parent()?.parent()?;
+        let is_worktree = named == root.join(".git").canonicalize().ok()? && git.ends_with(".git");
+        is_worktree.then(|| git.parent().map(Path::to_owned))?
+    };
+    main_checkout().unwrap_or_else(|| root.to_owned())
+}

@@ -1,0 +1,82 @@
+//! Adds and removes rules in the config, and leaves every other byte of it as it was.
+
+use std::io::Write;
+use std::path::Path;
+
+use toml_edit::{Array, DocumentMut, InlineTable, Value};
+
+use super::file::{File, parse};
+use super::{Mistake, read, tilde};
+use crate::rules::Rule;
+
+fn fields(rule: &Rule) -> Vec<(&'static str, Value)> {
+    let (key, pattern) = (rule.pattern.key(), rule.pattern.text());
+    let mut fields = vec![("action", rule.action.to_string().into()), (key, pattern.into())];
+    fields.extend(rule.project.as_ref().map(|project| ("project", tilde(project).into())));
+    fields
+}
+
+/// Rules written as `rules = [{…}]` cannot take a `[[rules]]` table beside them.
+fn edit_inline(text: &str, change: impl FnOnce(&mut Array)) -> Option<String> {
+    let mut document: DocumentMut = text.parse().ok()?;
+    change(document.get_mut("rules")?.as_array_mut()?);
+    Some(document.to_string())
+}
+
+pub fn add(path: &Path, rule: &Rule) -> Result<(), Mistake> {
+    let text = read(path)?;
+    if parse(&text, path)?.rules.contains(rule) {
+        return Ok(());
+    }
+    let inline = edit_inline(&text, |rules| rules.push(InlineTable::from_iter(fields(rule))));
+    let changed = inline.unwrap_or_else(|| {
+        let gap = match text.chars().last() {
+            None => "",
+            Some('\n') => "\n",
+            Some(_) => "\n\n",
+        };
+        let lines: String =
+            fields(rule).iter().map(|(key, value)| format!("{key} = {value}\n")).collect();
+        let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
+        text.clone() + &format!("{gap}[[rules]]\n{lines}").replace('\n', newline)
+    });
+    write(path, &changed)
+}
+
+pub fn remove(path: &Path, rule: &Rule) -> Result<(), Mistake> {
+    let mut text = read(path)?;
+    loop {
+        let tables = File::read(&text, path)?.rules;
+        let found = tables.iter().position(|table| table.as_ref().to_rule().as_ref() == Ok(rule));
+        let Some(index) = found else { return write(path, &text) };
+        text = edit_inline(&text, |rules| drop(rules.remove(index))).unwrap_or_else(|| {
+            let (start, end) = (tables[index].span().start, tables[index].as_ref().end());
+            let end = text[end..].find('\n').map_or(text.len(), |rest| end + rest + 1);
+            let before = &text[..start];
+            let blank = ["\n\r\n", "\n\n"].iter().find(|blank| before.ends_with(**blank));
+            format!(
+                "{}{}",
+                &before[..start - blank.map_or(0, |blank| blank.len() - 1)],
+                &text[end..]
+            )
+        });
+    }
+}
+
+/// Replaces the file in one step, through any symlink, and only with a config that loads.
+fn write(path: &Path, text: &str) -> Result<(), Mistake> {
+    parse(text, path)?;
+    let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let folder = target.parent().unwrap_or(Path::new("."));
+    let replace = || -> std::io::Result<()> {
+        std::fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(text.as_bytes())?;
+        if let Ok(old) = target.metadata() {
+            file.as_file().set_permissions(old.permissions())?;
+        }
+        file.as_file().sync_all()?;
+        file.persist(&target).map(drop).map_err(|failure| failure.error)
+    };
+    replace().map_err(|error| Mistake::in_file(path, format!("cannot write it: {error}")))
+}

@@ -1,0 +1,13 @@
+//! From what agents report to tokens and money. Pure: no wire types and no I/O.
+
+mod amount;
+mod budget;
+mod meter;
+mod prices;
+mod statement;
+
+pub use amount::{Money, Source, Tokens, Totals, short_count};
+pub use budget::{Budget, Standing};
+pub use meter::{Counted, Entry, Meter, Report, Reported};
+pub use prices::{Prices, Rates, Service};
+pub use statement::{By, Group, Line, Posting, Query, Statement, Summary, day_start};

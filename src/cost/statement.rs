@@ -1,0 +1,206 @@
+//! Sums of the ledger, grouped. The cost screen, the command line and the daily budget all
+//! read these, so their figures agree.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::{Entry, Money, Source, Tokens, Totals};
+
+/// An entry with its place and time.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Posting {
+    pub at: Timestamp,
+    pub session: u32,
+    pub turn: u32,
+    /// The transcript item that began the turn.
+    pub item: u32,
+    pub agent: String,
+    pub entry: Entry,
+}
+
+/// A stored posting, borrowed from its row.
+pub struct Line<'a> {
+    pub millisecond: i64,
+    pub session: u32,
+    pub turn: u32,
+    pub item: u32,
+    pub agent: &'a str,
+    pub sub_agent: Option<&'a str>,
+    pub model: Option<&'a str>,
+    pub tokens: Tokens,
+    pub partial: bool,
+    pub money: Money,
+    pub unit: Option<&'a str>,
+    pub source: Source,
+    pub saved: Money,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum By {
+    Session,
+    Turn,
+    Day,
+    Model,
+    Agent,
+    Project,
+    SubAgent,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Query {
+    pub by: Vec<By>,
+    pub since: Option<Timestamp>,
+    pub session: Option<u32>,
+    /// The asker's time zone by name, since the hub's may be another.
+    pub zone: Option<String>,
+    /// Where the buckets of each group's `curve` begin, in rising order.
+    pub buckets: Vec<Timestamp>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Group {
+    /// The day, model, agent, project or sub-agent; or the session's name.
+    pub name: String,
+    /// For a session, a turn or a sub-agent.
+    pub session: Option<u32>,
+    /// The turn's number and its first item.
+    pub turn: Option<(u32, u32)>,
+    pub totals: Totals,
+    pub saved: Money,
+    /// In milliseconds: its first entry's time, and its last.
+    pub span: (i64, i64),
+    pub curve: Vec<Money>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Statement {
+    pub total: Group,
+    pub groups: BTreeMap<By, Vec<Group>>,
+}
+
+impl Group {
+    fn add(&mut self, line: &Line, bucket: Option<usize>) {
+        let (first, last) = if self.span == (0, 0) { (i64::MAX, i64::MIN) } else { self.span };
+        self.span = (first.min(line.millisecond), last.max(line.millisecond));
+        self.totals.tokens = self.totals.tokens + line.tokens;
+        self.totals.partial |= line.partial;
+        self.saved += line.saved;
+        if let Some(unit) = line.unit {
+            return *self.totals.other.entry(unit.to_owned()).or_default() += line.money;
+        }
+        self.totals.usd += line.money;
+        *self.totals.count(line.source) += 1;
+        if let Some(sum) = bucket.and_then(|bucket| self.curve.get_mut(bucket)) {
+            *sum += line.money;
+        }
+    }
+
+    /// The share of input that came from the cache.
+    pub fn hit_rate(&self) -> Option<f64> {
+        let tokens = self.totals.tokens;
+        (tokens.input > 0).then(|| tokens.cache_read as f64 / tokens.input as f64)
+    }
+
+    /// Dollars an hour from its first entry to its last, once they are a minute apart.
+    pub fn burn_rate(&self) -> Option<Money> {
+        let hours = (self.span.1 - self.span.0) as f64 / 3_600_000.0;
+        let usd = self.totals.priced().filter(|_| hours >= 1.0 / 60.0)?;
+        Some(Money::from_units(usd.units() / hours))
+    }
+}
+
+/// The start of the local day that lies this many days before `now`'s.
+pub fn day_start(now: Timestamp, days_back: i64, zone: &TimeZone) -> Timestamp {
+    let day = zone
+        .to_datetime(now)
+        .date()
+        .saturating_sub(Span::new().try_days(days_back).unwrap_or_default());
+    day.to_zoned_datetime(zone.clone()).map_or(now, |start| start.timestamp())
+}
+
+/// Groups by session and turn, then by name.
+type Groups = BTreeMap<(u32, u32), BTreeMap<String, Group>>;
+
+pub struct Summary {
+    zone: TimeZone,
+    buckets: Vec<i64>,
+    total: Group,
+    groups: Vec<(By, Groups)>,
+    /// Each session's name and project.
+    spenders: HashMap<u32, (String, String)>,
+    /// The day of the last line, which the next is likely to share.
+    day: (Range<i64>, String),
+}
+
+impl Summary {
+    pub fn new(query: &Query) -> Summary {
+        let zone = query.zone.as_deref().and_then(|name| TimeZone::get(name).ok());
+        Summary {
+            zone: zone.unwrap_or_else(TimeZone::system),
+            buckets: query.buckets.iter().map(|start| start.as_millisecond()).collect(),
+            total: Group { curve: vec![Money::ZERO; query.buckets.len()], ..Group::default() },
+            groups: query.by.iter().map(|&by| (by, Groups::new())).collect(),
+            spenders: HashMap::new(),
+            day: (0..0, String::new()),
+        }
+    }
+
+    pub fn add(&mut self, line: &Line, spender: impl FnOnce(u32) -> (String, String)) {
+        let bucket =
+            self.buckets.partition_point(|&start| start <= line.millisecond).checked_sub(1);
+        self.total.add(line, bucket);
+        let (name, project) =
+            self.spenders.entry(line.session).or_insert_with(|| spender(line.session));
+        for (by, groups) in &mut self.groups {
+            let (place, name): (_, &str) = match by {
+                By::Session => ((line.session, 0), name),
+                By::Turn => ((line.session, line.turn), name),
+                By::SubAgent => ((line.session, 0), line.sub_agent.unwrap_or("main")),
+                By::Model => ((0, 0), line.model.unwrap_or("unknown")),
+                By::Agent => ((0, 0), line.agent),
+                By::Project => ((0, 0), project),
+                By::Day => {
+                    if !self.day.0.contains(&line.millisecond) {
+                        self.day = day_of(line.millisecond, &self.zone);
+                    }
+                    ((0, 0), &self.day.1)
+                }
+            };
+            let named = groups.entry(place).or_default();
+            if let Some(group) = named.get_mut(name) {
+                group.add(line, bucket);
+                continue;
+            }
+            let mut group = Group {
+                name: name.to_owned(),
+                session: (place.0 > 0).then_some(line.session),
+                turn: (*by == By::Turn).then_some((line.turn, line.item)),
+                curve: vec![Money::ZERO; self.buckets.len()],
+                ..Group::default()
+            };
+            group.add(line, bucket);
+            named.insert(name.to_owned(), group);
+        }
+    }
+
+    pub fn finish(self) -> Statement {
+        let flat = |groups: Groups| groups.into_values().flat_map(BTreeMap::into_values).collect();
+        let groups = self.groups.into_iter().map(|(by, groups)| (by, flat(groups))).collect();
+        Statement { total: self.total, groups }
+    }
+}
+
+fn day_of(millisecond: i64, zone: &TimeZone) -> (Range<i64>, String) {
+    let at = Timestamp::from_millisecond(millisecond).unwrap_or_default();
+    let date: Date = zone.to_datetime(at).date();
+    let [start, end] = [0, -1].map(|back| day_start(at, back, zone).as_millisecond());
+    (start..end, date.to_string())
+}

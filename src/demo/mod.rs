@@ -1,0 +1,106 @@
+//! `watchdeck demo`: scripted agents on a scratch project, with a hub and a journal of their own.
+
+mod actor;
+mod speech;
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use anyhow::Result;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+pub use self::actor::act;
+use crate::config::Paths;
+use crate::hub::Link;
+use crate::hub::api::{Command, NewSession};
+use crate::{ancestry, ui};
+
+#[derive(Deserialize)]
+struct Scripts {
+    files: BTreeMap<String, String>,
+    agents: Vec<Script>,
+}
+
+#[derive(Deserialize)]
+struct Script {
+    name: String,
+    session: String,
+    model: String,
+    prompt: String,
+    steps: Vec<Step>,
+}
+
+/// `declined` is what the agent says, to end its turn, if the step is declined.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Step {
+    Think {
+        think: String,
+    },
+    Say {
+        say: String,
+    },
+    Plan {
+        plan: Vec<String>,
+        done: usize,
+    },
+    Read {
+        read: String,
+    },
+    Run {
+        run: String,
+        output: String,
+        #[serde(default)]
+        exit: i64,
+        #[serde(default)]
+        asks: bool,
+        #[serde(default)]
+        declined: String,
+    },
+    Edit {
+        edit: String,
+        old: String,
+        new: String,
+        declined: String,
+    },
+}
+
+fn scripts() -> Result<Scripts> {
+    Ok(toml::from_str(include_str!("../../assets/demo/scripts.toml"))?)
+}
+
+pub async fn open() -> Result<()> {
+    let home = tempfile::Builder::new().prefix("watchdeck-demo-").tempdir()?;
+    let (paths, project) = (Paths::under(home.path()), home.path().canonicalize()?.join("shop"));
+    let Scripts { files, agents } = scripts()?;
+    for (name, text) in files {
+        let file = project.join(name);
+        fs::create_dir_all(file.parent().unwrap_or(&project))?;
+        fs::write(file, text)?;
+    }
+    let (program, folder) =
+        (ancestry::own_program().display().to_string(), project.display().to_string());
+    let table = |script: &Script| {
+        let command =
+            toml::Value::from(vec![program.as_str(), "demo-agent", &script.name, &folder]);
+        format!("[agents.{}]\ncommand = {command}\n", script.name)
+    };
+    fs::write(&paths.config, agents.iter().map(table).collect::<String>())?;
+    let session = |script: Script| NewSession {
+        agent: script.name,
+        name: Some(script.session),
+        prompt: Some(script.prompt),
+        cwd: Some(folder.clone()),
+        tied: true,
+        ..NewSession::default()
+    };
+    let sessions = agents.into_iter().map(session).collect();
+    let outcome =
+        ui::open(ui::Start { paths: paths.clone(), sessions, folder: Some(folder), demo: true })
+            .await;
+    if let Ok(Some((hub, ..))) = Link::probe(&paths).await {
+        hub.call::<IgnoredAny>(Command::Shutdown {}).await.ok();
+    }
+    outcome
+}

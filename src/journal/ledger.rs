@@ -1,0 +1,112 @@
+//! The ledger's rows.
+
+use rusqlite::{Connection, Row, params};
+
+use super::write::execute;
+use super::{Error, Journal};
+use crate::cost::{Line, Money, Posting, Query, Source, Statement, Summary, Tokens};
+
+fn source_name(source: Source) -> &'static str {
+    match source {
+        Source::Reported => "reported",
+        Source::Estimated => "estimated",
+        Source::Unpriced => "unpriced",
+    }
+}
+
+pub fn post(db: &Connection, posting: &Posting) -> rusqlite::Result<()> {
+    let Posting { at, session, turn, item, agent, entry } = posting;
+    if entry.covers > 0 {
+        let sql = "UPDATE ledger SET source = 'reported'
+                   WHERE id IN (SELECT id FROM ledger WHERE session = ? ORDER BY id DESC LIMIT ?)";
+        execute(db, sql, params![session, entry.covers as i64])?;
+    }
+    let tokens = entry.tokens;
+    let [fresh, read, written, output, reasoning] =
+        [tokens.fresh(), tokens.cache_read, tokens.cache_write, tokens.output, tokens.reasoning]
+            .map(|count| count as i64);
+    execute(
+        db,
+        "INSERT INTO ledger VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        params![
+            at.as_millisecond(),
+            session,
+            turn,
+            item,
+            agent,
+            entry.sub_agent,
+            entry.model,
+            fresh,
+            read,
+            written,
+            output,
+            reasoning,
+            entry.partial,
+            entry.money.0,
+            entry.unit,
+            source_name(entry.source),
+            entry.saved.0,
+        ],
+    )
+}
+
+fn line<'a>(row: &'a Row) -> rusqlite::Result<Line<'a>> {
+    let text = |column| -> rusqlite::Result<_> { Ok(row.get_ref(column)?.as_str_or_null()?) };
+    let count = |column| row.get(column).map(i64::unsigned_abs);
+    let (cache_read, cache_write) = (count(9)?, count(10)?);
+    let input = count(8)?.saturating_add(cache_read).saturating_add(cache_write);
+    Ok(Line {
+        millisecond: row.get(1)?,
+        session: row.get(2)?,
+        turn: row.get(3)?,
+        item: row.get(4)?,
+        agent: text(5)?.unwrap_or_default(),
+        sub_agent: text(6)?,
+        model: text(7)?,
+        tokens: Tokens {
+            input,
+            cache_read,
+            cache_write,
+            output: count(11)?,
+            reasoning: count(12)?,
+        },
+        partial: row.get(13)?,
+        money: Money(row.get(14)?),
+        unit: text(15)?,
+        source: match text(16)? {
+            Some("reported") => Source::Reported,
+            Some("estimated") => Source::Estimated,
+            _ => Source::Unpriced,
+        },
+        saved: Money(row.get(17)?),
+    })
+}
+
+impl Journal {
+    /// Sums the ledger in one pass.
+    pub fn statement(&self, query: &Query) -> Result<Statement, Error> {
+        self.run(|db| {
+            let since = query.since.map_or(i64::MIN, |since| since.as_millisecond());
+            let mut lines = db.prepare_cached(match query.session {
+                Some(_) => "SELECT * FROM ledger WHERE +at >= ?1 AND session = ?2",
+                None if query.since.is_some() => {
+                    "SELECT * FROM ledger WHERE at >= ?1 AND ?2 IS NULL"
+                }
+                None => "SELECT * FROM ledger WHERE +at >= ?1 AND ?2 IS NULL",
+            })?;
+            let mut spenders =
+                db.prepare_cached("SELECT name, project FROM spenders WHERE session = ?")?;
+            let mut summary = Summary::new(query);
+            let mut rows = lines.query(params![since, query.session])?;
+            while let Some(row) = rows.next()? {
+                let spender = |id| {
+                    spenders
+                        .query_row([id], |row| Ok((row.get(0)?, row.get(1)?)))
+                        .unwrap_or_default()
+                };
+                summary.add(&line(row)?, spender);
+            }
+            Ok(summary.finish())
+        })
+    }
+}

@@ -1,0 +1,134 @@
+//! Everything that outlives a process, in one SQLite file. It knows no protocol.
+
+mod ledger;
+mod read;
+mod search;
+#[cfg(test)]
+mod tests;
+mod write;
+
+use std::fs::OpenOptions;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+use serde::de::DeserializeOwned;
+
+pub use read::Decided;
+pub use search::Hit;
+pub use write::{Shown, Write};
+
+/// Step N takes a journal from format N to N + 1. A released step never changes.
+const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+/// "wdck", which tells our file from another program's.
+const APPLICATION_ID: i64 = 0x7764_636b;
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+/// The hub refuses a command with the error's words.
+impl From<Error> for String {
+    fn from(error: Error) -> String {
+        error.0
+    }
+}
+
+pub struct Journal {
+    db: Connection,
+    path: PathBuf,
+}
+
+impl Journal {
+    pub fn open(path: &Path) -> Result<Journal, Error> {
+        Journal::open_with(path, MIGRATIONS)
+    }
+
+    fn open_with(path: &Path, migrations: &[&str]) -> Result<Journal, Error> {
+        // SQLite gives its side files the permissions of this one.
+        let created = OpenOptions::new().append(true).create(true).mode(0o600).open(path);
+        created.map_err(|error| Error(format!("Cannot open {}: {error}", path.display())))?;
+        let format = Journal::reader(path)?.format(migrations.len())?;
+        let db = Connection::open(path).map_err(|error| explain(path, &error))?;
+        let mut journal = Journal { db, path: path.to_owned() };
+        journal.migrate(format, migrations).map_err(|error| explain(path, &error))?;
+        Ok(journal)
+    }
+
+    /// A connection that cannot write, for long reads beside the hub's own.
+    pub fn reader(path: &Path) -> Result<Journal, Error> {
+        let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY);
+        Ok(Journal { db: db.map_err(|error| explain(path, &error))?, path: path.to_owned() })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn format(&self, newest: usize) -> Result<usize, Error> {
+        let number = |query| self.run(|db| db.query_row(query, [], |row| row.get::<_, i64>(0)));
+        let (owner, format) = (number("PRAGMA application_id")?, number("PRAGMA user_version")?);
+        let is_empty = number("SELECT count(*) FROM sqlite_schema")? == 0 && format == 0;
+        let path = self.path.display();
+        match usize::try_from(format) {
+            _ if owner != APPLICATION_ID && !is_empty => Err(Error(format!(
+                "{path} is not a watchdeck journal, and was left as it is. Move it away to start a new one."
+            ))),
+            Ok(format) if format <= newest => Ok(format),
+            _ => Err(Error(format!(
+                "{path} has format {format}, and this watchdeck reads up to {newest}. \
+                 It was left as it is. Upgrade watchdeck to open it."
+            ))),
+        }
+    }
+
+    fn migrate(&mut self, from: usize, migrations: &[&str]) -> rusqlite::Result<()> {
+        // With these a commit survives any crash of a process, and costs no wait for the disk.
+        self.db.execute_batch(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST;",
+        )?;
+        self.db.set_prepared_statement_cache_capacity(48);
+        if from == migrations.len() {
+            return Ok(());
+        }
+        let steps = self.db.transaction()?;
+        migrations[from..].iter().try_for_each(|step| steps.execute_batch(step))?;
+        steps.pragma_update(None, "application_id", APPLICATION_ID)?;
+        steps.pragma_update(None, "user_version", migrations.len() as i64)?;
+        steps.commit()
+    }
+
+    fn run<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T, Error> {
+        work(&self.db).map_err(|error| explain(&self.path, &error))
+    }
+}
+
+fn explain(path: &Path, error: &rusqlite::Error) -> Error {
+    let path = path.display();
+    let undecodable = matches!(error, rusqlite::Error::FromSqlConversionFailure(..));
+    Error(match error.sqlite_error_code() {
+        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
+            format!("Cannot write {path}: the disk is full or failing ({error}). Free some space.")
+        }
+        code if undecodable
+            || matches!(code, Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)) =>
+        {
+            format!(
+                "{path} is damaged ({error}), and was left as it is. Restore it from a backup, try \
+             `sqlite3 FILE .recover`, or move it away to start a new one."
+            )
+        }
+        _ => format!("Cannot use {path}: {error}"),
+    })
+}
+
+/// A column that holds JSON.
+fn decode<T: DeserializeOwned>(row: &rusqlite::Row, column: usize) -> rusqlite::Result<T> {
+    serde_json::from_str(row.get_ref(column)?.as_str()?).map_err(|error| {
+        rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, error.into())
+    })
+}
+
+fn encode(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_default()
+}

@@ -1,0 +1,115 @@
+//! Search. Words are indexed in the hub's quiet moments, never while text streams.
+
+use rusqlite::{Row, params};
+use serde::{Deserialize, Serialize};
+
+use super::read::rows;
+use super::write::execute;
+use super::{Error, Journal};
+use crate::session::{Position, SessionId};
+
+/// How many parts one step indexes, which keeps it to a few milliseconds.
+const INDEX_STEP: u32 = 64;
+const MAX_HITS: usize = 200;
+const EXCERPT_BEFORE: usize = 30;
+const EXCERPT_LENGTH: usize = 120;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hit {
+    pub session: SessionId,
+    pub name: String,
+    pub at: Position,
+    pub excerpt: String,
+}
+
+const HITS: &str = "SELECT session, name, item, part, parts.text FROM parts JOIN sessions ON sessions.id = session";
+
+impl Journal {
+    /// Indexes a little, and tells whether there may be more to do.
+    pub fn index_some(&self) -> Result<bool, Error> {
+        self.run(|db| {
+            let sql = "SELECT id FROM parts WHERE NOT indexed LIMIT ?";
+            let ids: Vec<i64> = rows(db, sql, [INDEX_STEP], |row| row.get(0))?;
+            let transaction = db.unchecked_transaction()?;
+            for id in &ids {
+                execute(
+                    db,
+                    "REPLACE INTO words (rowid, text) SELECT id, text FROM parts WHERE id = ?",
+                    [id],
+                )?;
+                execute(db, "UPDATE parts SET indexed = 1 WHERE id = ?", [id])?;
+            }
+            transaction.commit().map(|()| !ids.is_empty())
+        })
+    }
+
+    /// The newest parts of any session that hold every word of the query, in any letter case.
+    pub fn search(&self, query: &str) -> Result<Vec<Hit>, Error> {
+        let terms: Vec<String> = query.split_whitespace().map(str::to_lowercase).collect();
+        // The index knows words, which neither bare punctuation nor unspaced scripts have.
+        let is_word =
+            |term: &&String| term.is_ascii() && term.contains(|c: char| c.is_alphanumeric());
+        let quoted =
+            terms.iter().filter(is_word).map(|term| format!("\"{}\"*", term.replace('"', "\"\"")));
+        let words = quoted.collect::<Vec<_>>().join(" ");
+        let filter = match words.is_empty() {
+            true => "? = ''",
+            false => {
+                "parts.id IN (SELECT rowid FROM words WHERE words MATCH ? UNION SELECT id FROM parts WHERE NOT indexed)"
+            }
+        };
+        let sql = format!("{HITS} WHERE {filter} ORDER BY parts.id DESC");
+        self.scan(&sql, params![words], &terms, MAX_HITS)
+    }
+
+    /// The nearest part of one session that holds the text, before or after a position.
+    pub fn find(
+        &self,
+        session: SessionId,
+        text: &str,
+        from: Position,
+        backward: bool,
+    ) -> Result<Option<Hit>, Error> {
+        let range = if backward {
+            "< (?, ?) ORDER BY item DESC, part DESC"
+        } else {
+            "> (?, ?) ORDER BY item, part"
+        };
+        let sql = format!("{HITS} WHERE session = ? AND (item, part) {range}");
+        Ok(self.scan(&sql, [session, from.item, from.part], &[text.to_lowercase()], 1)?.pop())
+    }
+
+    fn scan(
+        &self,
+        sql: &str,
+        values: impl rusqlite::Params,
+        terms: &[String],
+        most: usize,
+    ) -> Result<Vec<Hit>, Error> {
+        self.run(|db| {
+            let mut query = db.prepare_cached(sql)?;
+            let hits = query.query_map(values, |row| hit(row, terms))?;
+            hits.filter_map(Result::transpose).take(most).collect()
+        })
+    }
+}
+
+fn hit(row: &Row, terms: &[String]) -> rusqlite::Result<Option<Hit>> {
+    let text = row.get_ref(4)?.as_str()?;
+    let lower = text.to_lowercase();
+    let Some(first) = terms.first().filter(|_| terms.iter().all(|term| lower.contains(term)))
+    else {
+        return Ok(None);
+    };
+    let line = text.lines().find(|line| line.to_lowercase().contains(first)).unwrap_or(text).trim();
+    let lower = line.to_lowercase();
+    let column = lower[..lower.find(first).unwrap_or_default()].chars().count();
+    let skipped = column.saturating_sub(EXCERPT_BEFORE);
+    let shown: String = line.chars().skip(skipped).take(EXCERPT_LENGTH).collect();
+    Ok(Some(Hit {
+        session: row.get(0)?,
+        name: row.get(1)?,
+        at: Position { item: row.get(2)?, part: row.get(3)? },
+        excerpt: format!("{}{shown}", if skipped > 0 { "…" } else { "" }),
+    }))
+}

@@ -1,0 +1,131 @@
+//! What an agent tells the hub, and what the hub asks of an agent.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Answer, Context, Controls, Level, Mode, Prose, Request, Step, Tool};
+use crate::cost::Report;
+use crate::diff::Edit;
+
+/// `key` is the agent's name for an item; later events with that key change the same item.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    /// The process is running.
+    Spawned {
+        pid: u32,
+    },
+    /// The conversation is open and takes prompts.
+    Ready {
+        thread: String,
+        version: Option<String>,
+        resumable: bool,
+    },
+    /// The answer to a start that only asked for the agent's conversations.
+    Threads(Vec<Thread>),
+    Mode(Mode),
+    Model(String),
+    /// The agent's own title for the conversation.
+    Titled(String),
+    Controls(Controls),
+    /// The agent took this value, so it is to be set again in any later process.
+    Set {
+        control: String,
+        value: String,
+    },
+    /// A new setting takes hold only in a new process.
+    NeedsRestart,
+    /// The agent began a turn that nobody prompted.
+    TurnStarted,
+    TurnEnded(Outcome),
+    /// The prompt could not join the running turn, and should wait for the next.
+    NotSteered(String),
+    Prose {
+        key: String,
+        kind: Prose,
+        by: Option<String>,
+        text: Text,
+    },
+    Tool(Box<ToolCall>),
+    Output {
+        key: String,
+        text: Text,
+    },
+    Plan(Vec<Step>),
+    Notice(Level, String),
+    Retrying(String),
+    Compacted,
+    Asked(Box<Request>),
+    /// The request with this key can no longer be answered.
+    Withdrawn(u64),
+    Usage(Box<Report>),
+    Context(Context),
+    RateLimits(Vec<RateLimit>),
+    /// For the session's diagnostics, not its transcript.
+    Log(String),
+    /// The agent cannot go on; its process is about to be ended.
+    Broken(String),
+    /// The process and all its descendants are gone. This is always the last event.
+    Exited {
+        cause: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Text {
+    Append(String),
+    Replace(String),
+}
+
+/// The whole of what is known about a tool call.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ToolCall {
+    pub key: String,
+    pub by: Option<String>,
+    pub tool: Tool,
+    /// Set when the edits are new or have changed.
+    pub edits: Option<Vec<Edit>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Completed,
+    Interrupted,
+    Failed(String),
+}
+
+/// A conversation in the agent's own list.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Thread {
+    pub id: String,
+    pub title: String,
+    pub updated_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RateLimit {
+    pub name: String,
+    pub used_percent: f64,
+    pub window_minutes: Option<u64>,
+    pub resets_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Intent {
+    Prompt(String),
+    /// Adds to the running turn. Where the protocol cannot, an urgent one interrupts it.
+    Steer {
+        text: String,
+        urgent: bool,
+    },
+    Interrupt,
+    Answer {
+        key: u64,
+        answer: Answer,
+    },
+    /// Sets the control with this id.
+    Set {
+        control: String,
+        value: String,
+    },
+}

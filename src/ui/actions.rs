@@ -1,0 +1,245 @@
+//! What each of the deck's actions does.
+
+use super::app::{App, Effect};
+use super::input::Key;
+use super::keymap::Action;
+use super::layers::{
+    self, Confirm, CostScreen, FindBar, Inbox, LineDialog, NewSessionDialog, Page, ReviewScreen,
+};
+use crate::hub::api::{Command, NewSession};
+use crate::session::{Control, Header, Level, Position, SessionId};
+
+impl App {
+    pub fn act(&mut self, action: Action, key: &Key) {
+        match (action, self.focused_card()) {
+            (Action::Accept | Action::Decline | Action::DeclineWithNote | Action::Always, None) => {
+                // With no card to answer, these letters are as stray as any other.
+                if key.text().is_some() {
+                    self.guard.disarm(key.at);
+                }
+            }
+            (
+                Action::Accept
+                | Action::Decline
+                | Action::DeclineWithNote
+                | Action::Always
+                | Action::Review
+                | Action::CardDown
+                | Action::CardUp,
+                Some(card),
+            ) => self.act_on_card(card, action, key),
+            (Action::Inbox, _) => self.open(Inbox::default()),
+            (Action::NextWaiting, _) => self.focus_next_waiting(),
+            (Action::Left, _) => self.focus_beside(false),
+            (Action::Right, _) => self.focus_beside(true),
+            (Action::Zoom, _) => self.tiling.zoomed ^= true,
+            (Action::New, _) => NewSessionDialog::open(self),
+            (Action::Compose, _) if self.panes.is_empty() => NewSessionDialog::open(self),
+            (Action::Compose, _) => self.composing = true,
+            (Action::LinkAll, _) => {
+                let link = !self.panes.values().all(|pane| pane.linked);
+                self.panes
+                    .values_mut()
+                    .for_each(|pane| pane.linked = link && pane.header.state.is_live());
+            }
+            (Action::History, _) => layers::open_history(self),
+            (Action::SearchAll, _) => layers::open_search(self),
+            (Action::Rules, _) => layers::open_rules(self),
+            (Action::Palette, _) => layers::open_palette(self),
+            (Action::Costs, _) => self.open(CostScreen::default()),
+            (Action::Help, _) => self.open(Page::Help { first: 0 }),
+            (Action::Quit, _) => self.quit(),
+            (Action::Suspend, _) => self.effects.push(Effect::Suspend),
+            (Action::Repaint, _) => self.effects.push(Effect::Repaint),
+            _ => self.act_on_pane(action),
+        }
+    }
+
+    fn act_on_pane(&mut self, action: Action) {
+        let Some(pane) = self.focused_mut() else { return };
+        let (session, scrollback) = (pane.header.id, &mut pane.scrollback);
+        match action {
+            Action::Down => scrollback.scroll(1),
+            Action::Up => scrollback.scroll(-1),
+            Action::PageDown => scrollback.scroll(scrollback.page()),
+            Action::PageUp => scrollback.scroll(-scrollback.page()),
+            Action::Top => scrollback.jump(Position::default(), None),
+            Action::Bottom => scrollback.follow(),
+            Action::SelectEarlier => scrollback.select(-1, pane.header.items),
+            Action::SelectLater => scrollback.select(1, pane.header.items),
+            Action::Fold => scrollback.fold_current(),
+            Action::FoldAll => scrollback.fold_all(),
+            Action::Link => pane.linked ^= true,
+            Action::Review => match scrollback.current_diffs() {
+                Some(diffs) => self.open(ReviewScreen::of_edit(diffs)),
+                None => self.say(Level::Info, "There is no request or edit here to review"),
+            },
+            Action::Copy => match scrollback.current_text_item() {
+                Some(item) => layers::copy_item(self, session, Position::head(item), String::new()),
+                None => self.say(Level::Info, "There is no message here to copy"),
+            },
+            Action::Find => self.open(FindBar::new(session)),
+            Action::Log => Page::open_log(self, session),
+            Action::Mode => layers::open_control(self, session, Control::MODE),
+            Action::Model => layers::open_control(self, session, Control::MODEL),
+            Action::Effort => layers::open_control(self, session, Control::EFFORT),
+            Action::Options => layers::open_options(self, session),
+            _ => {
+                let header = pane.header.clone();
+                self.act_on_session(action, header);
+            }
+        }
+    }
+
+    fn act_on_session(&mut self, action: Action, header: Header) {
+        let (session, is_live) = (header.id, header.state.is_live());
+        let stop = move |close| move |app: &mut App| app.command(Command::Stop { session, close });
+        match action {
+            Action::Interrupt if header.interrupting => {
+                let question = format!(
+                    "{} has not ended its turn. Its process can be stopped, and resumed later.",
+                    header.name
+                );
+                self.open(Confirm::new("Stop the agent?", &question).option(
+                    's',
+                    "stop it",
+                    stop(false),
+                ));
+            }
+            Action::Interrupt => self.effects.push(Effect::Tell(Command::Interrupt { session })),
+            Action::Stop if is_live => {
+                let question = format!(
+                    "The agent of {} ends. The session stays here, and can be resumed.",
+                    header.name
+                );
+                self.open(Confirm::new("Stop the agent?", &question).option(
+                    's',
+                    "stop it",
+                    stop(false),
+                ));
+            }
+            Action::Close if header.turn_started_at.is_some() => {
+                let question = format!(
+                    "{} is in the middle of a turn. Its transcript stays in the history.",
+                    header.name
+                );
+                self.open(Confirm::new("Close the session?", &question).option(
+                    's',
+                    "stop and close it",
+                    stop(true),
+                ));
+            }
+            Action::Close => stop(true)(self),
+            Action::Restart | Action::Afresh if is_live => {
+                self.say(Level::Info, "It is running. Stop it first to restart it.")
+            }
+            Action::Restart | Action::Afresh => {
+                let afresh = action == Action::Afresh || header.turns > 0 && !header.resumable;
+                self.command(Command::Resume { session, origin: self.origin.clone(), afresh });
+            }
+            Action::Rename => self.open(LineDialog::new(
+                "Rename the session",
+                "",
+                &header.name,
+                move |app, name| {
+                    app.command(Command::Rename { session, name: name.to_owned() });
+                    Ok(())
+                },
+            )),
+            Action::Budget => layers::open_budget(self, &header),
+            _ => {}
+        }
+    }
+
+    fn focus_beside(&mut self, right: bool) {
+        let Some(current) = self.focus else { return };
+        let next = match right {
+            true => self.panes.range(current + 1..).next().or(self.panes.first_key_value()),
+            false => self.panes.range(..current).next_back().or(self.panes.last_key_value()),
+        };
+        self.focus_on(next.map_or(current, |(&id, _)| id));
+    }
+
+    /// Requests come first, then turns that ended unseen.
+    fn focus_next_waiting(&mut self) {
+        let Some(current) = self.focus else { return };
+        let round = || self.panes.range(current + 1..).chain(self.panes.range(..=current));
+        let asking = round().find(|(id, _)| !self.pending(**id).is_empty());
+        match asking
+            .or_else(|| round().find(|(_, pane)| pane.header.unseen || pane.header.held.is_some()))
+        {
+            Some((&session, _)) => self.focus_on(session),
+            None => self.say(Level::Info, "No session needs you"),
+        }
+    }
+
+    /// Starts a session, and opens its composer.
+    pub fn start_session(&mut self, session: NewSession) {
+        let session = Box::new(NewSession { tied: self.demo, ..session });
+        // Until its pane is there, what is typed for it must not act on another.
+        self.open(layers::Awaiting::default());
+        self.try_call(
+            Command::New { session, origin: self.origin.clone() },
+            |app, header: Result<Header, _>| {
+                let typed = app.layers.pop_if(|layer| layer.typed_ahead().is_some());
+                match header {
+                    Ok(header) => {
+                        app.focus_on(header.id);
+                        app.composing = true;
+                        let inputs =
+                            typed.and_then(|layer| layer.typed_ahead()).unwrap_or_default();
+                        inputs.into_iter().for_each(|input| app.input(input));
+                    }
+                    Err(cause) => app.say(Level::Error, cause),
+                }
+            },
+        );
+    }
+
+    /// Brings a session onto the deck, and perhaps to one place in it.
+    pub fn show_session(&mut self, session: SessionId, place: Option<(Position, Option<String>)>) {
+        self.call(Command::Show { session }, move |app, ()| {
+            app.focus_on(session);
+            app.composing = false;
+            if let Some((pane, (at, text))) = app.panes.get_mut(&session).zip(place) {
+                pane.scrollback.jump(at, text);
+            }
+        });
+    }
+
+    fn quit(&mut self) {
+        let live: Vec<SessionId> = self
+            .panes
+            .values()
+            .filter(|pane| pane.header.state.is_live())
+            .map(|pane| pane.header.id)
+            .collect();
+        if live.is_empty() || self.demo {
+            return self.effects.push(Effect::Quit);
+        }
+        let question = match live.len() {
+            1 => "One session is live.".to_owned(),
+            count => format!("{count} sessions are live."),
+        };
+        let stop_all = move |app: &mut App| {
+            app.say(Level::Info, "Stopping…");
+            let left = std::rc::Rc::new(());
+            for session in live {
+                let left = std::rc::Rc::clone(&left);
+                app.try_call(
+                    Command::Stop { session, close: true },
+                    move |app, _: Result<Header, _>| {
+                        app.effects.extend(std::rc::Rc::into_inner(left).map(|()| Effect::Quit));
+                    },
+                );
+            }
+        };
+        let detach = |app: &mut App| app.effects.push(Effect::Quit);
+        let dialog = Confirm::new("Leave watchdeck?", &question).option(
+            'd',
+            "detach: they go on, and requests wait",
+            detach,
+        );
+        self.open(dialog.option('s', "stop them all", stop_all));
+    }
+}

@@ -1,0 +1,216 @@
+//! The deck's state. It does no I/O: what it wants done, it leaves in `effects`.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::Value;
+
+use super::card::Card;
+use super::guard::Guard;
+use super::keymap::Scope;
+use super::layers::Layer;
+use super::look::Look;
+use super::mouse::Mouse;
+use super::pane::Pane;
+use super::view::Tiling;
+use crate::config::Config;
+use crate::hub::api::{Command, Origin, Today};
+use crate::session::{ApprovalId, Level, SessionId};
+
+const TOAST: Duration = Duration::from_secs(4);
+const ERROR_TOAST: Duration = Duration::from_secs(10);
+
+pub type Outcome = Result<Value, String>;
+type Then = Box<dyn FnOnce(&mut App, Outcome)>;
+/// A reply that a screen is waiting for.
+pub type Slot<T> = Rc<RefCell<Option<Result<T, String>>>>;
+
+/// The number is the ticket under which the outcome comes back.
+pub enum Effect {
+    Call(Command, u64),
+    Tell(Command),
+    /// Work that reads the disk, to be done off the screen's thread.
+    Work(Box<dyn FnOnce() -> Value + Send>, u64),
+    /// Opens the text in the user's editor.
+    Edit(String, u64),
+    Copy(String),
+    Alert(String),
+    Suspend,
+    Repaint,
+    Quit,
+}
+
+pub struct Toast {
+    pub level: Level,
+    pub text: String,
+    pub until: Instant,
+}
+
+pub struct App {
+    pub look: Look,
+    pub config: Arc<Config>,
+    pub origin: Origin,
+    pub demo: bool,
+    /// Where a new session starts, unless the user says otherwise.
+    pub folder: Option<String>,
+    pub panes: BTreeMap<SessionId, Pane>,
+    pub cards: BTreeMap<ApprovalId, Card>,
+    /// Requests whose answer is on its way to the hub.
+    pub answered: HashSet<ApprovalId>,
+    pub focus: Option<SessionId>,
+    pub composing: bool,
+    pub tiling: Tiling,
+    pub layers: Vec<Box<dyn Layer>>,
+    pub guard: Guard,
+    pub mouse: Mouse,
+    pub today: Today,
+    /// What is wrong with the hub or its journal.
+    pub trouble: Option<String>,
+    pub toast: Option<Toast>,
+    /// The hub has sent the present state.
+    pub attached: bool,
+    pub terminal_focused: bool,
+    pub now: Instant,
+    pub effects: Vec<Effect>,
+    waiting: HashMap<u64, Then>,
+    last_ticket: u64,
+}
+
+impl App {
+    pub fn new(look: Look, config: Arc<Config>, origin: Origin) -> App {
+        App {
+            look,
+            config,
+            origin,
+            demo: false,
+            folder: None,
+            panes: BTreeMap::new(),
+            cards: BTreeMap::new(),
+            answered: HashSet::new(),
+            focus: None,
+            composing: false,
+            tiling: Tiling::default(),
+            layers: Vec::new(),
+            guard: Guard::default(),
+            mouse: Mouse::default(),
+            today: Today::default(),
+            trouble: None,
+            toast: None,
+            attached: false,
+            terminal_focused: true,
+            now: Instant::now(),
+            effects: Vec::new(),
+            waiting: HashMap::new(),
+            last_ticket: 0,
+        }
+    }
+
+    pub fn scope(&self) -> Scope {
+        match self.layers.last() {
+            Some(layer) => layer.scope(),
+            None if self.composing && self.focused().is_some() => Scope::Composer,
+            None => Scope::Deck,
+        }
+    }
+
+    pub fn focused(&self) -> Option<&Pane> {
+        self.panes.get(&self.focus?)
+    }
+
+    pub fn focused_mut(&mut self) -> Option<&mut Pane> {
+        self.panes.get_mut(&self.focus?)
+    }
+
+    pub fn focus_on(&mut self, session: SessionId) {
+        if self.panes.contains_key(&session) {
+            self.tiling.bring_in(session, self.focus);
+            self.focus = Some(session);
+        }
+    }
+
+    /// A session's requests that are still to be answered here, oldest first.
+    pub fn pending(&self, session: SessionId) -> Vec<ApprovalId> {
+        let listed = self.panes.get(&session).into_iter().flat_map(|pane| &pane.header.pending);
+        listed.copied().filter(|&id| self.is_open(id)).collect()
+    }
+
+    pub fn is_open(&self, id: ApprovalId) -> bool {
+        self.cards.contains_key(&id) && !self.answered.contains(&id)
+    }
+
+    /// The card that the focused pane shows.
+    pub fn focused_card(&self) -> Option<ApprovalId> {
+        self.pending(self.focus?).first().copied()
+    }
+
+    pub fn open(&mut self, layer: impl Layer + 'static) {
+        self.layers.push(Box::new(layer));
+    }
+
+    pub fn say(&mut self, level: Level, text: impl Into<String>) {
+        let until = self.now + if level == Level::Error { ERROR_TOAST } else { TOAST };
+        self.toast = Some(Toast { level, text: text.into(), until });
+    }
+
+    /// Registers what to do with an outcome, and returns its ticket.
+    pub fn expect<T: DeserializeOwned>(
+        &mut self,
+        then: impl FnOnce(&mut App, Result<T, String>) + 'static,
+    ) -> u64 {
+        let decode = |value| serde_json::from_value(value).map_err(|error| error.to_string());
+        self.last_ticket += 1;
+        self.waiting.insert(
+            self.last_ticket,
+            Box::new(move |app, outcome| then(app, outcome.and_then(decode))),
+        );
+        self.last_ticket
+    }
+
+    pub fn finished(&mut self, ticket: u64, outcome: Outcome) {
+        if let Some(then) = self.waiting.remove(&ticket) {
+            then(self, outcome);
+        }
+    }
+
+    pub fn try_call<T: DeserializeOwned>(
+        &mut self,
+        command: Command,
+        then: impl FnOnce(&mut App, Result<T, String>) + 'static,
+    ) {
+        let ticket = self.expect(then);
+        self.effects.push(Effect::Call(command, ticket));
+    }
+
+    /// A refusal is shown to the user.
+    pub fn call<T: DeserializeOwned>(
+        &mut self,
+        command: Command,
+        then: impl FnOnce(&mut App, T) + 'static,
+    ) {
+        self.try_call(command, |app, reply| match reply {
+            Ok(value) => then(app, value),
+            Err(cause) => app.say(Level::Error, cause),
+        });
+    }
+
+    pub fn command(&mut self, command: Command) {
+        self.call(command, |_, _: IgnoredAny| {});
+    }
+
+    pub fn fill<T: DeserializeOwned + 'static>(&mut self, slot: &Slot<T>, command: Command) {
+        let slot = Rc::clone(slot);
+        self.try_call(command, move |_, reply| *slot.borrow_mut() = Some(reply));
+    }
+
+    /// The config as it is now, or as it last was if the file has a mistake.
+    pub fn reload_config(&mut self) {
+        match Config::load(&self.origin.config) {
+            Ok(config) => self.config = Arc::new(config),
+            Err(mistake) => self.say(Level::Error, mistake.to_string()),
+        }
+    }
+}

@@ -1,0 +1,253 @@
+//! A request as the user sees it: warnings first, then the whole command or the diff.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Margin, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::Clear;
+use ratatui::widgets::Widget;
+
+use super::diff::DiffRows;
+use super::keymap::{Action, Scope};
+use super::look::{Hint, Look, bold, put_ends, put_rows, row, span};
+use super::text::{Row, plain, reveal, wrap, wrap_anywhere};
+use super::theme::Theme;
+use crate::diff::FileDiff;
+use crate::session::{Approval, Ask};
+use crate::words::count;
+
+/// In less than this, nobody could read what they would be accepting.
+const LEGIBLE_WIDTH: u16 = 18;
+/// Longer commands are shown in full, only without colours.
+const HIGHLIGHTED_LINES: usize = 200;
+
+pub struct Card {
+    pub approval: Approval,
+    first: usize,
+    body: Option<Body>,
+}
+
+struct Body {
+    width: usize,
+    /// The rows above the diff, and how many of them are warnings.
+    lead: Vec<Row>,
+    warnings: usize,
+    diff: DiffRows,
+    tail: Vec<Row>,
+}
+
+impl Body {
+    fn len(&self) -> usize {
+        self.lead.len() + self.diff.len() + self.tail.len()
+    }
+}
+
+/// Rows with a mark before the first, and as much space before the others.
+pub fn marked(mark: Span<'static>, rows: Vec<Row>) -> Vec<Row> {
+    let blank = Span::raw(" ".repeat(mark.width()));
+    prefixed(rows, |index| if index == 0 { mark.clone() } else { blank.clone() })
+}
+
+pub fn prefixed(mut rows: Vec<Row>, prefix: impl Fn(usize) -> Span<'static>) -> Vec<Row> {
+    for (index, row) in rows.iter_mut().enumerate() {
+        let prefix = prefix(index);
+        row.gutter += prefix.width() as u16;
+        row.line.spans.insert(0, prefix);
+    }
+    rows
+}
+
+pub fn warning_rows(warnings: &[String], width: usize, theme: &Theme) -> Vec<Row> {
+    let style = bold(theme.error);
+    let rows = |warning: &String| {
+        marked(
+            Span::styled("▲ ", style),
+            wrap(&[span(&reveal(warning), style)], width.saturating_sub(2)),
+        )
+    };
+    warnings.iter().flat_map(rows).collect()
+}
+
+/// `+2 −1`.
+pub fn counts(diffs: &[FileDiff], theme: &Theme) -> Vec<Span<'static>> {
+    let (added, removed) =
+        diffs.iter().fold((0, 0), |sum, file| (sum.0 + file.added, sum.1 + file.removed));
+    let added = (added > 0).then(|| Span::styled(format!("+{added}"), theme.added));
+    let removed = (removed > 0).then(|| Span::styled(format!("−{removed}"), theme.removed));
+    let gap = (added.is_some() && removed.is_some()).then(|| Span::raw(" "));
+    [added, gap, removed].into_iter().flatten().collect()
+}
+
+/// Every character of a command, with the hidden ones made visible.
+pub fn command_rows(command: &str, width: usize, look: &mut Look) -> Vec<Row> {
+    let revealed: Vec<_> = command.split('\n').map(reveal).collect();
+    let lines: Vec<&str> = revealed.iter().map(AsRef::as_ref).collect();
+    let language = if lines.len() <= HIGHLIGHTED_LINES { "bash" } else { "" };
+    let coloured = look.highlighter.lines(language, &lines, &look.theme);
+    let rows: Vec<Row> =
+        coloured.iter().flat_map(|line| wrap_anywhere(line, width.saturating_sub(2))).collect();
+    // A new line is another command, so it must not look like a wrapped one.
+    let marks: Vec<&str> = rows.iter().map(|row| if row.continues { "  " } else { "› " }).collect();
+    prefixed(rows, |index| {
+        Span::styled(if index == 0 { "$ " } else { marks[index] }, look.theme.dim)
+    })
+}
+
+fn revealed(text: &str, width: usize) -> Vec<Row> {
+    text.split('\n').flat_map(|line| wrap(&[Span::raw(reveal(line))], width)).collect()
+}
+
+impl Card {
+    pub fn new(approval: Approval) -> Card {
+        Card { approval, first: 0, body: None }
+    }
+
+    pub fn scroll(&mut self, rows: isize) {
+        self.first = self.first.saturating_add_signed(rows);
+    }
+
+    fn lay_out(&mut self, width: usize, look: &mut Look) -> &Body {
+        let approval = &self.approval;
+        self.body.take_if(|body| body.width != width);
+        self.body.get_or_insert_with(|| {
+            let mut lead = warning_rows(&approval.warnings, width, &look.theme);
+            let warnings = lead.len();
+            lead.extend(match &approval.ask {
+                Ask::Command { command, .. } => command_rows(command, width, look),
+                Ask::Edit { paths } if approval.diffs.is_empty() => {
+                    revealed(&paths.join("\n"), width)
+                }
+                Ask::Edit { .. } => Vec::new(),
+                Ask::Mcp { detail, .. } | Ask::Other { detail } => revealed(detail, width),
+                Ask::Question(form) => plain(&form.summary(), Style::new(), width),
+            });
+            let mut tail = Vec::new();
+            if let Ask::Command { cwd: Some(cwd), .. } = &approval.ask {
+                tail.extend(wrap(&[span(&format!("in {}", reveal(cwd)), look.theme.dim)], width));
+            }
+            tail.extend(plain(
+                approval.reason.as_deref().unwrap_or_default(),
+                look.theme.dim,
+                width,
+            ));
+            // The title may be cut short, so a diff names its file where that could matter.
+            let names_files = approval.diffs.len() > 1 || approval.title.len() + 20 > width;
+            let diff = DiffRows::new(&approval.diffs, width, names_files);
+            if lead.len() == warnings && diff.len() == 0 {
+                lead.extend(revealed(&approval.title, width));
+            }
+            Body { width, lead, warnings, diff, tail }
+        })
+    }
+
+    /// The height that would show all of it, with its border.
+    pub fn height(&mut self, width: u16, look: &mut Look) -> usize {
+        self.lay_out(width.saturating_sub(4).into(), look).len() + 2
+    }
+
+    pub fn title(&self, theme: &Theme) -> Line<'static> {
+        let approval = &self.approval;
+        let what = match approval.ask {
+            Ask::Command { .. } => "Run a command".into(),
+            Ask::Mcp { .. } => format!("Call {}", approval.title),
+            _ => approval.title.clone(),
+        };
+        let by = approval.by.as_ref().map(|name| format!(" · for {name}")).unwrap_or_default();
+        let mut title =
+            Line::from(span(&format!(" {}{by} ", reveal(&what)), bold(theme.attention)));
+        if !approval.diffs.is_empty() {
+            title.extend(counts(&approval.diffs, theme).into_iter().chain([Span::raw(" ")]));
+        }
+        title
+    }
+
+    pub fn hints(&self, scope: Scope, look: &Look) -> Vec<Hint> {
+        let hint = |action, label| look.hint(scope, action, label);
+        let mut hints = vec![
+            match (&self.approval.ask, self.approval.once()) {
+                (Ask::Question(_), _) => hint(Action::Accept, "answer"),
+                (_, None) => hint(Action::Accept, "choose"),
+                (_, Some(_)) => hint(Action::Accept, "accept"),
+            },
+            hint(Action::Decline, "decline"),
+        ];
+        if !matches!(self.approval.ask, Ask::Question(_)) {
+            hints.push(hint(Action::Always, "always"));
+        }
+        hints.extend((scope != Scope::Review).then(|| hint(Action::Review, "review")));
+        hints
+    }
+
+    /// Tells whether what it asks is legibly on screen.
+    pub fn draw(
+        &mut self,
+        corner: &str,
+        hints: &[Hint],
+        area: Rect,
+        buffer: &mut Buffer,
+        look: &mut Look,
+    ) -> bool {
+        Clear.render(area, buffer);
+        let inside = look.frame(Line::default(), look.theme.attention, area, buffer);
+        let edge = area.inner(Margin::new(1, 0));
+        let padded = |text: &str| if text.is_empty() { String::new() } else { format!(" {text} ") };
+        put_ends(
+            self.title(&look.theme),
+            span(&padded(corner), look.theme.attention).into(),
+            row(edge, 0),
+            buffer,
+        );
+
+        let (height, length) =
+            (usize::from(inside.height), self.lay_out(inside.width.into(), look).len());
+        self.first = self.first.min(length.saturating_sub(height));
+        let Some(body) = &self.body else { return false };
+        // A cut card gives its last row to saying so.
+        let is_cut = length > height;
+        let shown =
+            if is_cut && self.first + height < length { height.saturating_sub(1) } else { height };
+        let (first, end) = (self.first, (self.first + shown).min(length));
+        let within = |start: usize, length: usize| {
+            first.saturating_sub(start).min(length)..end.saturating_sub(start).min(length)
+        };
+        let (diff_start, tail_start) = (body.lead.len(), body.lead.len() + body.diff.len());
+        let mut rows = body.lead[within(0, diff_start)].to_vec();
+        rows.extend(body.diff.rows(
+            &self.approval.diffs,
+            within(diff_start, body.diff.len()),
+            &look.theme,
+            &mut look.highlighter,
+        ));
+        rows.extend_from_slice(&body.tail[within(tail_start, body.tail.len())]);
+        put_rows(&rows, inside, buffer);
+        if end < length {
+            let more = span(
+                &format!("↓ {} hidden", count(length - end, "more line")),
+                bold(look.theme.attention),
+            );
+            let scroll = [(look.keymap.key(Scope::Deck, Action::CardDown), "scroll".to_owned())];
+            let room = usize::from(inside.width).saturating_sub(more.width() + 1);
+            put_ends(
+                more.into(),
+                look.hints(&scroll, look.theme.dim, room),
+                row(inside, shown),
+                buffer,
+            );
+        }
+        let above = span(
+            &padded(&if first > 0 { format!("↑ {first}") } else { String::new() }),
+            bold(look.theme.attention),
+        );
+        let mut keys = look.hints(
+            hints,
+            look.theme.attention,
+            usize::from(edge.width).saturating_sub(2 + above.width()),
+        );
+        if !keys.spans.is_empty() {
+            keys.spans.insert(0, " ".into());
+            keys.push_span(" ");
+        }
+        put_ends(keys, above.into(), row(edge, usize::from(area.height.max(2)) - 1), buffer);
+        inside.width >= LEGIBLE_WIDTH && end > first.max(body.warnings)
+    }
+}

@@ -1,0 +1,418 @@
+//! The one table of keys. Input, the footer, the help and the palette all read it.
+
+use std::collections::BTreeMap;
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use crate::config::nearest;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Accept,
+    Decline,
+    DeclineWithNote,
+    Always,
+    Review,
+    Inbox,
+    NextWaiting,
+    CardDown,
+    CardUp,
+    Send,
+    Newline,
+    Steer,
+    ClearOrInterrupt,
+    Earlier,
+    Later,
+    Editor,
+    Unqueue,
+    Back,
+    Compose,
+    Left,
+    Right,
+    Zoom,
+    Down,
+    Up,
+    PageDown,
+    PageUp,
+    Top,
+    Bottom,
+    SelectEarlier,
+    SelectLater,
+    Fold,
+    FoldAll,
+    Copy,
+    Find,
+    SearchAll,
+    New,
+    Interrupt,
+    Mode,
+    Model,
+    Effort,
+    Options,
+    Budget,
+    Rename,
+    Link,
+    LinkAll,
+    Stop,
+    Restart,
+    Afresh,
+    Close,
+    Log,
+    History,
+    Rules,
+    Costs,
+    Palette,
+    Help,
+    Quit,
+    Suspend,
+    Repaint,
+    NextHunk,
+    PreviousHunk,
+    NextFile,
+    PreviousFile,
+    Split,
+    MoreContext,
+    LessContext,
+    Open,
+    Period,
+    Sort,
+}
+
+/// Where keys are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Composer,
+    Deck,
+    Inbox,
+    Review,
+    Costs,
+    /// A page of text, such as the help.
+    Page,
+    /// A list or a text field. Its keys are fixed.
+    Dialog,
+}
+
+#[derive(Clone, Debug)]
+pub struct Binding {
+    /// Its key in the config's `[keys]`.
+    pub name: &'static str,
+    pub action: Action,
+    pub group: &'static str,
+    scopes: &'static [Scope],
+    pub keys: Vec<String>,
+    pub about: &'static str,
+}
+
+type Row = (&'static str, Action, &'static [Scope], &'static str, &'static str);
+
+const DECK: &[Scope] = &[Scope::Deck];
+const COMPOSER: &[Scope] = &[Scope::Composer];
+const REVIEW: &[Scope] = &[Scope::Review];
+const COSTS: &[Scope] = &[Scope::Costs];
+const CARDS: &[Scope] = &[Scope::Deck, Scope::Inbox, Scope::Review];
+const LISTS: &[Scope] = &[Scope::Deck, Scope::Inbox, Scope::Review, Scope::Costs, Scope::Page];
+const SCREENS: &[Scope] = &[Scope::Inbox, Scope::Review, Scope::Costs, Scope::Page];
+const EVERYWHERE: &[Scope] = &[
+    Scope::Composer,
+    Scope::Deck,
+    Scope::Inbox,
+    Scope::Review,
+    Scope::Costs,
+    Scope::Page,
+    Scope::Dialog,
+];
+
+#[rustfmt::skip]
+const TABLE: &[(&str, &[Row])] = { use Action::*; &[
+    ("Approvals", &[
+        ("accept", Accept, CARDS, "y alt-y", "Accept once"),
+        ("decline", Decline, CARDS, "n alt-n", "Decline"),
+        ("decline_with_note", DeclineWithNote, CARDS, "N", "Decline with a note"),
+        ("always", Always, CARDS, "a", "Always…: other options, or a rule"),
+        ("review", Review, &[Scope::Deck, Scope::Inbox], "d", "Review full-screen"),
+        ("inbox", Inbox, DECK, "space", "Inbox of all requests"),
+        ("next_waiting", NextWaiting, DECK, "tab", "Next session that needs you"),
+        ("card_down", CardDown, &[Scope::Deck, Scope::Inbox], "J", "Scroll the card down"),
+        ("card_up", CardUp, &[Scope::Deck, Scope::Inbox], "K", "Scroll the card up"),
+        ("rules", Rules, DECK, "P", "List and revoke rules"),
+    ]),
+    ("Sessions", &[
+        ("compose", Compose, DECK, "i enter", "Write a prompt"),
+        ("new", New, DECK, "c", "New session"),
+        ("interrupt", Interrupt, DECK, "x ctrl-c", "Interrupt the turn"),
+        ("mode", Mode, DECK, "m", "Change the mode"),
+        ("model", Model, DECK, "M", "Change the model"),
+        ("effort", Effort, DECK, "E", "Change the effort"),
+        ("options", Options, DECK, "", "Change the agent's other options"),
+        ("budget", Budget, DECK, "B", "Set or raise the budget"),
+        ("rename", Rename, DECK, "f2", "Rename the session"),
+        ("link", Link, DECK, "*", "Link: linked sessions share prompts"),
+        ("link_all", LinkAll, DECK, "A", "Link all sessions, or unlink them"),
+        ("stop", Stop, DECK, "S", "Stop the agent"),
+        ("restart", Restart, DECK, "R", "Restart or resume the session"),
+        ("afresh", Afresh, DECK, "", "Restart with a new conversation"),
+        ("close", Close, DECK, "X", "Close the session"),
+        ("log", Log, DECK, "L", "The agent's stderr"),
+        ("history", History, DECK, "H", "History of all sessions"),
+    ]),
+    ("Composer", &[
+        ("send", Send, COMPOSER, "enter", "Send; queue if the agent is busy"),
+        ("newline", Newline, COMPOSER, "ctrl-j shift-enter alt-enter", "New line"),
+        ("steer", Steer, COMPOSER, "ctrl-s", "Steer the running turn now"),
+        ("composer_accept", Accept, COMPOSER, "alt-y", "Accept the visible card"),
+        ("composer_decline", Decline, COMPOSER, "alt-n", "Decline the visible card"),
+        ("clear", ClearOrInterrupt, COMPOSER, "ctrl-c", "Clear the draft; if empty, interrupt"),
+        ("earlier", Earlier, COMPOSER, "up", "Earlier prompt"),
+        ("later", Later, COMPOSER, "down", "Later prompt"),
+        ("unqueue", Unqueue, COMPOSER, "alt-up", "Take back the last queued prompt"),
+        ("editor", Editor, COMPOSER, "ctrl-g", "Edit in $EDITOR"),
+        ("composer_next", NextWaiting, COMPOSER, "tab", "With no draft: next that needs you"),
+        ("to_deck", Back, COMPOSER, "esc", "To the deck"),
+    ]),
+    ("Moving and reading", &[
+        ("left", Left, DECK, "h left", "Previous session"),
+        ("right", Right, DECK, "l right", "Next session"),
+        ("zoom", Zoom, DECK, "z", "Zoom"),
+        ("down", Down, LISTS, "j down", "Scroll down"),
+        ("up", Up, LISTS, "k up", "Scroll up"),
+        ("page_down", PageDown, EVERYWHERE, "pgdn", "A page down"),
+        ("page_up", PageUp, EVERYWHERE, "pgup", "A page up"),
+        ("top", Top, LISTS, "g home", "To the start"),
+        ("bottom", Bottom, LISTS, "G end", "To the end, and follow"),
+        ("select_earlier", SelectEarlier, DECK, "[", "Select the item above"),
+        ("select_later", SelectLater, DECK, "]", "Select the item below"),
+        ("fold", Fold, DECK, "o", "Unfold or fold the item"),
+        ("fold_all", FoldAll, DECK, "O", "Unfold or fold all"),
+        ("copy", Copy, DECK, "C", "Copy a message or a code block"),
+        ("find", Find, DECK, "/", "Search this session"),
+        ("search", SearchAll, DECK, "F", "Search all sessions"),
+    ]),
+    ("Review and costs", &[
+        ("next_hunk", NextHunk, REVIEW, "]", "Next hunk"),
+        ("previous_hunk", PreviousHunk, REVIEW, "[", "Previous hunk"),
+        ("next_file", NextFile, REVIEW, "tab l", "Next file"),
+        ("previous_file", PreviousFile, REVIEW, "shift-tab h", "Previous file"),
+        ("split", Split, REVIEW, "s", "Unified or side by side"),
+        ("more_context", MoreContext, REVIEW, "+ =", "More context"),
+        ("less_context", LessContext, REVIEW, "-", "Less context"),
+        ("open", Open, &[Scope::Costs, Scope::Inbox], "enter", "Open the row"),
+        ("period", Period, COSTS, "tab", "Today, 7 days or 30 days"),
+        ("sort", Sort, COSTS, "s", "Sort by the next column"),
+        ("back", Back, SCREENS, "esc q", "Back to the deck"),
+    ]),
+    ("General", &[
+        ("costs", Costs, DECK, "$", "Costs"),
+        ("palette", Palette, DECK, ":", "Command palette"),
+        ("help", Help, DECK, "?", "Help"),
+        ("quit", Quit, DECK, "q", "Leave"),
+        ("suspend", Suspend, EVERYWHERE, "ctrl-z", "Suspend"),
+        ("repaint", Repaint, EVERYWHERE, "ctrl-l", "Repaint the screen"),
+    ]),
+]};
+
+const NAMED: [(&str, KeyCode); 15] = [
+    ("enter", KeyCode::Enter),
+    ("esc", KeyCode::Esc),
+    ("tab", KeyCode::Tab),
+    ("tab", KeyCode::BackTab),
+    ("space", KeyCode::Char(' ')),
+    ("backspace", KeyCode::Backspace),
+    ("delete", KeyCode::Delete),
+    ("up", KeyCode::Up),
+    ("down", KeyCode::Down),
+    ("left", KeyCode::Left),
+    ("right", KeyCode::Right),
+    ("home", KeyCode::Home),
+    ("end", KeyCode::End),
+    ("pgup", KeyCode::PageUp),
+    ("pgdn", KeyCode::PageDown),
+];
+
+/// A key as the table and the config write it. A character carries its own shift.
+pub fn name_of(event: &KeyEvent) -> String {
+    let named =
+        NAMED.iter().find(|(_, code)| *code == event.code).map(|(name, _)| name.to_string());
+    let base = named.unwrap_or_else(|| match event.code {
+        KeyCode::Char(character) => character.into(),
+        KeyCode::F(number) => format!("f{number}"),
+        other => other.to_string(),
+    });
+    let has = |modifier| event.modifiers.contains(modifier);
+    let prefixes = [
+        (
+            event
+                .modifiers
+                .intersects(KeyModifiers::SUPER | KeyModifiers::META | KeyModifiers::HYPER),
+            "super-",
+        ),
+        (has(KeyModifiers::CONTROL), "ctrl-"),
+        (has(KeyModifiers::ALT), "alt-"),
+        (
+            has(KeyModifiers::SHIFT) && event.code.as_char().is_none()
+                || event.code == KeyCode::BackTab,
+            "shift-",
+        ),
+    ];
+    prefixes.iter().filter(|(applies, _)| *applies).map(|(_, prefix)| *prefix).collect::<String>()
+        + &base
+}
+
+/// Reads `Ctrl+S`, `shift-a` or `F2` into the table's spelling.
+fn parse(text: &str) -> Option<String> {
+    let (mut rest, mut modifiers) = (text.trim(), KeyModifiers::NONE);
+    while let Some((prefix, after)) =
+        rest.split_once(['-', '+']).filter(|(prefix, _)| !prefix.is_empty())
+    {
+        modifiers |= match prefix.to_lowercase().as_str() {
+            "ctrl" => KeyModifiers::CONTROL,
+            "alt" => KeyModifiers::ALT,
+            "shift" => KeyModifiers::SHIFT,
+            _ => return None,
+        };
+        rest = after;
+    }
+    let lower = rest.to_lowercase();
+    let code = match rest.parse::<char>() {
+        Ok(key) if modifiers.contains(KeyModifiers::SHIFT) => {
+            KeyCode::Char(key.to_ascii_uppercase())
+        }
+        Ok(key) if modifiers.contains(KeyModifiers::CONTROL) => {
+            KeyCode::Char(key.to_ascii_lowercase())
+        }
+        Ok(key) => KeyCode::Char(key),
+        Err(_) => match NAMED.iter().find(|(name, _)| *name == lower) {
+            Some((_, code)) => *code,
+            None => KeyCode::F(
+                lower.strip_prefix('f')?.parse().ok().filter(|number| (1..=24).contains(number))?,
+            ),
+        },
+    };
+    Some(name_of(&KeyEvent::new(code, modifiers)))
+}
+
+pub struct Keymap(Vec<Binding>);
+
+impl Keymap {
+    /// A key that the user binds is taken from whatever had it in the same place.
+    pub fn new(own: &BTreeMap<String, Vec<String>>) -> Result<Keymap, String> {
+        let rows = TABLE.iter().flat_map(|(group, rows)| rows.iter().map(move |row| (*group, row)));
+        let binding = |(group, &(name, action, scopes, keys, about)): (_, &Row)| Binding {
+            name,
+            action,
+            group,
+            scopes,
+            keys: keys.split_whitespace().map(Into::into).collect(),
+            about,
+        };
+        let mut bindings: Vec<Binding> = rows.map(binding).collect();
+        let names: Vec<&str> = bindings.iter().map(|binding| binding.name).collect();
+        for (name, written) in own {
+            let index =
+                names.iter().position(|known| known == name).ok_or_else(|| {
+                    match nearest(name, &names) {
+                        Some(near) => {
+                            format!("[keys] has no action `{name}`; did you mean `{near}`?")
+                        }
+                        None => format!(
+                            "[keys] has no action `{name}`; the actions are {}",
+                            names.join(", ")
+                        ),
+                    }
+                })?;
+            let Binding { scopes, action, .. } = bindings[index];
+            let mut keys = Vec::new();
+            for text in written {
+                let complaint = |cause| format!("[keys] {name} = \"{text}\": {cause}");
+                let key = parse(text)
+                    .ok_or_else(|| complaint("write a key such as \"r\", \"ctrl-r\" or \"f5\""))?;
+                if scopes.contains(&Scope::Composer) && (key.chars().count() == 1 || key == "space")
+                {
+                    return Err(complaint("the composer types that key; add ctrl- or alt-"));
+                }
+                if action == Action::Accept
+                    && ["enter", "ctrl-j", "ctrl-m", "ctrl-d"].contains(&key.as_str())
+                {
+                    return Err(complaint(
+                        "Enter and end-of-file never accept; choose another key",
+                    ));
+                }
+                for other in bindings
+                    .iter_mut()
+                    .filter(|other| other.scopes.iter().any(|scope| scopes.contains(scope)))
+                {
+                    other.keys.retain(|taken| *taken != key);
+                }
+                keys.push(key);
+            }
+            bindings[index].keys = keys;
+        }
+        Ok(Keymap(bindings))
+    }
+
+    pub fn bindings(&self) -> &[Binding] {
+        &self.0
+    }
+
+    pub fn within(&self, scope: Scope) -> impl Iterator<Item = &Binding> {
+        self.0.iter().filter(move |binding| binding.scopes.contains(&scope))
+    }
+
+    pub fn action(&self, scope: Scope, event: &KeyEvent) -> Option<Action> {
+        let name = name_of(event);
+        self.within(scope)
+            .find(|binding| binding.keys.contains(&name))
+            .map(|binding| binding.action)
+    }
+
+    /// The key to show for an action. From the composer, a deck key needs Esc first.
+    pub fn key(&self, scope: Scope, action: Action) -> String {
+        let first =
+            |scope| self.within(scope).find(|binding| binding.action == action)?.keys.first();
+        match (first(scope), first(Scope::Deck)) {
+            // macOS terminals type a character for Option, and Esc then the key is the same bytes.
+            (Some(key), _) if cfg!(target_os = "macos") => key.replace("alt-", "esc "),
+            (Some(key), _) => key.clone(),
+            (None, Some(key)) if scope == Scope::Composer => format!("esc {key}"),
+            _ => ":".into(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rebound(name: &str, key: &str) -> Result<Keymap, String> {
+        Keymap::new(&BTreeMap::from([(name.into(), vec![key.into()])]))
+    }
+
+    #[test]
+    fn every_default_key_is_well_spelled_and_means_one_thing() {
+        let keymap = Keymap::new(&BTreeMap::new()).unwrap();
+        for &scope in EVERYWHERE {
+            let mut keys: Vec<&String> =
+                keymap.within(scope).flat_map(|binding| &binding.keys).collect();
+            keys.iter().for_each(|key| assert_eq!(parse(key).as_ref(), Some(*key)));
+            keys.sort();
+            assert_eq!(keys.windows(2).find(|pair| pair[0] == pair[1]), None, "{scope:?}");
+        }
+    }
+
+    #[test]
+    fn a_rebound_key_works_and_is_the_one_shown() {
+        let keymap = rebound("zoom", "Shift+x").unwrap();
+        let action = |key| keymap.action(Scope::Deck, &KeyEvent::from(KeyCode::Char(key)));
+        assert_eq!((action('X'), action('z')), (Some(Action::Zoom), None));
+        assert_eq!(keymap.key(Scope::Deck, Action::Zoom), "X");
+    }
+
+    #[test]
+    fn no_binding_lets_typing_or_enter_accept() {
+        for (name, key) in
+            [("accept", "Enter"), ("composer_accept", "y"), ("composer_accept", "ctrl-d")]
+        {
+            assert!(rebound(name, key).is_err(), "{name} = {key}");
+        }
+        assert!(rebound("acept", "r").err().unwrap().contains("did you mean `accept`"));
+    }
+}

@@ -1,0 +1,198 @@
+//! Where input goes: to the top layer, to the composer, or to the deck.
+
+use crossterm::event::{KeyCode, KeyModifiers};
+
+use super::app::{App, Effect};
+use super::input::{Input, Key};
+use super::keymap::{Action, Scope};
+use super::layers::{Flow, Layer};
+use super::pane::Pane;
+use crate::hub::api::Command;
+use crate::session::{Level, SessionId};
+
+impl App {
+    pub fn input(&mut self, input: Input) {
+        match input {
+            Input::Key(key) => self.key(key),
+            Input::Paste(text) => self.paste(&text),
+            Input::Mouse(event) => self.mouse(event),
+            Input::Focused(focused) => self.terminal_focused = focused,
+            // Cards have moved or may be gone, and the frame that shows it is not drawn yet.
+            Input::Resized => self.guard.unsettle(),
+            Input::HungUp => self.effects.push(Effect::Quit),
+        }
+    }
+
+    /// Lets the top layer act with the rest of the app at hand.
+    pub fn with_layer(&mut self, act: impl FnOnce(&mut dyn Layer, &mut App) -> Flow) {
+        let Some(mut layer) = self.layers.pop() else { return };
+        let below = self.layers.len();
+        if act(layer.as_mut(), self) == Flow::Stay {
+            self.layers.insert(below.min(self.layers.len()), layer);
+        }
+    }
+
+    fn paste(&mut self, text: &str) {
+        match self.scope() {
+            Scope::Composer => self.in_composer(|pane| pane.composer.editor.paste(text)),
+            Scope::Deck => {
+                self.guard.disarm(self.now);
+                self.say(Level::Warning, "The paste was ignored: open a composer first");
+            }
+            _ => self.with_layer(|layer, app| layer.paste(text, app)),
+        }
+    }
+
+    fn key(&mut self, key: Key) {
+        self.guard.pressed(key);
+        self.mouse.selection = None;
+        self.terminal_focused = true;
+        self.toast.take_if(|toast| toast.level != Level::Error || key.event.code == KeyCode::Esc);
+        self.route(key);
+    }
+
+    fn route(&mut self, key: Key) {
+        let scope = self.scope();
+        let action = self.look.keymap.action(scope, &key.event);
+        let letters_are_commands = !matches!(scope, Scope::Composer | Scope::Dialog);
+        match action {
+            Some(Action::Suspend) => self.effects.push(Effect::Suspend),
+            Some(Action::Repaint) => self.effects.push(Effect::Repaint),
+            None if self.is_escape_then_key(&key, scope) => {
+                self.route(Key { event: KeyCode::Esc.into(), ..key });
+                self.route(Key { event: key.event.code.into(), ..key });
+            }
+            _ if letters_are_commands && key.text().is_some() && self.guard.is_typing(key.at) => {}
+            None if letters_are_commands && key.text().is_some_and(char::is_alphabetic) => {
+                self.guard.disarm(key.at)
+            }
+            _ if !self.layers.is_empty() => {
+                self.with_layer(|layer, app| layer.key(&key, action, app))
+            }
+            _ if scope == Scope::Composer => self.composer_key(&key, action),
+            // Pasted text may move about, but must not stop anything.
+            Some(Action::Interrupt | Action::Stop | Action::Close | Action::Quit) if key.rushed => {
+                self.guard.disarm(key.at)
+            }
+            Some(action) => self.act(action, &key),
+            None => {
+                let index = key.text().and_then(|digit| digit.to_digit(10)?.checked_sub(1));
+                match index.and_then(|index| self.panes.keys().nth(index as usize)) {
+                    Some(&session) => self.focus_on(session),
+                    None => self
+                        .focused_mut()
+                        .into_iter()
+                        .for_each(|pane| pane.scrollback.clear_marks()),
+                }
+            }
+        }
+    }
+
+    /// Esc and a key in quick succession arrive as Alt with that key.
+    fn is_escape_then_key(&self, key: &Key, scope: Scope) -> bool {
+        let is_alt = key.event.modifiers - KeyModifiers::SHIFT == KeyModifiers::ALT;
+        let edits = |character| {
+            scope == Scope::Composer
+                && "bfd<>".contains(character)
+                && self.focused().is_some_and(|pane| !pane.composer.editor.is_empty())
+        };
+        is_alt
+            && matches!(scope, Scope::Composer | Scope::Deck)
+            && key.event.code.as_char().is_some_and(|character| !edits(character))
+    }
+
+    /// Changes the focused draft, and brings its completions up to date.
+    pub fn in_composer(&mut self, change: impl FnOnce(&mut Pane)) {
+        let Some(pane) = self.focused_mut() else { return };
+        change(pane);
+        let (session, folder) = (pane.header.id, pane.header.cwd.clone());
+        if pane.composer.complete(&pane.controls.commands) {
+            let ticket = self.expect(move |app, files| {
+                if let Some(pane) = app.panes.get_mut(&session) {
+                    pane.composer.files = files.unwrap_or_default();
+                    pane.composer.complete(&pane.controls.commands);
+                }
+            });
+            self.effects.push(Effect::Work(
+                Box::new(move || super::pane::list_files(&folder).into()),
+                ticket,
+            ));
+        }
+    }
+
+    fn composer_key(&mut self, key: &Key, action: Option<Action>) {
+        let Some(pane) = self.focused_mut() else { return };
+        let (session, has_draft) = (pane.header.id, !pane.composer.editor.is_empty());
+        if pane.composer.completion_key(key) {
+            return;
+        }
+        match action {
+            Some(Action::Send) => self.send(session, false),
+            Some(Action::Steer) => self.send(session, true),
+            Some(Action::Newline) => self.in_composer(|pane| pane.composer.editor.paste("\n")),
+            Some(Action::NextWaiting) if has_draft || key.rushed => {
+                self.in_composer(|pane| pane.composer.editor.paste("\t"))
+            }
+            Some(Action::ClearOrInterrupt) if has_draft => {
+                self.in_composer(|pane| drop(pane.composer.take()))
+            }
+            Some(Action::ClearOrInterrupt) => self.act(Action::Interrupt, key),
+            Some(Action::Earlier) => pane.composer.recall(true, || pane.scrollback.prompts()),
+            Some(Action::Later) => pane.composer.recall(false, Vec::new),
+            Some(Action::Back) => self.composing = false,
+            Some(Action::Unqueue) => {
+                self.call(Command::Unqueue { session }, move |app, prompt: Option<String>| {
+                    app.give_back(session, &prompt.unwrap_or_default());
+                })
+            }
+            Some(Action::Editor) => {
+                let draft = pane.composer.editor.text();
+                let ticket = self.expect(move |app, edited: Result<String, _>| {
+                    match (edited, app.panes.get_mut(&session)) {
+                        (Ok(text), Some(pane)) => pane.composer.editor.set_text(text.trim_end()),
+                        (Err(cause), _) => app.say(Level::Error, cause),
+                        _ => {}
+                    }
+                });
+                self.effects.push(Effect::Edit(draft, ticket));
+            }
+            Some(action) => self.act(action, key),
+            None => self.in_composer(|pane| pane.composer.editor.key(key.event)),
+        }
+    }
+
+    fn send(&mut self, from: SessionId, steer: bool) {
+        let Some(pane) =
+            self.panes.get_mut(&from).filter(|pane| !pane.composer.editor.text().trim().is_empty())
+        else {
+            return;
+        };
+        let (text, linked) = (pane.composer.take(), pane.linked);
+        let receivers =
+            self.panes.iter_mut().filter(|(id, pane)| **id == from || linked && pane.linked);
+        let receivers = receivers.map(|(&id, pane)| {
+            pane.scrollback.follow();
+            (id, !pane.header.state.is_live())
+        });
+        for (session, is_stopped) in receivers.collect::<Vec<_>>() {
+            let (draft, wake) = (text.clone(), is_stopped.then(|| self.origin.clone()));
+            self.try_call(
+                Command::Send { session, text: text.clone(), steer, wake },
+                move |app, sent: Result<(), _>| {
+                    if let Err(cause) = sent {
+                        app.give_back(session, &draft);
+                        app.say(Level::Error, cause);
+                    }
+                },
+            );
+        }
+    }
+
+    /// Puts a prompt back in its composer, before whatever has been typed since.
+    fn give_back(&mut self, session: SessionId, prompt: &str) {
+        if let Some(pane) = self.panes.get_mut(&session) {
+            let both = format!("{prompt}\n{}", pane.composer.editor.text());
+            pane.composer.editor.set_text(both.trim_matches('\n'));
+        }
+    }
+}

@@ -1,0 +1,259 @@
+//! The menu behind `a`: the agent's own options, or a rule of ours. A digit chooses; Enter never does.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Margin, Rect};
+use ratatui::style::Style;
+use ratatui::text::Line;
+
+use super::dialogs::{draw_field, inner_width};
+use super::{Common, Flow, Layer, common, stepped};
+use crate::config::{project_of, tilde};
+use crate::hub::api::Command;
+use crate::rules::{self, Pattern, Rule};
+use crate::session::{Answer, Approval, ApprovalId, Ask, Level};
+use crate::ui::app::App;
+use crate::ui::card::marked;
+use crate::ui::editor::Editor;
+use crate::ui::input::Key;
+use crate::ui::keymap::Action;
+use crate::ui::look::{Hint, bold, cells, fixed_hints, put, scrolled_to, span, take_top};
+use crate::ui::text::{self, Row, reveal, wrap};
+
+const CARD_ROWS: usize = 9;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    Session,
+    Project,
+    Everywhere,
+}
+
+const REACHES: [Reach; 3] = [Reach::Session, Reach::Project, Reach::Everywhere];
+
+pub struct AlwaysMenu {
+    id: ApprovalId,
+    choices: usize,
+    /// The rules that would be saved: one for each part of a command.
+    patterns: Vec<(Pattern, Editor)>,
+    editing: Option<usize>,
+    current: usize,
+    first: usize,
+    /// The options that the last frame showed whole.
+    in_view: Vec<usize>,
+}
+
+impl AlwaysMenu {
+    pub fn new(approval: &Approval) -> AlwaysMenu {
+        // For anything but a command, the suggestions are alternatives.
+        let wanted = if matches!(approval.ask, Ask::Command { .. }) { usize::MAX } else { 1 };
+        let suggested =
+            approval.suggestions.iter().take(wanted).filter(|_| approval.once().is_some());
+        let patterns =
+            suggested.map(|pattern| (pattern.clone(), Editor::one_line(pattern.text()))).collect();
+        AlwaysMenu {
+            id: approval.id,
+            choices: approval.choices.len(),
+            patterns,
+            editing: None,
+            current: 0,
+            first: 0,
+            in_view: Vec::new(),
+        }
+    }
+
+    fn count(&self) -> usize {
+        self.choices + if self.patterns.is_empty() { 0 } else { REACHES.len() }
+    }
+
+    fn choose(&self, index: usize, key: &Key, app: &mut App) -> Flow {
+        if !self.in_view.contains(&index) || !app.may_answer(self.id, key) {
+            return Flow::Stay;
+        }
+        let Some(reach) = index.checked_sub(self.choices).map(|at| REACHES[at]) else {
+            app.answer(self.id, Answer::Choose(index), key);
+            return Flow::Close;
+        };
+        let Some(pane) =
+            app.cards.get(&self.id).and_then(|card| app.panes.get(&card.approval.session))
+        else {
+            return Flow::Close;
+        };
+        let project = (reach == Reach::Project).then(|| project_of(&pane.header.cwd));
+        let rule = |(pattern, editor): &(Pattern, Editor)| {
+            let mut pattern = pattern.clone();
+            editor.text().trim().clone_into(pattern.text_mut());
+            Rule { action: rules::Action::Allow, pattern, project: project.clone() }
+        };
+        let rules: Vec<Rule> =
+            self.patterns.iter().filter(|(_, editor)| !editor.is_empty()).map(rule).collect();
+        if let Err(complaint) = rules.iter().try_for_each(Rule::validate) {
+            app.say(Level::Warning, complaint);
+            return Flow::Stay;
+        }
+        let (id, session) = (self.id, (reach == Reach::Session).then_some(pane.header.id));
+        let saved =
+            format!("Saved: {}", rules.iter().map(Rule::to_string).collect::<Vec<_>>().join(", "));
+        app.call(
+            Command::AddRules { rules, session, config: app.origin.config.clone() },
+            move |app, ()| match app.is_open(id) {
+                true => app.say(
+                    Level::Warning,
+                    format!("{saved}. It does not cover this request, which still waits."),
+                ),
+                false => app.say(Level::Info, saved),
+            },
+        );
+        Flow::Close
+    }
+
+    /// Each row with the option that it belongs to, or the pattern whose field it is.
+    fn rows(
+        &self,
+        approval: &Approval,
+        app: &App,
+        width: usize,
+    ) -> Vec<(Row, Option<usize>, Option<usize>)> {
+        let theme = &app.look.theme;
+        let heading =
+            |text: &str| (Row { line: span(text, theme.dim).into(), ..Row::default() }, None, None);
+        let option = |index: usize, label: &str| {
+            let digit = span(
+                &if index < 9 { format!(" {}  ", index + 1) } else { "    ".into() },
+                bold(theme.attention),
+            );
+            let rows =
+                marked(digit, wrap(&[span(&reveal(label), Style::new())], width.saturating_sub(6)));
+            rows.into_iter().map(move |row| (row, Some(index), None))
+        };
+        let mut rows = vec![heading("The agent's own options")];
+        rows.extend(
+            approval
+                .choices
+                .iter()
+                .enumerate()
+                .flat_map(|(index, choice)| option(index, &choice.label)),
+        );
+        if self.patterns.is_empty() {
+            return rows;
+        }
+        rows.extend([
+            heading(""),
+            heading("Or save a watchdeck rule, which holds for every agent"),
+        ]);
+        rows.extend((0..self.patterns.len()).map(|index| (Row::default(), None, Some(index))));
+        let project = app
+            .panes
+            .get(&approval.session)
+            .map(|pane| tilde(&project_of(&pane.header.cwd)))
+            .unwrap_or_default();
+        let labels = ["for this session", &format!("for this project, {project}"), "everywhere"];
+        rows.extend(
+            labels.iter().zip(self.choices..).flat_map(|(label, index)| option(index, label)),
+        );
+        rows
+    }
+}
+
+impl Layer for AlwaysMenu {
+    fn name(&self) -> &'static str {
+        "ALWAYS"
+    }
+
+    fn hints(&self, _: &App) -> Vec<Hint> {
+        match self.editing {
+            Some(_) => fixed_hints(&[("enter", "done; nothing is saved yet")]),
+            None if self.patterns.is_empty() => {
+                fixed_hints(&[("1-9", "choose"), ("↑↓ y", "move and choose")])
+            }
+            None => fixed_hints(&[
+                ("1-9", "choose"),
+                ("e", "edit the rule"),
+                ("↑↓ y", "move and choose"),
+            ]),
+        }
+    }
+
+    fn key(&mut self, key: &Key, _: Option<Action>, app: &mut App) -> Flow {
+        match (self.editing, common(key), key.text()) {
+            (Some(_), Common::Cancel, _) => self.editing = None,
+            (Some(at), Common::Confirm | Common::Move(_), _) => {
+                self.editing = Some(at + 1).filter(|&at| at < self.patterns.len())
+            }
+            (Some(at), ..) => self.patterns[at].1.key(key.event),
+            (None, Common::Cancel, _) => return Flow::Close,
+            (None, Common::Move(step), _) => {
+                self.current = stepped(self.current, step, self.count())
+            }
+            (None, Common::Confirm, _) => {
+                app.say(Level::Info, "Enter never accepts. Press the option's number, or y.")
+            }
+            (None, _, Some('y')) => return self.choose(self.current, key, app),
+            (None, _, Some(digit @ '1'..='9')) => {
+                return self.choose(digit as usize - '1' as usize, key, app);
+            }
+            (None, _, Some('e')) if !self.patterns.is_empty() => self.editing = Some(0),
+            (None, _, Some(_)) => app.guard.disarm(key.at),
+            _ => {}
+        }
+        Flow::Stay
+    }
+
+    fn paste(&mut self, text: &str, _: &mut App) -> Flow {
+        self.editing.into_iter().for_each(|at| self.patterns[at].1.paste(text));
+        Flow::Stay
+    }
+
+    fn draw(&mut self, app: &mut App, screen: Rect, buffer: &mut Buffer) -> Flow {
+        let Some(card) = app.cards.get(&self.id).filter(|_| app.is_open(self.id)) else {
+            // What was being typed for this menu must not reach another card.
+            app.guard.disarm(app.now);
+            return Flow::Close;
+        };
+        let width = inner_width(76, screen);
+        let rows = self.rows(&card.approval, app, width.into());
+        let (Some(card), look) = (app.cards.get_mut(&self.id), &mut app.look) else {
+            return Flow::Close;
+        };
+        let card_rows = card.height(width, look).min(CARD_ROWS);
+        let mut area =
+            look.dialog("Always…", (width, cells(card_rows + rows.len())), screen, buffer);
+        let card_rows = card_rows.min(usize::from(area.height).saturating_sub(rows.len()).max(4));
+        if card.draw("", &[], take_top(&mut area, card_rows), buffer, look) {
+            app.guard.saw(&card.approval);
+        }
+        let is_current = |(_, option, field): &(Row, _, _)| {
+            self.editing.map_or(*option == Some(self.current), |at| *field == Some(at))
+        };
+        self.first = scrolled_to(
+            rows.iter().rposition(is_current).unwrap_or_default(),
+            self.first,
+            area.height,
+        );
+        let shown = self.first..self.first + usize::from(area.height);
+        let is_whole = |option: &usize| {
+            rows.iter().enumerate().all(|(at, row)| row.1 != Some(*option) || shown.contains(&at))
+        };
+        self.in_view = (0..self.count()).filter(is_whole).collect();
+        for ((row, option, field), line) in rows.iter().skip(self.first).zip(area.rows()) {
+            if *option == Some(self.current) && self.editing.is_none() {
+                look.select(line, buffer);
+            }
+            text::paint(
+                row,
+                if option.is_some() { line.inner(Margin::new(1, 0)) } else { line },
+                buffer,
+            );
+            if let Some(at) = *field {
+                let (pattern, editor) = &mut self.patterns[at];
+                put(
+                    Line::from(span(&format!("  allow {}", pattern.key()), look.theme.ok)),
+                    line,
+                    buffer,
+                );
+                let field = Rect { x: line.x + 16, ..line }.intersection(line);
+                draw_field(editor, self.editing == Some(at), "left out", field, buffer, look);
+            }
+        }
+        Flow::Stay
+    }
+}

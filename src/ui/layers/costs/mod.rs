@@ -1,0 +1,269 @@
+//! The cost screen: all sessions over a period, or one session turn by turn.
+
+mod charts;
+mod table;
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ToSpan};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::Style;
+use ratatui::text::Line;
+
+use self::table::Table;
+use super::{Flow, Layer, stepped, travel};
+use crate::config::tilde;
+use crate::cost::{By, Group, Query, Statement, Totals, day_start, short_count};
+use crate::hub::api::Command;
+use crate::session::{Context, Position, RateLimit, SessionId};
+use crate::ui::app::{App, Slot};
+use crate::ui::input::Key;
+use crate::ui::keymap::{Action, Scope};
+use crate::ui::look::{Hint, Look, badge, bold, put_ends, put_rows, span, take_bottom, take_top};
+use crate::ui::text::{Row, plain};
+
+const PERIODS: [(&str, i64); 3] = [("Today", 1), ("7 days", 7), ("30 days", 30)];
+const CHART_ROWS: usize = 10;
+
+#[derive(Default)]
+pub struct CostScreen {
+    period: usize,
+    /// The session that is opened turn by turn, with its name.
+    session: Option<(SessionId, String)>,
+    statement: Slot<Statement>,
+    context: Slot<Vec<Option<Context>>>,
+    /// The day's totals when the ledger was last asked, so that new spend asks again.
+    asked_at: Option<Totals>,
+    buckets: Vec<Timestamp>,
+    sessions: Table,
+    turns: Table,
+}
+
+impl CostScreen {
+    fn forget(&mut self) {
+        (self.statement, self.context, self.asked_at) = Default::default();
+    }
+
+    fn ask_if_stale(&mut self, app: &mut App) {
+        let is_on_its_way = Rc::strong_count(&self.statement) > 1;
+        if is_on_its_way || self.asked_at.as_ref() == Some(&app.today.totals) {
+            return;
+        }
+        self.asked_at = Some(app.today.totals.clone());
+        let (zone, days) = (TimeZone::system(), PERIODS[self.period].1);
+        let day = |back| day_start(app.look.clock, back, &zone);
+        self.buckets = match days {
+            1 => day(0).series(1.hour()).take_while(|&hour| hour < day(-1)).collect(),
+            _ => (0..days).rev().map(day).collect(),
+        };
+        let query = match &self.session {
+            Some((session, _)) => {
+                app.fill(&self.context, Command::ContextHistory { session: *session });
+                Query {
+                    by: vec![By::Turn, By::Model, By::SubAgent],
+                    session: Some(*session),
+                    ..Query::default()
+                }
+            }
+            None => Query {
+                by: vec![By::Session, By::Model, By::Agent, By::Project],
+                since: self.buckets.first().copied(),
+                buckets: self.buckets.clone(),
+                ..Query::default()
+            },
+        };
+        app.fill(&self.statement, Command::Spend(query));
+    }
+
+    fn table(&mut self) -> &mut Table {
+        if self.session.is_some() { &mut self.turns } else { &mut self.sessions }
+    }
+
+    fn heading(&self, total: &Group, look: &Look) -> (Line<'static>, Line<'static>) {
+        let theme = &look.theme;
+        let tab = |(index, (name, _)): (usize, &(&str, i64))| match index == self.period {
+            true => badge(name, theme.accent),
+            false => span(&format!(" {name} "), theme.dim),
+        };
+        let mut left = Line::from(" ");
+        match &self.session {
+            Some((id, name)) => left.push_span(badge(&format!("{id} {name}"), theme.accent)),
+            None => left.extend(PERIODS.iter().enumerate().map(tab)),
+        }
+        let mut facts = format!(" · {} tokens", short_count(total.totals.tokens.total()));
+        if let Some(rate) = total.hit_rate().filter(|_| total.saved.0 > 0) {
+            facts += &format!(" · cache hit {:.0}%, saved ~{}", rate * 100.0, total.saved);
+        }
+        let right = [
+            span(&total.totals.cost_label(), bold(theme.money)),
+            span(&format!("{facts} "), theme.dim),
+        ];
+        (
+            left,
+            if total.totals.tokens.total() > 0 { right.to_vec().into() } else { Line::default() },
+        )
+    }
+
+    fn draw_charts(&self, statement: &Statement, area: Rect, buffer: &mut Buffer, look: &Look) {
+        let lists: &[(By, &str)] = match self.session {
+            Some(_) => &[(By::Model, "By model"), (By::SubAgent, "By sub-agent")],
+            None => {
+                &[(By::Model, "By model"), (By::Agent, "By agent"), (By::Project, "By project")]
+            }
+        };
+        let lists = &lists[..lists.len().min(usize::from(area.width.saturating_sub(40) / 28))];
+        let widths =
+            [Constraint::Fill(3)].into_iter().chain(lists.iter().map(|_| Constraint::Fill(2)));
+        let boxes = Layout::horizontal(widths).split(area);
+        match (&self.session, &*self.context.borrow()) {
+            (None, _) => {
+                charts::spend(&statement.total.curve, &self.buckets, boxes[0], buffer, look)
+            }
+            (_, Some(Ok(history))) => charts::context(history, boxes[0], buffer, look),
+            _ => charts::context(&[], boxes[0], buffer, look),
+        }
+        for (&(by, title), &area) in lists.iter().zip(&boxes[1..]) {
+            charts::shares(
+                title,
+                statement.groups.get(&by).map_or(&[], Vec::as_slice),
+                area,
+                buffer,
+                look,
+            );
+        }
+    }
+}
+
+/// What the marks on the screen mean, and how to price what has no price.
+fn notes(statement: &Statement, app: &App, width: usize) -> Vec<Row> {
+    let (theme, totals) = (&app.look.theme, &statement.total.totals);
+    let mut notes = Vec::new();
+    if totals.estimated > 0 {
+        notes.push("~ estimated at API rates, which a subscription does not pay; base rates where an agent reports only a turn's sum.");
+    }
+    notes.extend(totals.partial.then_some("+ the agent reports only part of its tokens."));
+    let mut rows = plain(&notes.join("  "), theme.dim, width);
+    let mut models = statement.groups.get(&By::Model).into_iter().flatten();
+    if let Some(model) = models.find(|model| model.totals.unpriced > 0) {
+        let how = format!(
+            "To price {0}, add [prices.\"{0}\"] with input and output to {1}.",
+            model.name,
+            tilde(&app.origin.config)
+        );
+        rows.extend(plain(&how, theme.attention, width));
+    }
+    rows
+}
+
+/// An account's limits are the same for all its sessions, so the last one heard from counts.
+fn rate_limits(app: &App) -> Vec<(&str, &RateLimit)> {
+    let mut headers: Vec<_> = app.panes.values().map(|pane| &pane.header).collect();
+    headers.sort_by_key(|header| header.heard_at);
+    let limits = headers.into_iter().flat_map(|header| {
+        header.rate_limits.iter().map(|limit| ((&header.agent, &limit.name), limit))
+    });
+    limits
+        .collect::<BTreeMap<_, _>>()
+        .into_iter()
+        .map(|((agent, _), limit)| (agent.as_str(), limit))
+        .collect()
+}
+
+impl Layer for CostScreen {
+    fn name(&self) -> &'static str {
+        "COSTS"
+    }
+
+    fn scope(&self) -> Scope {
+        Scope::Costs
+    }
+
+    fn hints(&self, app: &App) -> Vec<Hint> {
+        let hint = |action, label| app.look.hint(Scope::Costs, action, label);
+        let mut hints = vec![hint(
+            Action::Open,
+            if self.session.is_some() { "go to the turn" } else { "turn by turn" },
+        )];
+        hints.extend(self.session.is_none().then(|| hint(Action::Period, "period")));
+        hints.extend([
+            hint(Action::Sort, "sort"),
+            hint(Action::Down, "down"),
+            hint(Action::Up, "up"),
+        ]);
+        hints
+    }
+
+    fn key(&mut self, _: &Key, action: Option<Action>, app: &mut App) -> Flow {
+        match (action, self.table().chosen.clone()) {
+            (Some(Action::Back), _) if self.session.take().is_none() => return Flow::Close,
+            (Some(Action::Back), _) => self.forget(),
+            (Some(Action::Period), _) if self.session.is_none() => {
+                self.period = (self.period + 1) % PERIODS.len();
+                self.forget();
+            }
+            (Some(Action::Sort), _) => self.table().sort_by_next(),
+            (
+                Some(Action::Open),
+                Some(Group { session: Some(session), turn: Some((_, item)), .. }),
+            ) => {
+                app.show_session(session, Some((Position::head(item), None)));
+                return Flow::Close;
+            }
+            (Some(Action::Open), Some(Group { session: Some(session), name, .. })) => {
+                (self.session, self.turns) = (Some((session, name)), Table::in_order());
+                self.forget();
+            }
+            _ => return self.wheel(travel(action, 12).unwrap_or_default(), app),
+        }
+        Flow::Stay
+    }
+
+    fn wheel(&mut self, rows: isize, _: &mut App) -> Flow {
+        let table = self.table();
+        table.current = stepped(table.current, rows, usize::MAX);
+        Flow::Stay
+    }
+
+    fn draw(&mut self, app: &mut App, mut screen: Rect, buffer: &mut Buffer) -> Flow {
+        self.ask_if_stale(app);
+        let (look, slot, nothing) = (&app.look, Rc::clone(&self.statement), Statement::default());
+        let state = slot.borrow();
+        let (statement, message) = match &*state {
+            Some(Ok(statement)) => (statement, "Nothing was spent in this time."),
+            Some(Err(cause)) => (&nothing, cause.as_str()),
+            None => (&nothing, ""),
+        };
+        let (left, right) = self.heading(&statement.total, look);
+        put_ends(left, right, take_top(&mut screen, 1), buffer);
+        let indented = |area: Rect| Rect { x: area.x + 1, ..area }.intersection(area);
+        let notes = notes(statement, app, screen.width.saturating_sub(2).into());
+        put_rows(&notes, indented(take_bottom(&mut screen, notes.len())), buffer);
+        let limits = rate_limits(app);
+        charts::rate_limits(
+            &limits,
+            indented(take_bottom(&mut screen, limits.len())),
+            buffer,
+            look,
+        );
+        let charts = usize::from(screen.height.saturating_sub(8)).min(CHART_ROWS);
+        if charts >= 6 {
+            self.draw_charts(statement, take_top(&mut screen, charts), buffer, look);
+        }
+        let (by, title) = if self.session.is_some() {
+            (By::Turn, " Turns ")
+        } else {
+            (By::Session, " Sessions ")
+        };
+        let inside =
+            look.frame(span(title, bold(Style::new())).into(), look.theme.faint, screen, buffer);
+        let groups = statement.groups.get(&by).map_or(&[][..], Vec::as_slice);
+        if groups.is_empty() {
+            put_rows(&plain(message, look.theme.dim, inside.width.into()), inside, buffer);
+        }
+        self.table().draw(groups, inside, buffer, look);
+        Flow::Stay
+    }
+}

@@ -1,0 +1,227 @@
+//! The small dialogs: one line of text, a choice by letter, and a short wait.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::Line;
+
+use super::{Common, Flow, Layer, common};
+use crate::ui::app::App;
+use crate::ui::editor::Editor;
+use crate::ui::input::{Input, Key};
+use crate::ui::keymap::Action;
+use crate::ui::look::{Hint, Look, bold, cells, fixed_hints, put, put_rows, span, take_top};
+use crate::ui::text::plain;
+
+pub const WIDTH: u16 = 64;
+
+/// The width inside a dialog that would like to be this wide.
+pub fn inner_width(wanted: u16, screen: Rect) -> u16 {
+    wanted.min(screen.width.saturating_sub(4))
+}
+
+/// A text field with its mark. It has the cursor if it is `active`.
+pub fn draw_field(
+    editor: &mut Editor,
+    active: bool,
+    placeholder: &str,
+    area: Rect,
+    buffer: &mut Buffer,
+    look: &mut Look,
+) {
+    buffer.set_style(area, look.theme.surface);
+    put(
+        span("›", if active { bold(look.theme.accent) } else { look.theme.faint }).into(),
+        area,
+        buffer,
+    );
+    let field = Rect { x: area.x + 2, width: area.width.saturating_sub(2), ..area };
+    let cursor = editor.draw(Style::new(), field, buffer);
+    if editor.is_empty() {
+        put(span(placeholder, look.theme.dim).into(), field, buffer);
+    }
+    if active {
+        look.cursor = cursor;
+    }
+}
+
+type Submit = Box<dyn Fn(&mut App, &str) -> Result<(), String>>;
+
+pub struct LineDialog {
+    title: String,
+    about: String,
+    editor: Editor,
+    complaint: String,
+    submit: Submit,
+}
+
+impl LineDialog {
+    /// If `submit` fails, the dialog stays and shows why.
+    pub fn new(
+        title: &str,
+        about: &str,
+        text: &str,
+        submit: impl Fn(&mut App, &str) -> Result<(), String> + 'static,
+    ) -> LineDialog {
+        let editor = Editor::one_line(text);
+        LineDialog {
+            title: title.into(),
+            about: about.into(),
+            editor,
+            complaint: String::new(),
+            submit: Box::new(submit),
+        }
+    }
+}
+
+impl Layer for LineDialog {
+    fn name(&self) -> &'static str {
+        "TEXT"
+    }
+
+    fn hints(&self, _: &App) -> Vec<Hint> {
+        fixed_hints(&[("enter", "done"), ("ctrl-u", "clear")])
+    }
+
+    fn key(&mut self, key: &Key, _: Option<Action>, app: &mut App) -> Flow {
+        match common(key) {
+            Common::Cancel => return Flow::Close,
+            Common::Confirm => match (self.submit)(app, self.editor.text().trim()) {
+                Ok(()) => return Flow::Close,
+                Err(complaint) => self.complaint = complaint,
+            },
+            _ => self.editor.key(key.event),
+        }
+        Flow::Stay
+    }
+
+    fn paste(&mut self, text: &str, _: &mut App) -> Flow {
+        self.editor.paste(text);
+        Flow::Stay
+    }
+
+    fn draw(&mut self, app: &mut App, screen: Rect, buffer: &mut Buffer) -> Flow {
+        let (look, width) = (&mut app.look, inner_width(WIDTH, screen));
+        let about = plain(&self.about, look.theme.dim, width.into());
+        let complaint = plain(&self.complaint, look.theme.error, width.into());
+        let mut area = look.dialog(
+            &self.title,
+            (width, cells(about.len() + 1 + complaint.len())),
+            screen,
+            buffer,
+        );
+        put_rows(&about, take_top(&mut area, about.len()), buffer);
+        draw_field(&mut self.editor, true, "", take_top(&mut area, 1), buffer, look);
+        put_rows(&complaint, area, buffer);
+        Flow::Stay
+    }
+}
+
+type Act = Box<dyn FnOnce(&mut App)>;
+
+pub struct Confirm {
+    title: String,
+    question: String,
+    options: Vec<(char, &'static str, Act)>,
+}
+
+impl Confirm {
+    pub fn new(title: &str, question: &str) -> Confirm {
+        Confirm { title: title.into(), question: question.into(), options: Vec::new() }
+    }
+
+    pub fn option(
+        mut self,
+        key: char,
+        label: &'static str,
+        act: impl FnOnce(&mut App) + 'static,
+    ) -> Confirm {
+        self.options.push((key, label, Box::new(act)));
+        self
+    }
+}
+
+impl Layer for Confirm {
+    fn name(&self) -> &'static str {
+        "CONFIRM"
+    }
+
+    fn hints(&self, _: &App) -> Vec<Hint> {
+        Vec::new()
+    }
+
+    fn key(&mut self, key: &Key, _: Option<Action>, app: &mut App) -> Flow {
+        match self.options.iter().position(|(letter, ..)| key.text() == Some(*letter)) {
+            Some(index) if !key.rushed => self.options.swap_remove(index).2(app),
+            // Prose that opened this by chance must not go on to answer it.
+            _ if key.text().is_some() => app.guard.disarm(key.at),
+            _ if common(key) == Common::Cancel => {}
+            _ => return Flow::Stay,
+        }
+        Flow::Close
+    }
+
+    fn draw(&mut self, app: &mut App, screen: Rect, buffer: &mut Buffer) -> Flow {
+        let (look, width) = (&app.look, inner_width(52, screen));
+        let question = plain(&self.question, Style::new(), width.into());
+        let mut area = look.dialog(
+            &self.title,
+            (width, cells(question.len() + self.options.len() + 2)),
+            screen,
+            buffer,
+        );
+        put_rows(&question, take_top(&mut area, question.len() + 1), buffer);
+        let options = self
+            .options
+            .iter()
+            .map(|(key, label, _)| (key.to_string(), *label))
+            .chain([("esc".into(), "cancel")]);
+        for ((key, label), row) in options.zip(area.rows()) {
+            put(
+                Line::from(vec![
+                    span(&format!("{key:>3}  "), bold(look.theme.accent)),
+                    span(label, Style::new()),
+                ]),
+                row,
+                buffer,
+            );
+        }
+        Flow::Stay
+    }
+}
+
+/// Holds what is typed while a new session's pane is on its way.
+#[derive(Default)]
+pub struct Awaiting(Vec<Input>);
+
+impl Layer for Awaiting {
+    fn name(&self) -> &'static str {
+        "STARTING"
+    }
+
+    fn hints(&self, _: &App) -> Vec<Hint> {
+        Vec::new()
+    }
+
+    fn dims_behind(&self) -> bool {
+        false
+    }
+
+    fn key(&mut self, key: &Key, _: Option<Action>, _: &mut App) -> Flow {
+        self.0.push(Input::Key(*key));
+        if common(key) == Common::Cancel { Flow::Close } else { Flow::Stay }
+    }
+
+    fn paste(&mut self, text: &str, _: &mut App) -> Flow {
+        self.0.push(Input::Paste(text.into()));
+        Flow::Stay
+    }
+
+    fn draw(&mut self, _: &mut App, _: Rect, _: &mut Buffer) -> Flow {
+        Flow::Stay
+    }
+
+    fn typed_ahead(&self) -> Option<Vec<Input>> {
+        Some(self.0.clone())
+    }
+}

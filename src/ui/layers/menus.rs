@@ -1,0 +1,262 @@
+//! What the deck's pickers and one-line dialogs offer.
+
+use super::picker::{Entry, Picker};
+use super::{Confirm, LineDialog};
+use crate::config::tilde;
+use crate::cost::{Budget, Standing};
+use crate::hub::api::Command;
+use crate::journal::Hit;
+use crate::rules::Rule;
+use crate::session::{Change, Control, Header, Level, Part, Position, SessionId};
+use crate::ui::app::App;
+use crate::ui::keymap::{Action, Binding, Scope};
+use crate::ui::text::code_blocks;
+use crate::ui::view::Status;
+use crate::words::{count, local_time};
+
+/// Terminals refuse a longer clipboard sequence, or hang on it.
+const MAX_COPY_BYTES: usize = 1 << 20;
+
+pub fn open_palette(app: &mut App) {
+    // Enter runs an entry, and Enter never answers a request.
+    let is_offered = |binding: &&Binding| {
+        !matches!(
+            binding.action,
+            Action::Accept
+                | Action::Decline
+                | Action::DeclineWithNote
+                | Action::Always
+                | Action::Palette
+        )
+    };
+    let entry = |&Binding { action, about, ref keys, group, .. }| {
+        Entry::new(about, group, keys.first().map_or("", String::as_str), move |app, key| {
+            app.act(action, key)
+        })
+    };
+    let mut entries: Vec<Entry> =
+        app.look.keymap.within(Scope::Deck).filter(is_offered).map(entry).collect();
+    entries.extend(app.panes.values().map(|pane| {
+        let session = pane.header.id;
+        Entry::new(&format!("Go to {}", pane.header.name), &pane.header.topic, "", move |app, _| {
+            app.focus_on(session)
+        })
+    }));
+    app.open(Picker::new("Commands", ("run", ""), entries));
+}
+
+pub fn open_control(app: &mut App, session: SessionId, id: &str) {
+    let Some(pane) = app.panes.get(&session) else { return };
+    let Some(control) = pane.controls.controls.iter().find(|control| control.id == id) else {
+        let cause = if pane.controls.controls.is_empty() {
+            "The agent is not running".into()
+        } else {
+            format!("This agent has no {id} to set")
+        };
+        return app.say(Level::Info, cause);
+    };
+    let entries = control.picks.iter().map(|pick| {
+        let (control_id, value, label) =
+            (control.id.clone(), pick.value.clone(), pick.label.clone());
+        let set = move |app: &mut App| {
+            app.command(Command::Set { session, control: control_id.clone(), value: value.clone() })
+        };
+        // Enter alone must not be enough to make an agent stop asking.
+        let loosens =
+            id == Control::MODE && !["ask", "plan", "untrusted"].contains(&pick.value.as_str());
+        let question = format!(
+            "In \"{label}\" mode, {} may act without asking you. {}",
+            pane.header.name, pick.help
+        );
+        Entry::new(
+            &pick.label,
+            &pick.help,
+            if pick.value == control.current { "current" } else { "" },
+            move |app, _| match loosens {
+                true => app.open(Confirm::new("Change the mode?", &question).option(
+                    'y',
+                    "change it",
+                    set.clone(),
+                )),
+                false => set(app),
+            },
+        )
+    });
+    let mut picker = Picker::new(
+        &format!("{} of {}", control.label, pane.header.name),
+        ("set", "The agent lists none"),
+        entries.collect(),
+    );
+    picker.current =
+        control.picks.iter().position(|pick| pick.value == control.current).unwrap_or_default();
+    app.open(picker);
+}
+
+pub fn open_options(app: &mut App, session: SessionId) {
+    let controls = app.panes.get(&session).into_iter().flat_map(|pane| &pane.controls.controls);
+    let entry = |control: &Control| {
+        let id = control.id.clone();
+        Entry::new(&control.label, "", &control.current, move |app, _| {
+            open_control(app, session, &id)
+        })
+    };
+    let entries = controls.map(entry).collect();
+    app.open(Picker::new("Options", ("change", "The agent is not running"), entries));
+}
+
+pub fn open_budget(app: &mut App, header: &Header) {
+    let today = app.today.clone();
+    let is_daily = today.budget.standing(&today.totals) == Standing::Reached;
+    let (title, session, budget, spent) = match is_daily {
+        true => ("Budget for the rest of today".to_owned(), None, today.budget, &today.totals),
+        false => {
+            (format!("Budget of {}", header.name), Some(header.id), header.budget, &header.totals)
+        }
+    };
+    let offered =
+        if budget.standing(spent) == Standing::Reached { budget.raised(spent) } else { budget };
+    let mut about =
+        "Dollars (2.50) or tokens (500k tokens). Empty goes back to the config's.".to_owned();
+    if spent.tokens.total() > 0 {
+        about = format!("{about}\nSpent so far: {}.", spent.cost_label());
+    }
+    if !header.meters_mid_turn {
+        about += "\nThis agent has reported no usage in mid-turn, so a turn can overshoot.";
+    }
+    app.open(LineDialog::new(&title, &about, &offered.to_input(), move |app, text| {
+        let budget = if text.is_empty() { Budget::default() } else { text.parse()? };
+        app.command(Command::SetBudget { session, budget });
+        Ok(())
+    }));
+}
+
+pub fn open_history(app: &mut App) {
+    Picker::open_with(
+        app,
+        "History",
+        ("open", "There are no sessions yet"),
+        Command::List { all: true },
+        |app, headers: Vec<Header>| {
+            let entry = |header: &Header| {
+                let (session, symbol) = (header.id, Status::of(header).looks(&app.look.theme).0);
+                let when = local_time(header.last_completed_at.unwrap_or(header.created_at));
+                let detail = format!("{} · {}", header.topic, tilde(&header.cwd));
+                let mark = format!("{}  {when}", header.totals.cost_label());
+                let label = format!("{symbol} {session} {}", header.name);
+                Entry::new(&label, detail.trim_start_matches([' ', '·']), &mark, move |app, _| {
+                    app.show_session(session, None)
+                })
+            };
+            headers.iter().rev().map(entry).collect()
+        },
+    );
+}
+
+pub fn open_search(app: &mut App) {
+    app.open(LineDialog::new("Search all sessions", "", "", |app, text| {
+        let word = text.split_whitespace().next().ok_or("Write what to look for")?.to_owned();
+        let command = Command::Search { text: text.into() };
+        Picker::open_with(
+            app,
+            &format!("Found: {text}"),
+            ("open", "Nothing was found"),
+            command,
+            move |_, hits: Vec<Hit>| {
+                let entry = |Hit { session, name, at, excerpt }| {
+                    let word = word.clone();
+                    Entry::new(&format!("{session} {name}"), &excerpt, "", move |app, _| {
+                        app.show_session(session, Some((at, Some(word.clone()))))
+                    })
+                };
+                hits.into_iter().map(entry).collect()
+            },
+        );
+        Ok(())
+    }));
+}
+
+pub fn open_rules(app: &mut App) {
+    app.reload_config();
+    let words = (
+        "revoke",
+        "There are no rules, so every request asks. Make one from a request's \"always\" menu.",
+    );
+    Picker::open_with(
+        app,
+        "Rules",
+        words,
+        Command::SessionRules {},
+        |app, of_sessions: Vec<(SessionId, Rule)>| {
+            let entry = |(session, rule): (Option<SessionId>, Rule)| {
+                let name = session.map(|id| {
+                    app.panes.get(&id).map_or(format!("session {id}"), |pane| {
+                        format!("session {}", pane.header.name)
+                    })
+                });
+                let scope =
+                    name.or(rule.project.as_deref().map(tilde)).unwrap_or("everywhere".into());
+                let (label, question) =
+                    (format!("{:5} {}", rule.action, rule.pattern), format!("{rule}, {scope}"));
+                Entry::new(&label, &scope, "", move |app, _| {
+                    let command = Command::RemoveRule {
+                        rule: rule.clone(),
+                        session,
+                        config: app.origin.config.clone(),
+                    };
+                    let revoke = |app: &mut App| app.call(command, |app, ()| open_rules(app));
+                    app.open(Confirm::new("Revoke this rule?", &question).option(
+                        'r',
+                        "revoke it",
+                        revoke,
+                    ));
+                })
+            };
+            let written = app.config.rules.iter().map(|rule| (None, rule.clone()));
+            written
+                .chain(of_sessions.into_iter().map(|(id, rule)| (Some(id), rule)))
+                .map(entry)
+                .collect()
+        },
+    );
+}
+
+/// Reads an item to its end, then copies it, or offers its code blocks as well.
+pub fn copy_item(app: &mut App, session: SessionId, from: Position, mut text: String) {
+    app.call(Command::Read { session, from }, move |app, page: Vec<Change>| {
+        let next =
+            page.last().map(|last| last.at.successor()).filter(|next| next.item == from.item);
+        for Change { part, .. } in page.into_iter().take_while(|change| change.at.item == from.item)
+        {
+            if let Part::Text(segment) = part {
+                text += &segment.text;
+            }
+        }
+        if text.len() > MAX_COPY_BYTES {
+            return app.say(
+                Level::Warning,
+                format!("That is too long for the clipboard. Use `watchdeck export {session}`."),
+            );
+        }
+        if let Some(next) = next {
+            return copy_item(app, session, next, text);
+        }
+        let blocks = code_blocks(&text);
+        if blocks.is_empty() {
+            return app.copy(&text);
+        }
+        let entry = |(text, index): (String, usize)| {
+            let label =
+                if index == 0 { "The whole message".into() } else { format!("Code block {index}") };
+            let (first, lines) = (
+                text.lines().next().unwrap_or_default().to_owned(),
+                count(text.lines().count(), "line"),
+            );
+            Entry::new(&label, &first, &lines, move |app, _| app.copy(&text))
+        };
+        app.open(Picker::new(
+            "Copy",
+            ("copy", ""),
+            [text].into_iter().chain(blocks).zip(0..).map(entry).collect(),
+        ));
+    });
+}

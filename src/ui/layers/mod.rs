@@ -1,0 +1,113 @@
+//! Dialogs and full screens. The top layer takes all input.
+
+mod always;
+mod costs;
+mod dialogs;
+mod find;
+mod form;
+mod inbox;
+mod menus;
+mod new_session;
+mod page;
+mod picker;
+mod review;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+
+pub use self::always::AlwaysMenu;
+pub use self::costs::CostScreen;
+pub use self::dialogs::{Awaiting, Confirm, LineDialog};
+pub use self::find::FindBar;
+pub use self::form::FormDialog;
+pub use self::inbox::Inbox;
+pub use self::menus::{
+    copy_item, open_budget, open_control, open_history, open_options, open_palette, open_rules,
+    open_search,
+};
+pub use self::new_session::NewSessionDialog;
+pub use self::page::Page;
+pub use self::review::ReviewScreen;
+use super::app::App;
+use super::input::{Input, Key};
+use super::keymap::{Action, Scope, name_of};
+use super::look::Hint;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Flow {
+    Stay,
+    Close,
+}
+
+pub trait Layer {
+    /// For the footer.
+    fn name(&self) -> &'static str;
+    fn hints(&self, app: &App) -> Vec<Hint>;
+    /// `action` is what the key means in the layer's scope.
+    fn key(&mut self, key: &Key, action: Option<Action>, app: &mut App) -> Flow;
+    fn draw(&mut self, app: &mut App, screen: Rect, buffer: &mut Buffer) -> Flow;
+
+    fn scope(&self) -> Scope {
+        Scope::Dialog
+    }
+
+    fn fills_screen(&self) -> bool {
+        self.scope() != Scope::Dialog
+    }
+
+    fn dims_behind(&self) -> bool {
+        !self.fills_screen()
+    }
+
+    fn paste(&mut self, _text: &str, _app: &mut App) -> Flow {
+        Flow::Stay
+    }
+
+    fn wheel(&mut self, _rows: isize, _app: &mut App) -> Flow {
+        Flow::Stay
+    }
+
+    /// Input that the layer only holds for whatever comes after it.
+    fn typed_ahead(&self) -> Option<Vec<Input>> {
+        None
+    }
+}
+
+/// The keys that all dialogs share.
+#[derive(Clone, Copy, PartialEq)]
+enum Common {
+    Cancel,
+    Confirm,
+    Move(isize),
+    Other,
+}
+
+fn common(key: &Key) -> Common {
+    match name_of(&key.event).as_str() {
+        "esc" | "ctrl-c" => Common::Cancel,
+        "enter" => Common::Confirm,
+        "up" | "ctrl-p" | "shift-tab" => Common::Move(-1),
+        "down" | "ctrl-n" | "tab" => Common::Move(1),
+        "pgup" => Common::Move(-10),
+        "pgdn" => Common::Move(10),
+        _ => Common::Other,
+    }
+}
+
+/// How far a scrolling action moves, given the height of a page.
+fn travel(action: Option<Action>, page: usize) -> Option<isize> {
+    let page = page.saturating_sub(2).max(1) as isize;
+    match action? {
+        Action::Down => Some(1),
+        Action::Up => Some(-1),
+        Action::PageDown => Some(page),
+        Action::PageUp => Some(-page),
+        Action::Top => Some(isize::MIN / 2),
+        Action::Bottom => Some(isize::MAX / 2),
+        _ => None,
+    }
+}
+
+fn stepped(index: usize, step: isize, count: usize) -> usize {
+    index.saturating_add_signed(step).min(count.saturating_sub(1))
+}

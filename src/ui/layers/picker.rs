@@ -1,0 +1,186 @@
+//! A list to choose from, narrowed by typing. Nothing in a picker answers a request.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Margin, Rect};
+use ratatui::style::Style;
+use ratatui::text::Line;
+use serde::de::DeserializeOwned;
+
+use super::dialogs::{draw_field, inner_width};
+use super::{Common, Flow, Layer, common, stepped};
+use crate::hub::api::Command;
+use crate::ui::app::{App, Slot};
+use crate::ui::editor::Editor;
+use crate::ui::input::Key;
+use crate::ui::keymap::Action;
+use crate::ui::look::{Hint, cells, fixed_hints, put_ends, put_rows, scrolled_to, span, take_top};
+use crate::ui::pane::fuzzy;
+use crate::ui::text::{plain, truncate, width};
+
+const WIDTH: u16 = 92;
+const MAX_ROWS: usize = 16;
+const MAX_LABEL: usize = 48;
+
+type Act = Rc<dyn Fn(&mut App, &Key)>;
+
+pub struct Entry {
+    label: String,
+    detail: String,
+    /// Stands at the right end: a key, a time, a state.
+    mark: String,
+    act: Act,
+}
+
+impl Entry {
+    pub fn new(
+        label: &str,
+        detail: &str,
+        mark: &str,
+        act: impl Fn(&mut App, &Key) + 'static,
+    ) -> Entry {
+        let short = |text: &str| {
+            crate::ui::text::clean(&text[..text.floor_char_boundary(400)]).into_owned()
+        };
+        Entry { label: short(label), detail: short(detail), mark: mark.into(), act: Rc::new(act) }
+    }
+}
+
+pub struct Picker {
+    title: String,
+    /// What Enter does, and what to say when there is nothing to choose.
+    words: (&'static str, &'static str),
+    entries: Slot<Vec<Entry>>,
+    filter: Editor,
+    pub current: usize,
+    first: usize,
+}
+
+impl Picker {
+    pub fn new(title: &str, words: (&'static str, &'static str), entries: Vec<Entry>) -> Picker {
+        let entries = Rc::new(RefCell::new(Some(Ok(entries))));
+        Picker {
+            title: title.into(),
+            words,
+            entries,
+            filter: Editor::one_line(""),
+            current: 0,
+            first: 0,
+        }
+    }
+
+    /// Opens at once, and fills when the hub has replied.
+    pub fn open_with<T: DeserializeOwned>(
+        app: &mut App,
+        title: &str,
+        words: (&'static str, &'static str),
+        command: Command,
+        entries: impl FnOnce(&App, T) -> Vec<Entry> + 'static,
+    ) {
+        let picker = Picker::new(title, words, Vec::new());
+        let slot = Rc::clone(&picker.entries);
+        slot.take();
+        app.try_call(command, move |app, reply| {
+            *slot.borrow_mut() = Some(reply.map(|reply| entries(app, reply)))
+        });
+        app.open(picker);
+    }
+
+    fn matching(&self, entries: &[Entry]) -> Vec<usize> {
+        let texts: Vec<String> =
+            entries.iter().map(|entry| format!("{} {}", entry.label, entry.detail)).collect();
+        fuzzy(&self.filter.text(), texts.iter().map(String::as_str))
+    }
+}
+
+impl Layer for Picker {
+    fn name(&self) -> &'static str {
+        "CHOOSE"
+    }
+
+    fn hints(&self, _: &App) -> Vec<Hint> {
+        fixed_hints(&[("↑↓", "move"), ("enter", self.words.0)])
+    }
+
+    fn key(&mut self, key: &Key, _: Option<Action>, app: &mut App) -> Flow {
+        match common(key) {
+            Common::Cancel => return Flow::Close,
+            Common::Move(step) => return self.wheel(step, app),
+            Common::Confirm => {
+                let chosen = self.entries.borrow().as_ref().and_then(|entries| {
+                    let entries = entries.as_ref().ok()?;
+                    let matching = self.matching(entries);
+                    Some(Rc::clone(&entries[*matching.get(self.current).or(matching.last())?].act))
+                });
+                if let Some(act) = chosen {
+                    act(app, key);
+                    return Flow::Close;
+                }
+            }
+            Common::Other => {
+                self.filter.key(key.event);
+                self.current = 0;
+            }
+        }
+        Flow::Stay
+    }
+
+    fn paste(&mut self, text: &str, _: &mut App) -> Flow {
+        self.filter.paste(text);
+        self.current = 0;
+        Flow::Stay
+    }
+
+    fn wheel(&mut self, rows: isize, _: &mut App) -> Flow {
+        self.current = self.current.saturating_add_signed(rows);
+        Flow::Stay
+    }
+
+    fn draw(&mut self, app: &mut App, screen: Rect, buffer: &mut Buffer) -> Flow {
+        let (look, slot) = (&mut app.look, Rc::clone(&self.entries));
+        let state = slot.borrow();
+        let (entries, message, style): (&[Entry], _, _) = match &*state {
+            None => (&[], format!("{} Asking…", look.spinner()), look.theme.dim),
+            Some(Err(cause)) => (&[], cause.clone(), look.theme.error),
+            Some(Ok(entries)) if entries.is_empty() => (&[], self.words.1.into(), look.theme.dim),
+            Some(Ok(entries)) => (entries, "Nothing matches".into(), look.theme.dim),
+        };
+        let widest = |text: fn(&Entry) -> &str| {
+            entries.iter().map(|entry| width(text(entry))).max().unwrap_or_default()
+        };
+        let labels = widest(|entry| &entry.label).min(MAX_LABEL);
+        let wanted =
+            cells(labels + widest(|entry| &entry.detail) + widest(|entry| &entry.mark) + 7)
+                .clamp(56, WIDTH);
+        let inside = inner_width(wanted, screen);
+        let message = plain(&message, style, inside.into());
+        let rows = entries.len().clamp(message.len().min(MAX_ROWS), MAX_ROWS);
+        let mut area = look.dialog(&self.title, (inside, cells(rows + 1)), screen, buffer);
+        draw_field(&mut self.filter, true, "Type to narrow", take_top(&mut area, 1), buffer, look);
+        let matching = self.matching(entries);
+        if matching.is_empty() {
+            put_rows(&message, area, buffer);
+            return Flow::Stay;
+        }
+        self.current = stepped(self.current, 0, matching.len());
+        self.first = scrolled_to(self.current, self.first, area.height);
+        for ((index, &at), row) in matching.iter().enumerate().skip(self.first).zip(area.rows()) {
+            let Entry { label, detail, mark, .. } = &entries[at];
+            if index == self.current {
+                look.select(row, buffer);
+            }
+            let label = if detail.is_empty() { label.into() } else { truncate(label, labels) };
+            let padded = format!(" {label}{}  ", " ".repeat(labels.saturating_sub(width(&label))));
+            let line = Line::from(vec![span(&padded, Style::new()), span(detail, look.theme.dim)]);
+            put_ends(
+                line,
+                span(mark, look.theme.accent).into(),
+                row.inner(Margin::new(1, 0)),
+                buffer,
+            );
+        }
+        Flow::Stay
+    }
+}

@@ -1,0 +1,183 @@
+//! The full screen for one request, or for an edit in the transcript.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Margin, Rect};
+use ratatui::text::Line;
+
+use super::{Flow, Layer, travel};
+use crate::diff::FileDiff;
+use crate::session::{ApprovalId, Level};
+use crate::ui::app::App;
+use crate::ui::card::{counts, warning_rows};
+use crate::ui::input::Key;
+use crate::ui::keymap::{Action, Scope};
+use crate::ui::look::{Hint, bold, put_ends, put_rows, row, span, take_top};
+use crate::ui::review::{Move, Review};
+
+enum Subject {
+    /// With the revision that is laid out.
+    Request(ApprovalId, u32),
+    Edit(Vec<FileDiff>),
+}
+
+pub struct ReviewScreen {
+    subject: Subject,
+    review: Review,
+    height: usize,
+}
+
+impl ReviewScreen {
+    pub fn of_request(id: ApprovalId) -> ReviewScreen {
+        ReviewScreen { subject: Subject::Request(id, 0), review: Review::new(), height: 0 }
+    }
+
+    pub fn of_edit(diffs: Vec<FileDiff>) -> ReviewScreen {
+        ReviewScreen { subject: Subject::Edit(diffs), review: Review::new(), height: 0 }
+    }
+
+    /// A request with no diff is shown as a card that fills the screen, and scrolls as one.
+    fn step(&mut self, step: Move, rows: isize, app: &mut App) {
+        match &mut self.subject {
+            Subject::Edit(diffs) => self.review.apply(step, diffs),
+            Subject::Request(id, revision) => match app.cards.get_mut(id) {
+                Some(card) if card.approval.diffs.is_empty() => card.scroll(rows),
+                Some(card) if card.approval.revision == *revision => {
+                    self.review.apply(step, &card.approval.diffs)
+                }
+                _ => {}
+            },
+        }
+    }
+}
+
+impl Layer for ReviewScreen {
+    fn name(&self) -> &'static str {
+        "REVIEW"
+    }
+
+    fn scope(&self) -> Scope {
+        Scope::Review
+    }
+
+    fn hints(&self, app: &App) -> Vec<Hint> {
+        let key = |action| app.look.keymap.key(Scope::Review, action);
+        let pair = |first, second, label: &str| {
+            (format!("{} {}", key(first), key(second)), label.to_owned())
+        };
+        let (mut hints, diffs) = match &self.subject {
+            Subject::Edit(diffs) => (Vec::new(), diffs.len()),
+            Subject::Request(id, _) => app
+                .cards
+                .get(id)
+                .map(|card| (card.hints(Scope::Review, &app.look), card.approval.diffs.len()))
+                .unwrap_or_default(),
+        };
+        hints.push(pair(Action::Down, Action::Up, "scroll"));
+        if diffs > 0 {
+            hints.push(pair(Action::PreviousHunk, Action::NextHunk, "hunk"));
+            hints.extend((diffs > 1).then(|| (key(Action::NextFile), "file".to_owned())));
+            hints.extend([
+                (key(Action::Split), "split".to_owned()),
+                pair(Action::MoreContext, Action::LessContext, "context"),
+            ]);
+        }
+        hints
+    }
+
+    fn key(&mut self, key: &Key, action: Option<Action>, app: &mut App) -> Flow {
+        let step = match (action, &self.subject) {
+            (Some(Action::Back), _) => return Flow::Close,
+            (Some(Action::Down), _) => Move::Lines(1),
+            (Some(Action::Up), _) => Move::Lines(-1),
+            (Some(Action::PageDown), _) => Move::Pages(1),
+            (Some(Action::PageUp), _) => Move::Pages(-1),
+            (Some(Action::Top), _) => Move::Top,
+            (Some(Action::Bottom), _) => Move::Bottom,
+            (Some(Action::NextHunk), _) => Move::NextHunk,
+            (Some(Action::PreviousHunk), _) => Move::PreviousHunk,
+            (Some(Action::NextFile), _) => Move::NextFile,
+            (Some(Action::PreviousFile), _) => Move::PreviousFile,
+            (Some(Action::Split), _) => Move::ToggleSplit,
+            (Some(Action::MoreContext), _) => Move::MoreContext,
+            (Some(Action::LessContext), _) => Move::LessContext,
+            (Some(action), &Subject::Request(id, _)) => {
+                app.act_on_card(id, action, key);
+                return if app.is_open(id) { Flow::Stay } else { Flow::Close };
+            }
+            _ => return Flow::Stay,
+        };
+        self.step(step, travel(action, self.height).unwrap_or_default(), app);
+        Flow::Stay
+    }
+
+    fn wheel(&mut self, rows: isize, app: &mut App) -> Flow {
+        self.step(Move::Lines(rows), rows, app);
+        Flow::Stay
+    }
+
+    fn draw(&mut self, app: &mut App, screen: Rect, buffer: &mut Buffer) -> Flow {
+        self.height = screen.height.saturating_sub(2).into();
+        let mut inside = screen.inner(Margin::new(1, 1));
+        let (id, revision) = match &mut self.subject {
+            Subject::Request(id, revision) => (*id, revision),
+            Subject::Edit(diffs) => {
+                let look = &mut app.look;
+                let mut title =
+                    Line::from(span(" Edit, as it was asked for ", bold(look.theme.accent)));
+                title.extend(counts(diffs, &look.theme).into_iter().chain([" ".into()]));
+                look.frame(title, look.theme.faint, screen, buffer);
+                self.review.draw(diffs, inside, buffer, &look.theme, &mut look.highlighter);
+                return Flow::Stay;
+            }
+        };
+        let Some(card) = app.cards.get_mut(&id).filter(|_| !app.answered.contains(&id)) else {
+            // The next key was meant for this request, and must not answer whichever shows next.
+            app.guard.disarm(app.now);
+            if app.toast.is_none() {
+                app.say(Level::Info, "That request is no longer open");
+            }
+            return Flow::Close;
+        };
+        let (look, who) = (
+            &mut app.look,
+            app.panes.get(&card.approval.session).map_or("", |pane| &pane.header.name),
+        );
+        let is_legible = if card.approval.diffs.is_empty() {
+            card.draw(who, &[], screen, buffer, look)
+        } else {
+            if std::mem::replace(revision, card.approval.revision) != card.approval.revision {
+                self.review.files_changed();
+            }
+            look.frame(Line::default(), look.theme.attention, screen, buffer);
+            let who = span(&format!(" {who} "), look.theme.attention);
+            put_ends(
+                card.title(&look.theme),
+                who.into(),
+                row(screen.inner(Margin::new(1, 0)), 0),
+                buffer,
+            );
+            let warnings = warning_rows(
+                &card.approval.warnings,
+                inside.width.saturating_sub(2).into(),
+                &look.theme,
+            );
+            put_rows(
+                &warnings,
+                take_top(&mut inside, warnings.len()).inner(Margin::new(1, 0)),
+                buffer,
+            );
+            self.review.draw(
+                &card.approval.diffs,
+                inside,
+                buffer,
+                &look.theme,
+                &mut look.highlighter,
+            );
+            inside.width >= 24 && inside.height >= 4
+        };
+        if is_legible {
+            app.guard.saw(&card.approval);
+        }
+        Flow::Stay
+    }
+}

@@ -1,0 +1,32 @@
+//! What the deck holds of one session.
+
+mod composer;
+mod items;
+mod scrollback;
+mod viewport;
+
+pub use composer::{Composer, fuzzy, list_files};
+pub use scrollback::Scrollback;
+
+use crate::session::{Controls, Header};
+
+pub struct Pane {
+    pub header: Header,
+    pub controls: Controls,
+    pub scrollback: Scrollback,
+    pub composer: Composer,
+    /// A prompt from a linked pane goes to all the linked ones.
+    pub linked: bool,
+}
+
+impl Pane {
+    pub fn new(header: Header) -> Pane {
+        Pane {
+            header,
+            controls: Controls::default(),
+            scrollback: Scrollback::default(),
+            composer: Composer::default(),
+            linked: false,
+        }
+    }
+}

@@ -1,0 +1,272 @@
+//! The deck's loop: drain what has come, act on it, draw once.
+
+use std::io::{self, IsTerminal};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail};
+use jiff::Timestamp;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+use tokio::time::sleep_until;
+
+use super::app::{App, Effect, Outcome};
+use super::input::Reader;
+use super::keymap::Keymap;
+use super::look::{Look, SPINNER_STEP_MS};
+use super::terminal::{self, Terminal};
+use super::theme::{Colors, Theme};
+use crate::config::{Config, Paths};
+use crate::hub::api::{Command, NewSession, Origin};
+use crate::hub::{Link, Updates};
+use crate::session::{Header, Level};
+
+const FRAME: Duration = Duration::from_millis(16);
+/// Several sessions that end together ring once.
+const ALERT_GAP: Duration = Duration::from_secs(1);
+
+pub struct Start {
+    pub paths: Paths,
+    pub sessions: Vec<NewSession>,
+    pub folder: Option<String>,
+    pub demo: bool,
+}
+
+struct Deck {
+    app: App,
+    paths: Paths,
+    terminal: Terminal,
+    reader: Reader,
+    hub: Option<(Link, Updates)>,
+    outcomes: mpsc::Sender<(u64, Outcome)>,
+    alerted_at: Option<Instant>,
+}
+
+pub async fn open(Start { paths, sessions, folder, demo }: Start) -> Result<()> {
+    let config = Arc::new(Config::load(&paths.config)?);
+    let in_config = |cause| anyhow!("{}: {cause}", paths.config.display());
+    let theme =
+        Theme::load(&config.ui.theme, &paths.themes(), Colors::detect()).map_err(in_config)?;
+    let look = Look::new(theme, Keymap::new(&config.keys).map_err(in_config)?);
+    for session in &sessions {
+        config.agent(&session.agent).map_err(|cause| anyhow!(cause))?;
+    }
+    if !io::stdout().is_terminal() {
+        bail!("The deck needs a terminal. In a script, use `watchdeck run` or `watchdeck new`.");
+    }
+    let mut app = App::new(look, Arc::clone(&config), Origin::here(&paths));
+    (app.demo, app.folder) = (demo, folder);
+
+    let (stop, mut signals) = mpsc::channel(4);
+    for kind in [
+        SignalKind::terminate(),
+        SignalKind::interrupt(),
+        SignalKind::hangup(),
+        SignalKind::quit(),
+        TSTP,
+    ] {
+        let (mut signalled, stop) = (signal(kind)?, stop.clone());
+        tokio::spawn(async move {
+            while signalled.recv().await.is_some() && stop.send(kind).await.is_ok() {}
+        });
+    }
+    let terminal = Terminal::open(config.ui.mouse).context("Cannot take over the terminal")?;
+    let ((reader, mut inputs), (outcomes, mut finished)) = (Reader::start(), mpsc::channel(256));
+    let mut deck = Deck { app, paths, terminal, reader, hub: None, outcomes, alerted_at: None };
+    deck.draw()?;
+    deck.start(sessions).await?;
+
+    let (mut drawn_at, mut due) = (Instant::now(), Some(Instant::now()));
+    loop {
+        let next_frame = due.unwrap_or(drawn_at + FRAME).min(drawn_at + FRAME);
+        tokio::select! {
+            biased;
+            Some(kind) = signals.recv() => deck.app.effects.push(if kind == TSTP { Effect::Suspend } else { Effect::Quit }),
+            Some(burst) = inputs.recv() => {
+                deck.app.now = Instant::now();
+                burst.into_iter().for_each(|input| deck.app.input(input));
+                due = Some(if inputs.is_empty() { drawn_at } else { next_frame });
+            }
+            // A reply is sent after the updates that it follows from, and is acted on after them.
+            updates = next_updates(&mut deck.hub) => {
+                deck.app.now = Instant::now();
+                match updates {
+                    Some(updates) => updates.into_iter().for_each(|update| deck.app.update(update)),
+                    None => {
+                        deck.hub = None;
+                        deck.app.disconnected();
+                    }
+                }
+                due = Some(next_frame);
+            }
+            Some((ticket, outcome)) = finished.recv() => {
+                deck.app.now = Instant::now();
+                deck.app.finished(ticket, outcome);
+                due = Some(next_frame);
+            }
+            () = sleep_until(due.unwrap_or(drawn_at).into()), if due.is_some() => {}
+        }
+        if !deck.perform_effects().await? {
+            return Ok(());
+        }
+        if due.is_some_and(|due| due <= Instant::now()) {
+            drawn_at = Instant::now();
+            deck.draw()?;
+            deck.perform_effects().await?;
+            due = deck.next_change();
+        }
+    }
+}
+
+const TSTP: SignalKind = SignalKind::from_raw(signal_hook::consts::SIGTSTP);
+
+async fn next_updates(hub: &mut Option<(Link, Updates)>) -> Option<Vec<crate::hub::api::Update>> {
+    match hub {
+        Some((_, updates)) => updates.next().await,
+        None => std::future::pending().await,
+    }
+}
+
+impl Deck {
+    /// Keys wait until this is done, so that none meant for a new composer lands on the deck.
+    async fn start(&mut self, sessions: Vec<NewSession>) -> Result<()> {
+        let (link, mut updates) = Link::connect(&self.paths).await?;
+        let mut first = None;
+        for session in sessions {
+            match link
+                .call::<Header>(Command::New {
+                    session: Box::new(session),
+                    origin: self.app.origin.clone(),
+                })
+                .await
+            {
+                Ok(header) => first = first.or(Some(header.id)),
+                Err(cause) if first.is_none() => return Err(cause),
+                Err(cause) => self.app.say(Level::Error, cause.to_string()),
+            }
+        }
+        link.call::<()>(Command::Attach {}).await?;
+        updates.next().await.into_iter().flatten().for_each(|update| self.app.update(update));
+        let waiting = self.app.cards.values().next().map(|card| card.approval.session);
+        first.or(waiting).into_iter().for_each(|session| self.app.focus_on(session));
+        self.app.composing = first.is_some() && !self.app.demo;
+        self.hub = Some((link, updates));
+        Ok(())
+    }
+
+    fn draw(&mut self) -> io::Result<()> {
+        (self.app.now, self.app.look.clock) = (Instant::now(), Timestamp::now());
+        self.terminal.draw(|frame| self.app.draw(frame))?;
+        self.app.guard.shown(Instant::now());
+        self.app.sync();
+        if self.app.config.notify.title {
+            self.terminal.set_title(self.app.summary())?;
+        }
+        Ok(())
+    }
+
+    /// When the screen will change with nothing happening. An idle deck never wakes.
+    fn next_change(&self) -> Option<Instant> {
+        let app = &self.app;
+        let step = SPINNER_STEP_MS - app.look.clock.as_millisecond().rem_euclid(SPINNER_STEP_MS);
+        let spin = app.look.animated.then(|| app.now + Duration::from_millis(step.unsigned_abs()));
+        let timers = [spin, app.toast.as_ref().map(|toast| toast.until), app.guard.typing_until()];
+        timers.into_iter().flatten().filter(|&at| at > app.now).min()
+    }
+
+    /// A command that is given after the hub has gone starts a new one.
+    async fn link(&mut self) -> Result<Link> {
+        if self.hub.is_none() {
+            let (link, updates) = Link::connect(&self.paths).await?;
+            link.tell(Command::Attach {}).await?;
+            self.hub = Some((link, updates));
+        }
+        self.hub.as_ref().map(|(link, _)| link.clone()).context("There is no hub")
+    }
+
+    fn finish_later(
+        &self,
+        ticket: u64,
+        work: impl Future<Output = Result<serde_json::Value>> + Send + 'static,
+    ) {
+        let outcomes = self.outcomes.clone();
+        tokio::spawn(async move {
+            outcomes.send((ticket, work.await.map_err(|error| format!("{error:#}")))).await.ok()
+        });
+    }
+
+    /// Tells whether the deck goes on.
+    async fn perform_effects(&mut self) -> Result<bool> {
+        let effects = std::mem::take(&mut self.app.effects);
+        let talks = !effects.is_empty();
+        for effect in effects {
+            match effect {
+                Effect::Call(command, ticket) => {
+                    let link = self.link().await;
+                    self.finish_later(ticket, async move { link?.call(command).await });
+                }
+                Effect::Tell(command) => {
+                    if let Some((link, _)) = &self.hub {
+                        let link = link.clone();
+                        tokio::spawn(async move { link.tell(command).await.ok() });
+                    }
+                }
+                Effect::Work(work, ticket) => self
+                    .finish_later(ticket, async { Ok(tokio::task::spawn_blocking(work).await?) }),
+                Effect::Edit(draft, ticket) => {
+                    let edited = self.away(|| edit(&draft))?;
+                    self.finish_later(ticket, async { Ok(edited?.into()) });
+                }
+                Effect::Suspend => {
+                    self.away(|| signal_hook::low_level::raise(signal_hook::consts::SIGSTOP))??
+                }
+                Effect::Repaint => self.terminal.repaint()?,
+                Effect::Copy(text) => terminal::copy(&text)?,
+                Effect::Alert(message) => {
+                    let notify = &self.app.config.notify;
+                    let rings =
+                        notify.bell && self.alerted_at.is_none_or(|at| at.elapsed() >= ALERT_GAP);
+                    self.alerted_at = Some(Instant::now());
+                    terminal::alert(&message, rings, notify.desktop)?;
+                }
+                Effect::Quit => return Ok(false),
+            }
+        }
+        if talks {
+            // Lets an answer reach the socket before the frame that follows it is drawn.
+            tokio::task::yield_now().await;
+        }
+        Ok(true)
+    }
+
+    /// Gives the terminal back for as long as `work` takes.
+    fn away<T>(&mut self, work: impl FnOnce() -> T) -> io::Result<T> {
+        self.app.guard.unsettle();
+        self.reader.paused(|| {
+            terminal::restore();
+            let outcome = work();
+            self.terminal.take().map(|()| outcome)
+        })
+    }
+}
+
+fn edit(draft: &str) -> Result<String> {
+    let named = ["VISUAL", "EDITOR"]
+        .into_iter()
+        .flat_map(std::env::var)
+        .find(|editor| !editor.trim().is_empty());
+    let editor = named.unwrap_or_else(|| "vi".into());
+    let file = tempfile::Builder::new().prefix("prompt-").suffix(".md").tempfile()?;
+    std::fs::write(&file, draft)?;
+    // As git does: the variable is a shell command, and the file is its argument.
+    let status = std::process::Command::new("sh")
+        .args(["-c", &format!("{editor} \"$1\""), "sh"])
+        .arg(file.path())
+        .status()?;
+    if !status.success() {
+        bail!(
+            "`{editor}` failed ({status}), so the draft is as it was. Set EDITOR to your editor."
+        );
+    }
+    Ok(String::from_utf8_lossy(&std::fs::read(&file)?).into_owned())
+}

@@ -1,0 +1,137 @@
+//! Taking the terminal over, and giving it back on every path: quit, signal, suspend and panic.
+
+use std::io::{self, BufWriter, Stdout, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crossterm::clipboard::CopyToClipboard;
+use crossterm::event::{
+    DisableBracketedPaste, DisableFocusChange, EnableBracketedPaste, EnableFocusChange,
+    KeyboardEnhancementFlags, PopKeyboardEnhancementFlags, PushKeyboardEnhancementFlags,
+};
+use crossterm::style::{Attribute, Print, SetAttribute};
+use crossterm::terminal::{
+    self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen, SetTitle,
+};
+use crossterm::{cursor, execute, queue};
+use ratatui::Frame;
+use ratatui::backend::CrosstermBackend;
+
+use super::text::clean;
+
+/// Buttons, drags and the wheel. crossterm's own command also reports every bare movement.
+const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1002h\x1b[?1006h";
+const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1002l\x1b[?1000l";
+const SAVE_TITLE: &str = "\x1b[22;2t";
+const RESTORE_TITLE: &str = "\x1b[23;2t";
+
+static TAKEN: AtomicBool = AtomicBool::new(false);
+
+pub struct Terminal {
+    inner: std::mem::ManuallyDrop<ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
+    mouse: bool,
+    title: String,
+}
+
+impl Terminal {
+    pub fn open(mouse: bool) -> io::Result<Terminal> {
+        let earlier = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            restore();
+            earlier(panic);
+            // A panic on any thread leaves a deck that cannot go on. The sessions are in the hub.
+            std::process::exit(1);
+        }));
+        // One write for each frame keeps it from tearing. ratatui's own clean-up is skipped,
+        // because it prints to a terminal that may have hung up.
+        let backend = CrosstermBackend::new(BufWriter::with_capacity(256 << 10, io::stdout()));
+        let inner = std::mem::ManuallyDrop::new(ratatui::Terminal::new(backend)?);
+        let mut terminal = Terminal { inner, mouse, title: String::new() };
+        terminal.take()?;
+        Ok(terminal)
+    }
+
+    pub fn take(&mut self) -> io::Result<()> {
+        terminal::enable_raw_mode()?;
+        TAKEN.store(true, Ordering::SeqCst);
+        self.title.clear();
+        queue!(
+            self.inner.backend_mut(),
+            Print(SAVE_TITLE),
+            EnterAlternateScreen,
+            EnableBracketedPaste,
+            EnableFocusChange,
+            // This is what tells Shift-Enter from Enter. Terminals without it ignore it.
+            PushKeyboardEnhancementFlags(KeyboardEnhancementFlags::DISAMBIGUATE_ESCAPE_CODES),
+            Print(if self.mouse { MOUSE_ON } else { "" }),
+        )?;
+        self.repaint()
+    }
+
+    /// Makes the next frame write every cell.
+    pub fn repaint(&mut self) -> io::Result<()> {
+        self.inner.swap_buffers();
+        self.inner.swap_buffers();
+        queue!(self.inner.backend_mut(), Clear(ClearType::All))
+    }
+
+    /// `draw` tells whether the layout has changed, which is when stale cells must go.
+    pub fn draw(&mut self, mut draw: impl FnMut(&mut Frame) -> bool) -> io::Result<()> {
+        queue!(self.inner.backend_mut(), terminal::BeginSynchronizedUpdate)?;
+        let mut moved = false;
+        self.inner.draw(|frame| moved = draw(frame))?;
+        if moved {
+            self.repaint()?;
+            self.inner.draw(|frame| _ = draw(frame))?;
+        }
+        execute!(self.inner.backend_mut(), terminal::EndSynchronizedUpdate)
+    }
+
+    pub fn set_title(&mut self, title: String) -> io::Result<()> {
+        if title != self.title {
+            execute!(io::stdout(), SetTitle(clean(&title)))?;
+            self.title = title;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        restore();
+    }
+}
+
+pub fn restore() {
+    if TAKEN.swap(false, Ordering::SeqCst) {
+        let undone = execute!(
+            io::stdout(),
+            terminal::EndSynchronizedUpdate,
+            Print(MOUSE_OFF),
+            PopKeyboardEnhancementFlags,
+            DisableFocusChange,
+            DisableBracketedPaste,
+            SetAttribute(Attribute::Reset),
+            LeaveAlternateScreen,
+            cursor::Show,
+            Print(RESTORE_TITLE),
+        );
+        terminal::disable_raw_mode().and(undone).ok();
+    }
+}
+
+pub fn copy(text: &str) -> io::Result<()> {
+    execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))
+}
+
+pub fn alert(message: &str, bell: bool, desktop: bool) -> io::Result<()> {
+    let mut out = io::stdout();
+    if desktop {
+        let notification = format!("\x1b]9;watchdeck: {}\x1b\\", clean(message));
+        match std::env::var_os("TMUX") {
+            Some(_) => write!(out, "\x1bPtmux;{}\x1b\\", notification.replace('\x1b', "\x1b\x1b"))?,
+            None => write!(out, "{notification}")?,
+        }
+    }
+    out.write_all(if bell { b"\x07" } else { b"" })?;
+    out.flush()
+}

@@ -1,0 +1,260 @@
+//! The single lines around the panes: the top bar, the strip, the footer and messages.
+
+use std::collections::BTreeMap;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::{Modifier, Style};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Clear, Widget};
+
+use super::Status;
+use crate::cost::{Standing, Totals, short_count};
+use crate::session::{Asks, Level, State};
+use crate::ui::app::App;
+use crate::ui::card::marked;
+use crate::ui::keymap::{Action, Scope};
+use crate::ui::look::{Hint, badge, bold, cells, put, put_ends, put_rows, span, take_bottom};
+use crate::ui::mouse::Region;
+use crate::ui::text::{Row, plain};
+
+impl App {
+    fn statuses(&self) -> BTreeMap<Status, usize> {
+        let mut counts = BTreeMap::new();
+        self.panes
+            .values()
+            .for_each(|pane| *counts.entry(Status::of(&pane.header)).or_default() += 1);
+        counts
+    }
+
+    /// For the terminal's title.
+    pub fn summary(&self) -> String {
+        let notable = self.statuses().into_iter().filter(|(status, _)| *status <= Status::Done);
+        let counts = notable
+            .map(|(status, count)| format!("{count} {} · ", status.looks(&self.look.theme).1));
+        counts.collect::<String>() + "watchdeck"
+    }
+
+    pub(super) fn draw_top_bar(&self, area: Rect, buffer: &mut Buffer) {
+        let theme = &self.look.theme;
+        let mut left = Line::from(span(" watchdeck ", bold(theme.accent)));
+        left.extend(self.demo.then(|| badge("DEMO", theme.money)));
+        for (status, count) in self.statuses() {
+            let (symbol, word, style) = status.looks(theme);
+            let text = format!(
+                "{symbol} {count} {}",
+                if count > 1 { word.replace("needs", "need") } else { word.into() }
+            );
+            left.push_span(if status == Status::NeedsYou { " " } else { "  " });
+            left.push_span(if status == Status::NeedsYou {
+                badge(&text, style)
+            } else {
+                span(&text, style)
+            });
+        }
+        let mut totals = Totals::default();
+        self.panes.values().for_each(|pane| totals += &pane.header.totals);
+        let mut right = Line::default();
+        if totals.tokens.total() > 0 && area.width >= 90 {
+            let partial = if totals.partial { "+" } else { "" };
+            right.push_span(span(
+                &format!("{}{partial} tokens · ", short_count(totals.tokens.total())),
+                theme.dim,
+            ));
+        }
+        right.push_span(span(&totals.cost_label(), bold(theme.money)));
+        let (today, budget) = (&self.today.totals, self.today.budget);
+        if budget.is_set() {
+            let style = [theme.dim, bold(theme.attention), bold(theme.error)]
+                [budget.standing(today) as usize];
+            let spent = if budget.usd.is_some() {
+                today.usd.to_string()
+            } else {
+                short_count(today.tokens.total())
+            };
+            let mark = if budget.standing(today) == Standing::Within { "" } else { "▲ " };
+            right.push_span(span(&format!("  {mark}today {spent} of {budget}"), style));
+        }
+        right.push_span(" ");
+        put_ends(left, right, area, buffer);
+    }
+
+    pub(super) fn trouble_rows(&self, width: u16) -> Vec<Row> {
+        let style = bold(self.look.theme.error);
+        let rows = plain(
+            self.trouble.as_deref().unwrap_or_default(),
+            style,
+            usize::from(width).saturating_sub(4),
+        );
+        marked(Span::styled(" ▲ ", style), rows)
+    }
+
+    /// The sessions that have no pane, those that need the user first if not all fit.
+    pub(super) fn draw_strip(&mut self, area: Rect, buffer: &mut Buffer) {
+        let (theme, shown) = (&self.look.theme, self.tiling.shown());
+        let hidden =
+            self.panes.values().zip(1..).filter(|(pane, _)| !shown.contains(&pane.header.id));
+        let entries = hidden.map(|(pane, number): (_, usize)| {
+            let (header, status) = (&pane.header, Status::of(&pane.header));
+            let (symbol, _, style) = status.looks(theme);
+            let mut line = Line::from(match status {
+                Status::NeedsYou => {
+                    vec![badge(&format!("{number} {symbol} {}", header.name), style)]
+                }
+                _ => vec![
+                    span(&format!(" {number} "), theme.dim),
+                    span(symbol, style),
+                    span(&format!(" {}", header.name), Style::new()),
+                ],
+            });
+            line.extend(
+                matches!(header.mode.asks, Asks::Nothing | Asks::Perhaps)
+                    .then(|| span(" ▲", theme.error)),
+            );
+            line.push_span(span(
+                format!(" {}", header.totals.cost_label()).trim_end(),
+                theme.money,
+            ));
+            line.push_span("  ");
+            (status, header.id, line)
+        });
+        let mut entries: Vec<_> = entries.collect();
+        if entries.iter().map(|(.., line)| line.width()).sum::<usize>() > area.width.into() {
+            entries.sort_by_key(|(status, ..)| *status);
+        }
+        let (mut x, mut left) = (area.x, entries.len());
+        for (_, session, line) in entries {
+            let place = Rect { x, width: cells(line.width()), ..area }.intersection(area);
+            if place.right() + if left > 1 { 9 } else { 0 } > area.right()
+                || usize::from(place.width) < line.width()
+            {
+                return put(
+                    span(&format!(" +{left} more"), theme.dim).into(),
+                    Rect { width: area.right() - x, ..place },
+                    buffer,
+                );
+            }
+            put(line, place, buffer);
+            self.mouse.regions.push((place, session, Region::Other));
+            (x, left) = (place.right(), left - 1);
+        }
+    }
+
+    fn deck_hints(&self, scope: Scope) -> Vec<Hint> {
+        let hint = |action, label| self.look.hint(scope, action, label);
+        let card = self.focused_card().and_then(|id| self.cards.get(&id));
+        let mut hints = card.map(|card| card.hints(scope, &self.look)).unwrap_or_default();
+        let Some(pane) = self.focused() else {
+            return vec![
+                hint(Action::New, "new session"),
+                hint(Action::History, "history"),
+                hint(Action::Costs, "costs"),
+                hint(Action::Quit, "leave"),
+            ];
+        };
+        let others_wait = self.cards.values().any(|card| card.approval.session != pane.header.id);
+        let is_busy = matches!(pane.header.state, State::Working | State::Waiting);
+        let has_draft = !pane.composer.editor.is_empty();
+        let wanted = if scope == Scope::Composer {
+            hints.truncate(2);
+            vec![
+                (true, Action::Send, if is_busy { "queue" } else { "send" }),
+                (others_wait && !has_draft, Action::NextWaiting, "next waiting"),
+                (is_busy && has_draft, Action::Steer, "steer"),
+                (is_busy && !has_draft, Action::ClearOrInterrupt, "interrupt"),
+                (!pane.header.queue.is_empty(), Action::Unqueue, "unqueue"),
+                (true, Action::Newline, "new line"),
+                (true, Action::Editor, "editor"),
+            ]
+        } else {
+            vec![
+                (others_wait, Action::NextWaiting, "next waiting"),
+                (!self.cards.is_empty(), Action::Inbox, "inbox"),
+                (true, Action::Compose, "prompt"),
+                (is_busy, Action::Interrupt, "interrupt"),
+                (true, Action::New, "new"),
+                (
+                    self.panes.len() > 1,
+                    Action::Zoom,
+                    if self.tiling.zoomed { "unzoom" } else { "zoom" },
+                ),
+                (true, Action::Costs, "costs"),
+                (true, Action::Mode, "mode"),
+                (true, Action::Palette, "palette"),
+                (true, Action::Quit, "leave"),
+            ]
+        };
+        hints.extend(
+            wanted
+                .into_iter()
+                .filter(|(applies, ..)| *applies)
+                .map(|(_, action, label)| hint(action, label)),
+        );
+        hints
+    }
+
+    pub(super) fn draw_footer(&self, area: Rect, buffer: &mut Buffer) {
+        let (look, theme, scope) = (&self.look, &self.look.theme, self.scope());
+        let (name, style, hints, last) = match self.layers.last() {
+            Some(layer) => {
+                (layer.name(), theme.working, layer.hints(self), ("esc".into(), "back".into()))
+            }
+            None if scope == Scope::Composer => {
+                ("PROMPT", theme.ok, self.deck_hints(scope), look.hint(scope, Action::Back, "deck"))
+            }
+            None => (
+                "DECK",
+                theme.accent,
+                self.deck_hints(scope),
+                look.hint(scope, Action::Help, "help"),
+            ),
+        };
+        let mut right = look.hints(&[last], Style::new(), area.width.into());
+        right.push_span(" ");
+        let mut left = Line::from(vec![badge(name, style), " ".into()]);
+        let room = usize::from(area.width).saturating_sub(left.width() + right.width() + 2);
+        if self.guard.is_typing(self.now) && scope != Scope::Composer {
+            let how = if scope == Scope::Deck {
+                format!(
+                    " Pause, then {} to write a prompt.",
+                    look.keymap.key(scope, Action::Compose)
+                )
+            } else {
+                String::new()
+            };
+            left.push_span(span(
+                &format!("Letters are commands here.{how}"),
+                bold(theme.attention),
+            ));
+        } else {
+            left.extend(look.hints(&hints, Style::new(), room).spans);
+        }
+        put_ends(left, right, area, buffer);
+    }
+
+    /// A message takes the footer's place, and grows upwards if it is long.
+    pub(super) fn draw_toast(&mut self, screen: Rect, footer: Rect, buffer: &mut Buffer) {
+        let (Some(toast), theme) = (&self.toast, &self.look.theme) else { return };
+        let (mark, style) = match toast.level {
+            Level::Info => (" · ", theme.accent),
+            Level::Warning => (" ▲ ", theme.attention),
+            Level::Error => (" ✗ ", theme.error),
+        };
+        let rows = marked(
+            Span::styled(mark, style),
+            plain(
+                &toast.text,
+                style.add_modifier(Modifier::BOLD),
+                usize::from(footer.width).saturating_sub(4),
+            ),
+        );
+        let area = take_bottom(&mut screen.union(footer), rows.len());
+        // Two rows more are a pane's border and its composer; any further and a card may be hidden.
+        if rows.len() > 3 {
+            self.guard.cover();
+        }
+        Clear.render(area, buffer);
+        buffer.set_style(area, theme.surface);
+        put_rows(&rows, area, buffer);
+    }
+}

@@ -1,0 +1,36 @@
+//! Times and counts as people say them.
+
+use jiff::Timestamp;
+
+/// `0.4s`, `42s`, `3m 05s`, `2h 10m`.
+pub fn duration(millis: u64) -> String {
+    match millis / 1000 {
+        0..10 => format!("{:.1}s", millis as f64 / 1000.0),
+        seconds => whole_seconds(seconds),
+    }
+}
+
+fn whole_seconds(seconds: u64) -> String {
+    match seconds {
+        0..60 => format!("{seconds}s"),
+        60..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
+        3600..172_800 => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
+        _ => format!("{}d", seconds / 86_400),
+    }
+}
+
+pub fn between(earlier: Timestamp, later: Timestamp) -> String {
+    whole_seconds(later.duration_since(earlier).as_secs().max(0).unsigned_abs())
+}
+
+/// `14:05` today, and `Dec 24 14:05` on any other day.
+pub fn local_time(at: Timestamp) -> String {
+    let now = jiff::ZonedDateTime::now();
+    let at = at.to_zoned_datetime(now.time_zone().clone());
+    at.strftime(if at.date() == now.date() { "%H:%M" } else { "%b %-d %H:%M" }).to_string()
+}
+
+/// `1 line`, `2 lines`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
