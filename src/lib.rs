@@ -14,6 +14,7 @@ mod demo;
 mod diff;
 mod hub;
 mod journal;
+mod mcp;
 mod printable;
 mod rpc;
 mod rules;

@@ -258,6 +258,9 @@ pub enum Verb {
     /// List, try and change the approval rules
     #[command(subcommand)]
     Rules(RulesVerb),
+    /// Look into the configured MCP servers, or serve the deck as one
+    #[command(subcommand)]
+    Mcp(super::mcp::McpVerb),
     /// Show what has been spent
     Cost {
         /// What to sum by

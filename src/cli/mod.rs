@@ -4,6 +4,7 @@ mod approvals;
 mod args;
 mod cost;
 mod export;
+mod mcp;
 mod output;
 mod rules;
 mod run;
@@ -209,6 +210,7 @@ impl Client {
             }
             Verb::Decline { id, note, form } => self.decline(id, note, form).await,
             Verb::Decisions(form) => self.decisions(form).await,
+            Verb::Mcp(verb) => self.mcp(verb).await,
             Verb::Rules(verb) => self.rules(verb).await,
             Verb::Cost { by, since, session, form, csv } => {
                 self.cost(by, since, session, form, csv).await

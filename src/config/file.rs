@@ -10,7 +10,9 @@ use serde::{Deserialize, Deserializer};
 use toml::{Spanned, Value};
 
 use super::mistake::unknown;
-use super::{Agent, Config, Mistake, Notify, Protocol, Ui, home_dir, presets};
+use super::{
+    Agent, Config, McpServer, McpTransport, Mistake, Notify, Protocol, Ui, home_dir, presets,
+};
 use crate::cost::{Budget, Money, Prices, Rates};
 use crate::rules::{Action, Pattern, Rule};
 use crate::session::Control;
@@ -20,6 +22,7 @@ use crate::session::Control;
 pub struct File {
     agents: BTreeMap<Spanned<String>, AgentTable>,
     pub rules: Vec<Spanned<RuleTable>>,
+    mcp: BTreeMap<Spanned<String>, McpTable>,
     budget: BudgetTable,
     prices: BTreeMap<String, PriceTable>,
     hub: HubTable,
@@ -187,6 +190,49 @@ impl AgentTable {
     }
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct McpTable {
+    #[serde(deserialize_with = "command")]
+    command: Option<Vec<String>>,
+    env: BTreeMap<String, Scalar>,
+    url: Option<String>,
+    token_env: Option<String>,
+    trusted: bool,
+}
+
+impl McpTable {
+    fn into_server(self, name: &Spanned<String>) -> Result<McpServer, Fault> {
+        let fault = |cause: &str| Err((name.span(), cause.to_owned()));
+        // Agents build tool names from it, and join the parts with two underscores.
+        let is_plain =
+            |character: char| character.is_ascii_alphanumeric() || "-_".contains(character);
+        if name.as_ref().is_empty()
+            || !name.as_ref().chars().all(is_plain)
+            || name.as_ref().contains("__")
+        {
+            return fault("name a server with letters, digits, hyphens and single underscores");
+        }
+        let env: BTreeMap<_, _> =
+            self.env.into_iter().map(|(name, value)| (name, value.0)).collect();
+        let transport = match (self.command, self.url, self.token_env) {
+            (Some(command), None, None) => McpTransport::Stdio { command, env },
+            (None, Some(url), _)
+                if !["http://", "https://"].iter().any(|scheme| url.starts_with(scheme)) =>
+            {
+                return fault("its `url` must start with http:// or https://");
+            }
+            (None, Some(url), token_env) if env.is_empty() => McpTransport::Http { url, token_env },
+            _ => {
+                return fault(
+                    "a server needs either `command` (and `env`) or `url` (and `token_env`)",
+                );
+            }
+        };
+        Ok(McpServer { name: name.as_ref().clone(), transport, trusted: self.trusted })
+    }
+}
+
 impl RuleTable {
     pub fn to_rule(&self) -> Result<Rule, Fault> {
         let actions = [("allow", Action::Allow), ("ask", Action::Ask), ("deny", Action::Deny)];
@@ -266,6 +312,11 @@ impl File {
         });
         Ok(Config {
             agents,
+            mcp: self
+                .mcp
+                .into_iter()
+                .map(|(name, table)| table.into_server(&name))
+                .collect::<Result<_, _>>()?,
             rules: self
                 .rules
                 .iter()

@@ -6,6 +6,7 @@ mod mistake;
 mod paths;
 mod presets;
 pub mod rule_file;
+mod server;
 #[cfg(test)]
 mod tests;
 
@@ -21,6 +22,7 @@ pub use agent::{Agent, Env, Protocol};
 pub use file::expand_home;
 pub use mistake::{Mistake, nearest};
 pub use paths::{Paths, home_dir, project_of, tilde};
+pub use server::{McpServer, McpTransport};
 
 use crate::cost::{Budget, Prices};
 use crate::rules::Rule;
@@ -30,6 +32,7 @@ pub struct Config {
     /// The user's own first, then the presets.
     pub agents: Vec<Agent>,
     pub rules: Vec<Rule>,
+    pub mcp: Vec<McpServer>,
     pub prices: Prices,
     pub session_budget: Budget,
     pub daily_budget: Budget,

@@ -44,6 +44,7 @@ impl App {
             }
             (Action::History, _) => layers::open_history(self),
             (Action::SearchAll, _) => layers::open_search(self),
+            (Action::Mcp, _) => layers::open_mcp(self),
             (Action::Rules, _) => layers::open_rules(self),
             (Action::Palette, _) => layers::open_palette(self),
             (Action::Costs, _) => self.open(CostScreen::default()),

@@ -59,6 +59,7 @@ pub enum Action {
     Close,
     Log,
     History,
+    Mcp,
     Rules,
     Costs,
     Palette,
@@ -202,6 +203,7 @@ const TABLE: &[(&str, &[Row])] = { use Action::*; &[
     ]),
     ("General", &[
         ("costs", Costs, DECK, "$", "Costs"),
+        ("mcp", Mcp, DECK, "T", "MCP servers and their tools"),
         ("palette", Palette, DECK, ":", "Command palette"),
         ("help", Help, DECK, "?", "Help"),
         ("quit", Quit, DECK, "q", "Leave"),

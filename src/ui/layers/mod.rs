@@ -6,6 +6,7 @@ mod dialogs;
 mod find;
 mod form;
 mod inbox;
+mod mcp;
 mod menus;
 mod new_session;
 mod page;
@@ -21,6 +22,7 @@ pub use self::dialogs::{Awaiting, Confirm, LineDialog};
 pub use self::find::FindBar;
 pub use self::form::FormDialog;
 pub use self::inbox::Inbox;
+pub use self::mcp::open_mcp;
 pub use self::menus::{
     copy_item, open_budget, open_control, open_history, open_options, open_palette, open_rules,
     open_search,

@@ -1,0 +1,1 @@
+//! MCP in both directions. This is the only module that knows rmcp.

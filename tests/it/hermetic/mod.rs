@@ -1,0 +1,1 @@
+//! With scripted peers only.

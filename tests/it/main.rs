@@ -1,0 +1,9 @@
+//! Tests of the real binary. Those that need the real agents are ignored unless asked for:
+//! run `tests/rig/install`, then `cargo test -- --include-ignored`.
+
+mod hermetic;
+mod mcp;
+mod real;
+mod remote;
+mod support;
+mod worktrees;

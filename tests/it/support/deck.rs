@@ -1,0 +1,99 @@
+use std::io::{Read, Write};
+use std::num::NonZeroU16;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+
+use super::home::BINARY;
+use super::{Home, poll};
+
+/// Longer than a new card ignores answers, and than a stray letter disarms them.
+const DELIBERATE: Duration = Duration::from_millis(600);
+
+/// The real binary in a pty, and the screen that a terminal would show for it.
+pub struct Deck {
+    pub child: Box<dyn Child + Send + Sync>,
+    pub pty: Box<dyn MasterPty + Send>,
+    keys: Mutex<Box<dyn Write + Send>>,
+    /// The terminal, and every byte that it was sent.
+    pub terminal: Arc<Mutex<(vt100::Parser, Vec<u8>)>>,
+}
+
+impl Home {
+    pub fn deck(&self, (cols, rows): (u16, u16), args: &[&str]) -> Deck {
+        let pair =
+            native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+        let mut command = CommandBuilder::new(BINARY);
+        command.args(args);
+        command.env_clear();
+        command.cwd(&self.project);
+        self.env().into_iter().for_each(|(name, value)| command.env(name, value));
+        let child = pair.slave.spawn_command(command).unwrap();
+        let parser =
+            vt100::Parser::new(NonZeroU16::new(rows).unwrap(), NonZeroU16::new(cols).unwrap(), 0);
+        let terminal = Arc::new(Mutex::new((parser, Vec::new())));
+        let (mut output, shared) = (pair.master.try_clone_reader().unwrap(), Arc::clone(&terminal));
+        std::thread::spawn(move || {
+            let mut buffer = [0; 1 << 16];
+            while let Ok(count @ 1..) = output.read(&mut buffer) {
+                let (parser, bytes) = &mut *shared.lock().unwrap();
+                parser.process(&buffer[..count]);
+                bytes.extend(&buffer[..count]);
+            }
+        });
+        let deck = Deck {
+            child,
+            keys: Mutex::new(pair.master.take_writer().unwrap()),
+            pty: pair.master,
+            terminal,
+        };
+        // Keys that are sent before raw mode would be cooked.
+        deck.see("watchdeck");
+        deck
+    }
+}
+
+impl Deck {
+    pub fn screen(&self) -> String {
+        self.terminal.lock().unwrap().0.screen().contents()
+    }
+
+    #[track_caller]
+    pub fn until(&self, what: &str, holds: impl Fn(&str) -> bool) {
+        let held = poll(|| holds(&self.screen()).then_some(()));
+        assert!(held.is_some(), "gave up waiting for {what}:\n{}", self.screen());
+    }
+
+    #[track_caller]
+    pub fn see(&self, text: &str) {
+        self.until(&format!("{text:?}"), |screen| screen.contains(text));
+    }
+
+    #[track_caller]
+    pub fn see_no(&self, text: &str) {
+        self.until(&format!("no {text:?}"), |screen| !screen.contains(text));
+    }
+
+    pub fn keys(&self, keys: &str) {
+        self.keys.lock().unwrap().write_all(keys.as_bytes()).unwrap();
+    }
+
+    /// Pastes a prompt into the open composer and sends it.
+    pub fn prompt(&self, text: &str) {
+        self.keys(&format!("\x1b[200~{text}\x1b[201~\r"));
+    }
+
+    /// Presses a key as a person who has read the card would. The product demands the pause.
+    pub fn press(&self, key: &str) {
+        std::thread::sleep(DELIBERATE);
+        self.keys(key);
+    }
+}
+
+impl Drop for Deck {
+    fn drop(&mut self) {
+        self.child.kill().ok();
+        self.child.wait().ok();
+    }
+}

@@ -1,0 +1,1 @@
+//! Worktrees, changes, merge and undo.
