@@ -20,6 +20,7 @@ use serde_json::Value;
 
 pub use diagnostics::Diagnostics;
 pub use driver::{Launch, Order, run};
+pub use process::{Pipes, Process};
 
 use crate::session::{Control, Mode, Pick};
 

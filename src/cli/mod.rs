@@ -3,9 +3,9 @@
 mod approvals;
 mod args;
 mod cost;
-mod export;
+pub(crate) mod export;
 mod mcp;
-mod output;
+pub(crate) mod output;
 mod rules;
 mod run;
 mod sessions;
