@@ -11,7 +11,7 @@ use super::acp::Acp;
 use super::codex::Codex;
 use crate::config::Protocol;
 use crate::rpc::{CALL_TIMEOUT, Error, Fault, Frame, Id, Json, Message, shorten};
-use crate::session::{Event, Intent, Level, Text};
+use crate::session::{Event, Image, Intent, Level, Text};
 
 pub const START_TIMEOUT: Duration = Duration::from_secs(60);
 /// An agent with more open requests than this is in a loop.
@@ -25,6 +25,8 @@ pub trait Dialect: Send {
     /// The outcome of a call, which is an error if it timed out.
     fn reply(&mut self, call: u64, outcome: Result<Value, Fault>, port: &mut Port);
     fn intent(&mut self, intent: Intent, port: &mut Port);
+    /// The connection has dropped. `start` is called again for the next one.
+    fn lost(&mut self, _port: &mut Port) {}
 }
 
 struct Pending {
@@ -35,6 +37,7 @@ struct Pending {
 /// Where a dialect puts what it has to say.
 pub struct Port {
     now: Instant,
+    call_timeout: Duration,
     last_call: u64,
     pending: BTreeMap<u64, Pending>,
     messages: Vec<Message>,
@@ -43,7 +46,7 @@ pub struct Port {
 
 impl Port {
     pub fn call(&mut self, method: &str, params: Value) -> u64 {
-        self.call_within(method, params, Some(CALL_TIMEOUT))
+        self.call_within(method, params, Some(self.call_timeout))
     }
 
     pub fn call_within(&mut self, method: &str, params: Value, limit: Option<Duration>) -> u64 {
@@ -105,18 +108,37 @@ impl Port {
 pub struct Connection {
     dialect: Box<dyn Dialect>,
     port: Port,
+    is_lost: bool,
 }
 
 impl Connection {
     pub fn open(protocol: Protocol, opening: Opening, now: Instant) -> Connection {
+        let call_timeout = opening.call_timeout.unwrap_or(CALL_TIMEOUT);
         let mut dialect: Box<dyn Dialect> = match protocol {
             Protocol::Acp => Box::new(Acp::new(opening)),
             Protocol::Codex => Box::new(Codex::new(opening)),
         };
         let (messages, events) = (Vec::new(), Vec::new());
-        let mut port = Port { now, last_call: 0, pending: BTreeMap::new(), messages, events };
+        let mut port =
+            Port { now, call_timeout, last_call: 0, pending: BTreeMap::new(), messages, events };
         dialect.start(&mut port);
-        Connection { dialect, port }
+        Connection { dialect, port, is_lost: false }
+    }
+
+    /// The peer is there. After a loss, the dialect greets it anew.
+    pub fn connected(&mut self, now: Instant) {
+        self.port.now = now;
+        if std::mem::take(&mut self.is_lost) {
+            self.dialect.start(&mut self.port);
+        }
+    }
+
+    pub fn lost(&mut self, cause: String) {
+        self.dialect.lost(&mut self.port);
+        self.port.pending.clear();
+        self.port.messages.clear();
+        self.port.emit(Event::Reconnecting(cause));
+        self.is_lost = true;
     }
 
     pub fn handle_frame(&mut self, frame: Frame, now: Instant) {
@@ -156,6 +178,14 @@ impl Connection {
     pub fn handle_intent(&mut self, intent: Intent, now: Instant) {
         self.port.now = now;
         self.dialect.intent(intent, &mut self.port);
+    }
+
+    /// For the next prompt: each image that it names, or why that one is left out.
+    pub fn attach(&mut self, found: Vec<Result<Image, String>>) {
+        let images = found.into_iter().filter_map(|image| {
+            image.map_err(|cause| self.port.notice(Level::Warning, cause)).ok()
+        });
+        self.dialect.intent(Intent::Attach(images.collect()), &mut self.port);
     }
 
     pub fn handle_timeout(&mut self, now: Instant) {

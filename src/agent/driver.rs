@@ -1,16 +1,16 @@
-//! Moves frames between one agent's process and its dialect, and ends the process in good order.
+//! Moves frames between one agent and its dialect, and ends the agent in good order.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::unix::pipe;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, sleep_until, timeout};
 
 use super::connection::Connection;
 use super::process::{Pipes, Process};
-use super::{Diagnostics, Opening, Purpose, opencode};
+use super::wire_log::WireLog;
+use super::{Diagnostics, Opening, Purpose, images, opencode, remote};
 use crate::config::{Agent, Env};
 use crate::rpc::Framer;
 use crate::session::{Event, Intent};
@@ -31,6 +31,8 @@ pub struct Launch {
     pub local_folder: PathBuf,
     pub opening: Opening,
     pub diagnostics: Diagnostics,
+    /// The file to copy all messages to.
+    pub wire_log: Option<PathBuf>,
 }
 
 #[derive(Debug)]
@@ -46,20 +48,23 @@ impl Order {
     }
 }
 
-/// Runs one process from start to end. Its last event is always [`Event::Exited`].
+/// A process, or a connection.
+pub(super) trait Peer {
+    /// Its input has been closed, and it is to go.
+    async fn end(&mut self);
+    /// Resolves when it has gone, with how. It can be cancelled and awaited again.
+    async fn gone(&mut self) -> String;
+}
+
+/// Runs one agent from start to end. Its last event is always [`Event::Exited`].
 pub async fn run(
-    mut launch: Launch,
+    launch: Launch,
     mut orders: mpsc::Receiver<Order>,
     events: mpsc::Sender<Vec<Event>>,
 ) {
-    let stopped = async { while let Some(Order::Do(_)) = orders.recv().await {} };
-    let started = tokio::select! {
-        started = start(&mut launch) => started,
-        () = stopped => Err("It was stopped before it had started".into()),
-    };
-    let cause = match started {
-        Ok((process, pipes)) => supervise(launch, process, pipes, orders, &events).await,
-        Err(cause) => cause,
+    let cause = match &launch.agent.address {
+        Some(address) => remote::supervise(address, &launch, &mut orders, &events).await,
+        None => supervise(launch, &mut orders, &events).await,
     };
     events.send(vec![Event::Exited { cause }]).await.ok();
 }
@@ -74,87 +79,41 @@ async fn start(launch: &mut Launch) -> Result<(Process, Pipes), String> {
     spawned.map_err(|error| format!("Could not start `{}`: {error}", agent.program()))
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Stage {
-    Running,
-    /// The turn was cancelled, and stdin closes when it ends or at this time.
-    Cancelling(Instant),
-    Closed,
-}
-
-struct Driver<'a> {
-    connection: Connection,
-    /// Lines for the agent. Dropping it closes the agent's stdin.
-    input: Option<mpsc::Sender<String>>,
-    events: &'a mpsc::Sender<Vec<Event>>,
-    diagnostics: Diagnostics,
-    stage: Stage,
-    in_turn: bool,
-    broken: Option<String>,
-}
-
 async fn supervise(
-    launch: Launch,
-    mut process: Process,
-    Pipes { input, mut output }: Pipes,
-    mut orders: mpsc::Receiver<Order>,
+    mut launch: Launch,
+    orders: &mut mpsc::Receiver<Order>,
     events: &mpsc::Sender<Vec<Event>>,
 ) -> String {
+    let started = tokio::select! {
+        started = start(&mut launch) => started,
+        () = async { while let Some(Order::Do(_)) = orders.recv().await {} } => Err("It was stopped".into()),
+    };
+    let (mut process, Pipes { input, mut output }) = match started {
+        Ok(started) => started,
+        Err(cause) => return cause,
+    };
     events.send(vec![Event::Spawned { pid: process.pid }]).await.ok();
-    let mut driver = Driver {
-        connection: Connection::open(launch.agent.protocol, launch.opening, Instant::now()),
-        input: Some(spawn_writer(input)),
-        events,
-        diagnostics: launch.diagnostics,
-        stage: Stage::Running,
-        in_turn: false,
-        broken: None,
-    };
-    let (mut framer, mut buffer) = (Framer::default(), Vec::with_capacity(READ_BYTES));
-    let (mut output_open, mut last_read) = (true, Instant::now());
-    let how = loop {
-        driver.deliver().await;
-        if driver.is_ready_to_close() {
-            (driver.stage, driver.input) = (Stage::Closed, None);
-            process.end().await;
-        }
-        let deadline = driver.deadline();
-        tokio::select! {
-            order = orders.recv(), if driver.stage == Stage::Running => driver.obey(order),
-            read = output.read_buf(&mut buffer), if output_open => {
-                let (now, count) = (Instant::now(), buffer.len());
-                framer.feed(&buffer, |frame| driver.connection.handle_frame(frame, now));
-                buffer.clear();
-                output_open = matches!(read, Ok(1..));
-                if !output_open {
-                    driver.stage = Stage::Cancelling(now);
-                } else if count < READ_BYTES / 2 && now - last_read < 3 * FLOOD_PAUSE {
-                    driver.deliver().await;
-                    sleep(FLOOD_PAUSE).await;
-                }
-                last_read = now;
-            }
-            () = sleep_until(deadline.unwrap_or(last_read).into()), if deadline.is_some() => {
-                driver.connection.handle_timeout(Instant::now());
-            }
-            how = process.gone() => break how,
-        }
-    };
-    timeout(DRAIN, async {
-        tokio::join!(output.read_to_end(&mut buffer), process.stderr_closed())
-    })
-    .await
-    .ok();
-    buffer.push(b'\n');
-    framer.feed(&buffer, |frame| driver.connection.handle_frame(frame, Instant::now()));
-    driver.deliver().await;
-    let stderr = driver.diagnostics.take_last_lines();
-    let cause = driver.broken.unwrap_or_else(|| format!("The agent {how}\n{stderr}"));
-    cause.trim_end().to_owned()
+    let mut driver = Driver::new(&launch, events);
+    let how = driver.converse(&mut process, input, &mut output, orders).await;
+    timeout(DRAIN, process.stderr_closed()).await.ok();
+    let stderr = launch.diagnostics.take_last_lines();
+    driver
+        .take_failure()
+        .unwrap_or_else(|| format!("The agent {how}\n{stderr}").trim_end().to_owned())
+}
+
+impl Peer for Process {
+    async fn end(&mut self) {
+        Process::end(self).await;
+    }
+
+    async fn gone(&mut self) -> String {
+        Process::gone(self).await
+    }
 }
 
 /// Writing has its own task, so that an agent that does not read blocks nothing else.
-fn spawn_writer(mut input: pipe::Sender) -> mpsc::Sender<String> {
+fn spawn_writer(mut input: impl AsyncWrite + Send + Unpin + 'static) -> mpsc::Sender<String> {
     let (sender, mut lines) = mpsc::channel::<String>(UNREAD_LINES);
     tokio::spawn(async move {
         while let Some(line) = lines.recv().await {
@@ -164,46 +123,160 @@ fn spawn_writer(mut input: pipe::Sender) -> mpsc::Sender<String> {
     sender
 }
 
-impl Driver<'_> {
+pub(super) struct Driver<'a> {
+    connection: Connection,
+    /// Lines for the agent. Dropping it closes the agent's stdin.
+    input: Option<mpsc::Sender<String>>,
+    events: &'a mpsc::Sender<Vec<Event>>,
+    diagnostics: Diagnostics,
+    wire_log: WireLog,
+    folder: PathBuf,
+    /// A stop has cancelled the turn, and stdin closes when that ends or at this time.
+    stop_by: Option<Instant>,
+    has_been_ready: bool,
+    in_turn: bool,
+    failure: Option<String>,
+}
+
+impl<'a> Driver<'a> {
+    pub fn new(launch: &Launch, events: &'a mpsc::Sender<Vec<Event>>) -> Driver<'a> {
+        Driver {
+            connection: Connection::open(
+                launch.agent.protocol,
+                launch.opening.clone(),
+                Instant::now(),
+            ),
+            input: None,
+            events,
+            diagnostics: launch.diagnostics.clone(),
+            wire_log: WireLog::open(launch),
+            folder: launch.local_folder.clone(),
+            stop_by: None,
+            has_been_ready: false,
+            in_turn: false,
+            failure: None,
+        }
+    }
+
+    pub fn has_been_ready(&self) -> bool {
+        self.has_been_ready
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.stop_by.is_some()
+    }
+
+    pub fn take_failure(&mut self) -> Option<String> {
+        self.failure.take()
+    }
+
+    /// Talks with a peer until it has gone, and returns how it went.
+    pub async fn converse(
+        &mut self,
+        peer: &mut impl Peer,
+        input: impl AsyncWrite + Send + Unpin + 'static,
+        output: &mut (impl AsyncRead + Unpin),
+        orders: &mut mpsc::Receiver<Order>,
+    ) -> String {
+        self.input = Some(spawn_writer(input));
+        self.connection.connected(Instant::now());
+        let (mut framer, mut buffer) = (Framer::default(), Vec::with_capacity(READ_BYTES));
+        let (mut output_open, mut last_read) = (true, Instant::now());
+        let how = loop {
+            self.deliver().await;
+            let has_stopped =
+                self.stop_by.is_some_and(|limit| !self.in_turn || limit <= Instant::now());
+            if (has_stopped || !output_open || self.failure.is_some())
+                && self.input.take().is_some()
+            {
+                peer.end().await;
+            }
+            let deadline = self.input.as_ref().and(self.stop_by.or(self.connection.deadline()));
+            tokio::select! {
+                order = orders.recv(), if self.input.is_some() && !self.is_stopping() => self.obey(order),
+                read = output.read_buf(&mut buffer), if output_open => {
+                    let (now, count) = (Instant::now(), buffer.len());
+                    self.feed(&mut framer, &mut buffer, now);
+                    output_open = matches!(read, Ok(1..));
+                    if count < READ_BYTES / 2 && now - last_read < 3 * FLOOD_PAUSE {
+                        self.deliver().await;
+                        sleep(FLOOD_PAUSE).await;
+                    }
+                    last_read = now;
+                }
+                () = sleep_until(deadline.unwrap_or(last_read).into()), if deadline.is_some() => {
+                    self.connection.handle_timeout(Instant::now());
+                }
+                how = peer.gone() => break how,
+            }
+        };
+        self.input = None;
+        timeout(DRAIN, output.read_to_end(&mut buffer)).await.ok();
+        buffer.push(b'\n');
+        self.feed(&mut framer, &mut buffer, Instant::now());
+        self.deliver().await;
+        how
+    }
+
+    fn feed(&mut self, framer: &mut Framer, bytes: &mut Vec<u8>, now: Instant) {
+        framer.feed(bytes, |frame| {
+            self.wire_log.received(&frame);
+            self.connection.handle_frame(frame, now);
+        });
+        bytes.clear();
+    }
+
+    /// Takes orders while there is no peer. Gives up on `work` if one of them is to stop.
+    pub async fn obey_until<T>(
+        &mut self,
+        work: impl Future<Output = T>,
+        orders: &mut mpsc::Receiver<Order>,
+    ) -> Option<T> {
+        let mut work = std::pin::pin!(work);
+        while !self.is_stopping() {
+            tokio::select! {
+                done = &mut work => return Some(done),
+                order = orders.recv() => self.obey(order),
+            }
+        }
+        None
+    }
+
+    pub async fn connection_lost(&mut self, cause: String) {
+        self.connection.lost(cause);
+        self.deliver().await;
+    }
+
     fn obey(&mut self, order: Option<Order>) {
         let intent = match order {
             Some(Order::Do(intent)) => intent,
             Some(Order::Stop) | None => {
-                self.stage = Stage::Cancelling(Instant::now() + CANCEL_GRACE);
+                self.stop_by = Some(Instant::now() + CANCEL_GRACE);
                 Intent::Interrupt
             }
         };
+        if let Intent::Prompt(text) | Intent::Steer { text, .. } = &intent {
+            self.connection.attach(images::named_in(text, &self.folder));
+        }
         self.in_turn |= matches!(intent, Intent::Prompt(_));
         self.connection.handle_intent(intent, Instant::now());
     }
 
-    fn is_ready_to_close(&self) -> bool {
-        match self.stage {
-            Stage::Running => self.broken.is_some(),
-            Stage::Cancelling(limit) => !self.in_turn || limit <= Instant::now(),
-            Stage::Closed => false,
-        }
-    }
-
-    fn deadline(&self) -> Option<Instant> {
-        match self.stage {
-            Stage::Running => self.connection.deadline(),
-            Stage::Cancelling(limit) => Some(limit),
-            Stage::Closed => None,
-        }
-    }
-
     async fn deliver(&mut self) {
         for message in self.connection.take_messages() {
-            if self.input.as_ref().is_some_and(|input| input.try_send(message.to_line()).is_err()) {
-                self.broken.get_or_insert_with(|| "The agent has stopped reading its input".into());
+            let Some(input) = &self.input else { break };
+            self.wire_log.sent(&message);
+            if input.try_send(message.to_line()).is_err() {
+                self.failure
+                    .get_or_insert_with(|| "The agent has stopped reading its input".into());
             }
         }
         let mut events = self.connection.take_events();
         events.retain(|event| {
             match event {
                 Event::Log(line) => self.diagnostics.note(line),
-                Event::Broken(cause) => drop(self.broken.get_or_insert_with(|| cause.clone())),
+                Event::Broken(cause) => drop(self.failure.get_or_insert_with(|| cause.clone())),
+                Event::Ready { .. } => self.has_been_ready = true,
                 Event::TurnStarted => self.in_turn = true,
                 Event::TurnEnded(_) => self.in_turn = false,
                 _ => {}

@@ -7,11 +7,15 @@ mod connection;
 mod diagnostics;
 mod driver;
 mod elicitation;
+mod images;
 pub mod keeper;
 mod opencode;
 mod process;
+mod remote;
 #[cfg(test)]
 mod replay;
+mod servers;
+mod wire_log;
 
 use std::collections::BTreeMap;
 
@@ -21,8 +25,10 @@ use serde_json::Value;
 pub use diagnostics::Diagnostics;
 pub use driver::{Launch, Order, run};
 pub use process::{Pipes, Process};
+pub use servers::Handed;
 
-use crate::session::{Control, Mode, Pick};
+use self::connection::Port;
+use crate::session::{Control, Image, Level, Mode, Pick};
 
 /// How a conversation is to be opened.
 #[derive(Clone, Debug, Default)]
@@ -34,6 +40,11 @@ pub struct Opening {
     pub streams: Streams,
     /// The launch itself was set up to make the agent ask.
     pub launched_asking: bool,
+    pub servers: Vec<Handed>,
+    /// The conversation was last held under another definition of the agent.
+    pub switching: bool,
+    /// The limit on control calls, for an agent at an address. Such an agent outlives our connection.
+    pub call_timeout: Option<std::time::Duration>,
 }
 
 impl Opening {
@@ -70,6 +81,21 @@ fn our_modes() -> Vec<Pick> {
         Pick::new(Mode::ASK, "", "Ask before edits and commands"),
         Pick::new(Mode::EDITS, "", "Accept edits in this folder; ask about everything else"),
     ]
+}
+
+/// The images for a prompt, if the agent takes any. Either way the transcript says what went.
+fn attach(images: &mut Vec<Image>, takes_images: bool, port: &mut Port) -> Vec<Image> {
+    for Image { name, .. } in images.iter() {
+        port.notice(
+            Level::Info,
+            if takes_images {
+                format!("Attached {name}")
+            } else {
+                format!("{name} was not attached: this agent or model takes no images")
+            },
+        );
+    }
+    images.drain(..).filter(|_| takes_images).collect()
 }
 
 /// A string field, or nothing if the agent sent anything else.

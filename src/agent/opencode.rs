@@ -3,7 +3,6 @@
 //! In opencode the last matching rule wins, so a blanket "ask" would also soften the user's
 //! denies. We read their rules first and restate those after ours.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use globset::Glob;
@@ -13,6 +12,7 @@ use tokio::time::timeout;
 
 use super::driver::Launch;
 use super::process::Process;
+use crate::config::variable;
 use crate::rpc::CALL_TIMEOUT;
 
 const PERMISSION: &str = "OPENCODE_PERMISSION";
@@ -58,17 +58,13 @@ async fn resolved_config(launch: &Launch) -> Option<Value> {
     serde_json::from_str(&text[text.find('{')?..]).ok()
 }
 
-fn variable<'a>(launch: &'a Launch, name: &str) -> Option<&'a OsString> {
-    launch.env.iter().rev().find(|(key, _)| key == name).map(|(_, value)| value)
-}
-
 fn json_variable(launch: &Launch, name: &str) -> Value {
-    variable(launch, name).map(|text| parse_jsonc(&text.to_string_lossy())).unwrap_or_default()
+    variable(&launch.env, name).map(|text| parse_jsonc(&text.to_string_lossy())).unwrap_or_default()
 }
 
 /// For a wrapper that cannot be asked for `debug config`: the usual files, weakest first.
 fn config_from_files(launch: &Launch) -> Value {
-    let path = |name| variable(launch, name).map(PathBuf::from);
+    let path = |name| variable(&launch.env, name).map(PathBuf::from);
     let global = path("XDG_CONFIG_HOME").or(path("HOME").map(|home| home.join(".config")));
     let in_folder =
         |folder: &Path| ["opencode.json", "opencode.jsonc"].map(|name| folder.join(name));

@@ -141,7 +141,7 @@ async fn answer(
     Ok(())
 }
 
-fn approval_object(approval: &Approval) -> Value {
+pub fn approval_object(approval: &Approval) -> Value {
     let mut object = json!(Shown::from(approval));
     if let Ask::Question(form) = &approval.ask {
         let field = |field: &session::Field| {
@@ -160,6 +160,7 @@ fn decision_object(Decided { shown, at, decision }: &Decided) -> Value {
         Decider::CommandLine => ("cli", None),
         Decider::Rule(rule) => ("rule", Some(rule)),
         Decider::EditsMode => ("mode", None),
+        Decider::TrustedServer => ("trust", None),
         Decider::Run(_) => ("run", None),
         Decider::Nobody => ("nobody", None),
     };

@@ -147,6 +147,15 @@ pub enum Verb {
         #[command(flatten)]
         form: Form,
     },
+    /// Move a session to another definition of its agent, and carry its conversation on
+    Switch {
+        #[command(flatten)]
+        named: Named,
+        /// The definition to move to
+        agent: String,
+        #[command(flatten)]
+        form: Form,
+    },
     /// Delete a stopped session's transcript; its spend stays in the ledger
     Rm(Named),
     /// Give a session another name
@@ -281,6 +290,8 @@ pub enum Verb {
     /// Look at or stop the background process that holds the sessions
     #[command(subcommand)]
     Hub(HubVerb),
+    /// Check the config, agents, MCP servers, git and terminal, and say how to fix each
+    Doctor(Form),
     /// Print a completion script
     Completions {
         /// The shell to complete in

@@ -101,7 +101,7 @@ impl Client {
     }
 }
 
-fn object(by: By, group: &Group) -> Value {
+pub fn object(by: By, group: &Group) -> Value {
     let mut fields = labels(by, group);
     fields.push(("tokens", tokens_object(&group.totals)));
     fields.push(("cost", cost_object(&group.totals)));

@@ -65,7 +65,7 @@ impl Client {
     }
 }
 
-fn object(id: u32, item: Item, text: String) -> Value {
+pub fn object(id: u32, item: Item, text: String) -> Value {
     let mut object = match item.body {
         Body::Prose(kind) => json!({"type": kind, "text": text}),
         Body::Notice { level, text } => json!({"type": "notice", "level": level, "text": text}),

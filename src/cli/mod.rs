@@ -1,8 +1,9 @@
 //! The command line: a client of the hub, like the deck.
 
-mod approvals;
+pub(crate) mod approvals;
 mod args;
-mod cost;
+pub(crate) mod cost;
+mod doctor;
 pub(crate) mod export;
 mod mcp;
 pub(crate) mod output;
@@ -196,7 +197,22 @@ impl Client {
                 .await
             }
             Verb::Wait { named, timeout, form } => self.wait(&named.session, timeout, form).await,
-            Verb::Resume { named, afresh, form } => self.resume(&named.session, afresh, form).await,
+            Verb::Resume { named, afresh, form } => {
+                self.restart(&named.session, form, |session, origin| Command::Resume {
+                    session,
+                    origin,
+                    afresh,
+                })
+                .await
+            }
+            Verb::Switch { named, agent, form } => {
+                self.restart(&named.session, form, |session, origin| Command::Switch {
+                    session,
+                    agent,
+                    origin,
+                })
+                .await
+            }
             Verb::Ls { all, form } => self.list(all, form).await,
             Verb::Show { named, form } => self.show(&named.session, form).await,
             Verb::Log(named) => self.log(&named.session).await,
@@ -211,6 +227,7 @@ impl Client {
             Verb::Decline { id, note, form } => self.decline(id, note, form).await,
             Verb::Decisions(form) => self.decisions(form).await,
             Verb::Mcp(verb) => self.mcp(verb).await,
+            Verb::Doctor(form) => self.doctor(form).await,
             Verb::Rules(verb) => self.rules(verb).await,
             Verb::Cost { by, since, session, form, csv } => {
                 self.cost(by, since, session, form, csv).await

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::cost::Totals;
+use crate::journal::Hit;
 use crate::printable::printable;
 use crate::session::{Header, Outcome};
 use crate::ui::text::{clean, width};
@@ -79,6 +80,10 @@ pub fn cost_object(totals: &Totals) -> Value {
     })
 }
 
+pub fn hit_object(hit: &Hit) -> Value {
+    json!({"session": hit.session.to_string(), "name": hit.name, "item": hit.at.item, "text": hit.excerpt})
+}
+
 pub fn session_object(header: &Header) -> Value {
     let (outcome, error) = match &header.outcome {
         Some(Outcome::Completed) => (Some("completed"), None),
@@ -111,5 +116,7 @@ pub fn session_object(header: &Header) -> Value {
         "context": header.context,
         "budget": {"usd": header.budget.usd.map(|usd| usd.units()), "tokens": header.budget.tokens},
         "held": header.held,
+        "activity": header.activity,
+        "fallback": header.fallback_on_offer(),
     })
 }

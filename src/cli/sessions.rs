@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 
 use super::Client;
 use super::args::Form;
-use super::output::{print, print_json, print_table, remark, session_object};
+use super::output::{hit_object, print, print_json, print_table, remark, session_object};
 use crate::config::tilde;
 use crate::cost::short_count;
 use crate::hub::Link;
-use crate::hub::api::{Command, NewSession};
+use crate::hub::api::{Command, NewSession, Origin};
 use crate::journal::Hit;
 use crate::session::{Header, SessionId, Thread};
 use crate::words::{count, local_time};
@@ -73,10 +73,14 @@ impl Client {
         Ok(())
     }
 
-    pub(super) async fn resume(&self, name: &str, afresh: bool, form: Form) -> Result<()> {
+    pub(super) async fn restart(
+        &self,
+        name: &str,
+        form: Form,
+        command: impl FnOnce(SessionId, Origin) -> Command,
+    ) -> Result<()> {
         let (hub, header) = self.find(name).await?;
-        let header: Header =
-            hub.call(Command::Resume { session: header.id, origin: self.origin(), afresh }).await?;
+        let header: Header = hub.call(command(header.id, self.origin())).await?;
         if form.json {
             print_json(&session_object(&header))?;
         }
@@ -173,8 +177,7 @@ impl Client {
     pub(super) async fn search(&self, text: String, form: Form) -> Result<()> {
         let hits: Vec<Hit> = self.hub().await?.call(Command::Search { text }).await?;
         if form.json {
-            let object = |hit: &Hit| json!({"session": hit.session.to_string(), "name": hit.name, "item": hit.at.item, "text": hit.excerpt});
-            return print_json(&hits.iter().map(object).collect::<Vec<_>>());
+            return print_json(&hits.iter().map(hit_object).collect::<Vec<_>>());
         }
         if hits.is_empty() {
             remark("Nothing was found.");

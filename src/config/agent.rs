@@ -8,6 +8,10 @@ use std::path::{Path, PathBuf};
 /// A process's environment. Where a name repeats, the last value counts.
 pub type Env = Vec<(OsString, OsString)>;
 
+pub fn variable<'a>(env: &'a Env, name: &str) -> Option<&'a OsString> {
+    env.iter().rev().find(|(key, _)| key == name).map(|(_, value)| value)
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Protocol {
     #[default]
@@ -28,12 +32,21 @@ pub struct Agent {
     pub settings: BTreeMap<String, String>,
     /// Its files are not on this disk.
     pub remote: bool,
+    /// Where it listens, if it is not started by `command`.
+    pub address: Option<super::Address>,
+    /// The definition to offer if this one fails.
+    pub fallback: Option<String>,
     pub install: Option<&'static str>,
 }
 
 impl Agent {
     pub fn program(&self) -> &str {
         self.command.first().map_or("", String::as_str)
+    }
+
+    /// Its address or its command, to show.
+    pub fn whereabouts(&self) -> String {
+        self.address.as_ref().map_or_else(|| self.command.join(" "), |address| address.url.clone())
     }
 
     pub fn is_opencode(&self) -> bool {
@@ -56,6 +69,9 @@ impl Agent {
     }
 
     pub fn check_installed(&self, env: &Env, folder: &Path) -> Result<(), String> {
+        if self.address.is_some() {
+            return Ok(());
+        }
         find_program(self.program(), env, folder).map(drop).ok_or_else(|| {
             let place = if self.program().contains('/') { "as a program" } else { "on PATH" };
             format!(
@@ -68,7 +84,7 @@ impl Agent {
 }
 
 pub fn find_program(program: &str, env: &Env, folder: &Path) -> Option<PathBuf> {
-    let path = env.iter().rev().find(|(name, _)| name == "PATH").map(|(_, value)| value.clone());
+    let path = variable(env, "PATH").cloned();
     let folders: Vec<PathBuf> = match program.contains('/') {
         true => vec![PathBuf::new()],
         false => std::env::split_paths(&path.unwrap_or_else(|| "/usr/bin:/bin".into())).collect(),

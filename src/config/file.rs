@@ -9,13 +9,11 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use toml::{Spanned, Value};
 
+use super::agent_table::AgentTable;
 use super::mistake::unknown;
-use super::{
-    Agent, Config, McpServer, McpTransport, Mistake, Notify, Protocol, Ui, home_dir, presets,
-};
+use super::{Config, McpServer, McpTransport, Mistake, Notify, Ui, home_dir, presets};
 use crate::cost::{Budget, Money, Prices, Rates};
 use crate::rules::{Action, Pattern, Rule};
-use crate::session::Control;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -29,20 +27,6 @@ pub struct File {
     ui: Ui,
     notify: Notify,
     keys: BTreeMap<String, Words>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct AgentTable {
-    preset: Option<Spanned<String>>,
-    protocol: Option<Spanned<String>>,
-    #[serde(deserialize_with = "command")]
-    command: Option<Vec<String>>,
-    env: BTreeMap<String, Scalar>,
-    mode: Option<String>,
-    model: Option<String>,
-    effort: Option<String>,
-    remote: bool,
 }
 
 #[derive(Deserialize)]
@@ -78,11 +62,12 @@ struct PriceTable {
 #[serde(default, deny_unknown_fields)]
 struct HubTable {
     park_minutes: Option<Amount>,
+    wire_log: bool,
 }
 
 /// A number that is not negative.
 #[derive(Clone, Copy)]
-struct Amount(f64);
+pub struct Amount(pub f64);
 
 impl<'de> Deserialize<'de> for Amount {
     fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Amount, D::Error> {
@@ -94,7 +79,7 @@ impl<'de> Deserialize<'de> for Amount {
 }
 
 /// A variable's value, which people also write as a number or as true.
-struct Scalar(String);
+pub struct Scalar(pub String);
 
 impl<'de> Deserialize<'de> for Scalar {
     fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Scalar, D::Error> {
@@ -133,9 +118,9 @@ pub fn expand_home(path: &str) -> PathBuf {
 }
 
 /// Where in the text, and why.
-type Fault = (Range<usize>, String);
+pub type Fault = (Range<usize>, String);
 
-fn fixed_word<T: Copy>(
+pub fn fixed_word<T: Copy>(
     what: &str,
     word: &Spanned<String>,
     valid: &[(&str, T)],
@@ -145,49 +130,6 @@ fn fixed_word<T: Copy>(
     found
         .map(|(_, value)| *value)
         .ok_or_else(|| (word.span(), unknown(what, word.as_ref(), &names)))
-}
-
-impl AgentTable {
-    fn into_agent(self, name: &Spanned<String>) -> Result<Agent, Fault> {
-        let preset = match &self.preset {
-            Some(preset) => Some(presets::find(preset.as_ref().trim()).ok_or_else(|| {
-                (preset.span(), unknown("preset", preset.as_ref(), &presets::names()))
-            })?),
-            None => presets::find(name.as_ref()),
-        };
-        let protocols = [("acp", Protocol::Acp), ("codex", Protocol::Codex)];
-        let protocol =
-            self.protocol.map(|word| fixed_word("protocol", &word, &protocols)).transpose()?;
-        let mut agent = preset.unwrap_or_default();
-        agent.name.clone_from(name.as_ref());
-        agent.configured = true;
-        agent.protocol = protocol.unwrap_or(agent.protocol);
-        agent.remote = self.remote;
-        agent.env = self.env.into_iter().map(|(name, value)| (name, value.0)).collect();
-        let lower = |mode: String| {
-            Some(mode.to_lowercase()).filter(|m| crate::session::Mode::is_ours(m)).unwrap_or(mode)
-        };
-        let settings = [
-            (Control::MODE, self.mode.map(lower)),
-            (Control::MODEL, self.model),
-            (Control::EFFORT, self.effort),
-        ];
-        agent.settings =
-            settings.into_iter().filter_map(|(id, value)| Some((id.into(), value?))).collect();
-        if let Some(command) = self.command {
-            agent.install = agent.install.filter(|_| command.first() == agent.command.first());
-            agent.command = command;
-        }
-        if agent.command.is_empty() {
-            let near = super::nearest(name.as_ref(), &presets::names());
-            let hint = near.map(|near| format!("; or did you mean the preset `{near}`?"));
-            return Err((
-                name.span(),
-                format!("this agent needs a `command` or a `preset`{}", hint.unwrap_or_default()),
-            ));
-        }
-        Ok(agent)
-    }
 }
 
 #[derive(Default, Deserialize)]
@@ -279,7 +221,9 @@ impl File {
     }
 
     fn into_config(self) -> Result<Config, Fault> {
-        let own = self.agents.into_iter().map(|(name, table)| table.into_agent(&name));
+        let names: Vec<String> = self.agents.keys().map(|name| name.as_ref().clone()).collect();
+        let names: Vec<&str> = names.iter().map(String::as_str).chain(presets::names()).collect();
+        let own = self.agents.into_iter().map(|(name, table)| table.into_agent(&name, &names));
         let mut agents = own.collect::<Result<Vec<_>, _>>()?;
         for preset in presets::names().into_iter().filter_map(presets::find) {
             if !agents.iter().any(|agent| agent.name.eq_ignore_ascii_case(&preset.name)) {
@@ -326,6 +270,7 @@ impl File {
             session_budget: budget(self.budget.session_usd, self.budget.session_tokens),
             daily_budget: budget(self.budget.daily_usd, self.budget.daily_tokens),
             park_after: (minutes > 0.0).then(|| Duration::from_secs_f64(minutes * 60.0)),
+            wire_log: self.hub.wire_log,
             ui: self.ui,
             notify: self.notify,
             keys: keys.collect(),

@@ -1,6 +1,8 @@
 //! `config.toml`, the presets, and where our files live. Nothing is read from a project's folder.
 
+mod address;
 mod agent;
+mod agent_table;
 mod file;
 mod mistake;
 mod paths;
@@ -18,7 +20,8 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-pub use agent::{Agent, Env, Protocol};
+pub use address::Address;
+pub use agent::{Agent, Env, Protocol, find_program, variable};
 pub use file::expand_home;
 pub use mistake::{Mistake, nearest};
 pub use paths::{Paths, home_dir, project_of, tilde};
@@ -38,6 +41,8 @@ pub struct Config {
     pub daily_budget: Budget,
     /// How long an idle agent keeps its process.
     pub park_after: Option<Duration>,
+    /// Every message to and from agents is copied to the data folder.
+    pub wire_log: bool,
     pub ui: Ui,
     pub notify: Notify,
     /// Keys by action name.

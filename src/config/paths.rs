@@ -35,6 +35,10 @@ impl Paths {
         self.config.with_file_name("themes")
     }
 
+    pub fn wire_log(&self, session: u32) -> PathBuf {
+        self.data.join(format!("wire/{session}.jsonl"))
+    }
+
     /// What an agent should not touch unnoticed.
     pub fn own(&self) -> Vec<PathBuf> {
         vec![self.config.clone(), self.themes(), self.data.clone()]

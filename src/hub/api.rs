@@ -177,6 +177,12 @@ pub enum Command {
         origin: Origin,
         afresh: bool,
     },
+    /// The [`Header`], once the other definition has started or failed.
+    Switch {
+        session: SessionId,
+        agent: String,
+        origin: Origin,
+    },
     /// Puts a stored session on the deck, without starting it.
     Show {
         session: SessionId,

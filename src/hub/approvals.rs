@@ -8,7 +8,7 @@ use serde_json::json;
 use super::Hub;
 use super::api::{Approve, Update};
 use super::flush::{Batch, LAST_APPROVAL};
-use super::lifecycle::true_diffs;
+use super::relay::true_diffs;
 use super::session::{Session, preview};
 use crate::diff::{Check, Edit, FileDiff, Sign};
 use crate::journal::{Shown, Write};
@@ -25,6 +25,7 @@ pub struct Open {
     tool: Option<String>,
     edits: Vec<Edit>,
     also_grants: Option<String>,
+    is_trusted_read: bool,
     /// The files that it would edit, or the folder that its command would run in.
     targets: Vec<Target>,
 }
@@ -151,6 +152,9 @@ impl Session {
             (_, _, Some(Approve::None)) => Some((Answer::Decline, run("none"))),
             (Action::Allow, Some(once), _) => Some((once, by_rule)),
             (_, Some(once), _) if with_mode == Action::Allow => Some((once, Decider::EditsMode)),
+            (_, Some(once), _) if open.is_trusted_read && by_rules.rules.is_empty() => {
+                Some((once, Decider::TrustedServer))
+            }
             (_, _, Some(Approve::All)) => Some((once.unwrap_or(Answer::Decline), run("all"))),
             (_, _, Some(Approve::Rules)) => Some((Answer::Decline, run("rules"))),
             (_, _, None) => None,
@@ -222,7 +226,18 @@ impl Hub {
         };
         self.last_approval += 1;
         let (id, title) = (self.last_approval, title(&request, &diffs));
-        let Request { key, tool, by, reason, ask, edits, choices, also_grants, .. } = request;
+        let Request {
+            key,
+            tool,
+            by,
+            reason,
+            ask,
+            edits,
+            choices,
+            also_grants,
+            is_trusted_read,
+            ..
+        } = request;
         let approval = Approval {
             id,
             session: session_id,
@@ -235,7 +250,8 @@ impl Hub {
             choices,
             ..Approval::default()
         };
-        let mut open = Open { approval, key, tool, edits, also_grants, targets: Vec::new() };
+        let mut open =
+            Open { approval, key, tool, edits, also_grants, is_trusted_read, targets: Vec::new() };
         open.resolve(&setting.place);
         open.approval.warnings = open.own_warnings(&setting.place, setting.remote);
         open.approval.warnings.extend(self.clashes(&open));

@@ -77,7 +77,7 @@ impl Hub {
     }
 
     /// Runs `work` on one session, with the batch that its effects go into.
-    fn with<T>(
+    pub(super) fn with<T>(
         &mut self,
         id: SessionId,
         work: impl FnOnce(&mut Session, &mut super::Batch) -> T,
@@ -119,13 +119,20 @@ impl Hub {
                 self.resume(session, origin, afresh)?;
                 return Ok(Handled::When(Until::Started(session)));
             }
+            Command::Switch { session, agent, origin } => {
+                self.switch(session, &agent, origin)?;
+                return Ok(Handled::When(Until::Started(session)));
+            }
             Command::Show { session } => self.load(session)?.record.header.open = true,
             Command::Remove { session } => self.remove(session)?,
             Command::Rename { session, name } => {
                 let name = self.check_name(&name, session)?;
                 self.load(session)?.record.header.name = name;
             }
-            Command::Set { session, control, value } => self.set(session, control, value)?,
+            Command::Set { session, control, value } => {
+                self.set(session, control, value)?;
+                return Ok(Handled::When(Until::Settled(session)));
+            }
             Command::Seen { session } => self.load(session)?.record.header.unseen = false,
             Command::SetBudget { session: Some(session), budget } => {
                 let record = &mut self.load(session)?.record;
@@ -149,7 +156,7 @@ impl Hub {
         reply(&())
     }
 
-    fn check_room(&self) -> Result<(), String> {
+    pub(super) fn check_room(&self) -> Result<(), String> {
         let complaint =
             || format!("{MAX_LIVE} sessions are live, which is the limit. Stop one first.");
         (self.live_sessions() < MAX_LIVE).then_some(()).ok_or_else(complaint)
@@ -311,6 +318,7 @@ impl Hub {
             return Err(format!("Session {id} is live. Run `watchdeck stop {id}` first."));
         }
         self.sessions.remove(&id);
+        std::fs::remove_file(self.paths.wire_log(id)).ok();
         self.batch.writes.push(Write::Remove(id));
         self.batch.updates.push(Update::Removed(id));
         Ok(())
@@ -320,10 +328,19 @@ impl Hub {
         self.with(id, |session, batch| {
             if session.is_ready() {
                 session.order(Intent::Set { control, value }, batch);
+                session.process.iter_mut().for_each(|process| process.unsettled += 1);
                 return Ok(());
             }
             if session.process.is_some() && !session.is_ending() {
                 return Err("The agent is still starting".into());
+            }
+            let known = session
+                .controls
+                .controls
+                .iter()
+                .find(|known| known.id == control && control != Control::MODEL);
+            if known.is_some_and(|known| known.picks.iter().all(|pick| pick.value != value)) {
+                return Err(format!("This agent has no {control} \"{value}\""));
             }
             // With no process to ask, the value waits for the next one.
             session.notice(Level::Info, format!("The {control} is {value} from the next prompt"));

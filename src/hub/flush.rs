@@ -8,6 +8,7 @@ use tokio::sync::mpsc;
 
 use super::api::Update;
 use super::clients::{Caller, Reply};
+use super::lifecycle::Process;
 use super::notify::Notification;
 use super::{Hub, Until};
 use crate::agent::Order;
@@ -214,13 +215,19 @@ impl Hub {
             Until::NotBusy(id)
             | Until::Started(id)
             | Until::TurnOver(id, _)
-            | Until::Stopped(id) => id,
+            | Until::Stopped(id)
+            | Until::Settled(id) => id,
         };
         let Some(session) = self.sessions.get(&id) else {
             return Some(Err(format!("Session {id} was removed")));
         };
         let header = &session.record.header;
         let reached = match until {
+            Until::Settled(_) => match &session.process {
+                Some(process) if process.unsettled > 0 => false,
+                Some(Process { refusal: Some(cause), .. }) => return Some(Err(cause.clone())),
+                _ => true,
+            },
             Until::Started(_) => header.state != State::Starting,
             Until::TurnOver(_, turn) => header.turns > turn || header.turn_started_at.is_none(),
             Until::Stopped(_) => !session.is_ending(),

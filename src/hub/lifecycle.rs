@@ -1,6 +1,6 @@
 //! A session's process: starting, prompting, parking, stopping, and hearing from it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -10,13 +10,13 @@ use tokio::sync::mpsc;
 use super::Hub;
 use super::api::Origin;
 use super::flush::{Batch, sooner};
+use super::relay::{Heard, Relay};
 use super::session::{Session, Setting, preview};
-use crate::agent::{self, Launch, Opening, Order, Purpose};
+use crate::agent::{self, Handed, Launch, Opening, Order, Purpose};
 use crate::ancestry;
-use crate::config::{Agent, Followed, Paths, home_dir};
-use crate::diff::{self, Edit, FileDiff};
+use crate::config::{Agent, Followed, McpServer, McpTransport, Paths, home_dir, variable};
 use crate::rules::Place;
-use crate::session::{Event, Intent, Level, Outcome, SessionId};
+use crate::session::{Event, Intent, Level, Outcome};
 
 /// Room for an answer to every request that an agent may have open, and more.
 const ORDERS: usize = 1024;
@@ -27,74 +27,45 @@ pub struct Process {
     pub ready: bool,
     /// A setting has changed that only a new process takes.
     pub outdated: bool,
+    /// How many settings it has yet to take or refuse. Prompts wait for them.
+    pub unsettled: usize,
+    /// Why it refused the last one, if it did.
+    pub refusal: Option<String>,
     /// We asked it to end.
     ending: bool,
-}
-
-/// Events from one agent. Each request comes with what its edits would really do.
-pub struct Heard {
-    session: SessionId,
-    events: Vec<(Event, Vec<FileDiff>)>,
-}
-
-pub fn true_diffs(edits: &[Edit], folder: &Path, remote: bool) -> Vec<FileDiff> {
-    let compare = if remote { diff::described } else { diff::checked };
-    edits.iter().map(|edit| compare(edit, folder)).collect()
-}
-
-/// Reads the disk for each request on the way, so that the hub's own loop does not.
-async fn relay(
-    session: SessionId,
-    place: (PathBuf, bool),
-    mut from: mpsc::Receiver<Vec<Event>>,
-    to: mpsc::Sender<Heard>,
-) {
-    let mut exited = false;
-    while let Some(batch) = from.recv().await {
-        let mut events = Vec::with_capacity(batch.len());
-        for event in batch {
-            exited |= matches!(event, Event::Exited { .. });
-            let diffs = match &event {
-                Event::Asked(request) if !request.edits.is_empty() => {
-                    let (edits, (folder, remote)) = (request.edits.clone(), place.clone());
-                    let compared =
-                        tokio::task::spawn_blocking(move || true_diffs(&edits, &folder, remote));
-                    compared.await.unwrap_or_default()
-                }
-                _ => Vec::new(),
-            };
-            events.push((event, diffs));
-        }
-        to.send(Heard { session, events }).await.ok();
-    }
-    if !exited {
-        let cause = "watchdeck hit a bug while it read from this agent. See hub.log.".into();
-        to.send(Heard { session, events: vec![(Event::Exited { cause }, Vec::new())] }).await.ok();
-    }
 }
 
 pub fn launch(
     mut agent: Agent,
     extra_args: &[String],
     origin: &Origin,
-    opening: Opening,
+    mut opening: Opening,
 ) -> Launch {
     agent.command.extend_from_slice(extra_args);
+    opening.call_timeout = agent.address.as_ref().map(|address| address.options.call_timeout);
     let local_folder =
         if agent.remote { origin.folder.clone() } else { PathBuf::from(&opening.cwd) };
     let mut env = agent.environment(&origin.env);
     env.push(("PWD".into(), local_folder.clone().into()));
-    Launch { agent, env, local_folder, opening, diagnostics: agent::Diagnostics::default() }
+    Launch {
+        agent,
+        env,
+        local_folder,
+        opening,
+        diagnostics: agent::Diagnostics::default(),
+        wire_log: None,
+    }
 }
 
 impl Session {
     /// Takes the environment and the config of the client that asks for it to run.
     pub fn settle_in(&mut self, origin: Origin, paths: &Paths) -> Result<(), String> {
         let config = Followed::load(&origin.config).map_err(|mistake| mistake.to_string())?;
-        let remote = config.config.agent(&self.record.header.agent)?.remote;
+        let remote = config.config.agent(self.next_agent())?.remote;
         let own = Paths { config: origin.config.clone(), data: paths.data.clone() }.own();
         let place = Place::new(&self.record.header.cwd, home_dir().as_deref(), &own, remote);
-        self.setting = Some(Setting { origin, config, place, remote });
+        self.setting =
+            Some(Setting { origin, config, place, remote, wire_log: paths.wire_log(self.id()) });
         Ok(())
     }
 
@@ -106,21 +77,37 @@ impl Session {
             Ok(launch) => {
                 let (orders, taken) = mpsc::channel(ORDERS);
                 let (events, relayed) = mpsc::channel(1);
-                let place = (self.record.header.cwd.clone(), launch.agent.remote);
-                tokio::spawn(relay(self.id(), place, relayed, heard.clone()));
+                self.record.header.fallback.clone_from(&launch.agent.fallback);
+                tokio::spawn(Relay::new(self.id(), &launch).run(relayed, heard.clone()));
                 tokio::spawn(agent::run(launch, taken, events));
-                self.process =
-                    Some(Process { orders, ready: false, outdated: false, ending: false });
+                self.process = Some(Process {
+                    orders,
+                    ready: false,
+                    outdated: false,
+                    unsettled: 0,
+                    refusal: None,
+                    ending: false,
+                });
             }
             Err(cause) => self.fail(cause, batch),
         }
     }
 
     fn prepare(&mut self) -> Result<Launch, String> {
+        let name = self.next_agent().to_owned();
         let setting = self.setting.as_mut().ok_or("No client has asked for this session")?;
         setting.config.refresh().ok();
         let record = &self.record;
-        let agent = setting.config.config.agent(&record.header.agent)?.clone();
+        let agent = setting.config.config.agent(&name)?.clone();
+        let hand = |server: &McpServer| {
+            let name = if let McpTransport::Http { token_env, .. } = &server.transport {
+                token_env.as_deref()
+            } else {
+                None
+            };
+            let token = name.and_then(|name| variable(&setting.origin.env, name)?.to_str());
+            Handed { server: server.clone(), token: token.map(str::to_owned) }
+        };
         if !agent.remote && !record.header.cwd.is_dir() {
             return Err(format!("Its folder {} no longer exists", record.header.cwd.display()));
         }
@@ -132,25 +119,44 @@ impl Session {
         let opening = Opening {
             cwd: record.header.cwd.display().to_string(),
             purpose,
-            settings: record.settings.clone(),
+            settings: self
+                .switch
+                .as_ref()
+                .map_or(&record.settings, |switch| &switch.settings)
+                .clone(),
             streams: self.streams,
-            launched_asking: false,
+            servers: setting.config.config.mcp.iter().map(hand).collect(),
+            switching: self.switch.is_some(),
+            ..Opening::default()
         };
         let mut launch = launch(agent, &record.agent_args, &setting.origin, opening);
         launch.agent.check_installed(&launch.env, &launch.local_folder)?;
         launch.env.push(("WATCHDECK_SESSION".into(), self.record.header.id.to_string().into()));
         launch.diagnostics = self.diagnostics.clone();
+        launch.wire_log = setting.config.config.wire_log.then(|| setting.wire_log.clone());
         Ok(launch)
     }
 
-    pub fn became_ready(&mut self, thread: String, version: Option<String>, resumable: bool) {
+    pub fn became_ready(
+        &mut self,
+        thread: String,
+        version: Option<String>,
+        resumable: bool,
+        batch: &mut Batch,
+    ) {
+        self.complete_switch(&thread);
         let header = &mut self.record.header;
+        header.activity.take_if(|activity| activity != "stopping");
         (header.thread, header.agent_version, header.resumable) =
             (Some(thread), version, resumable);
         self.record.has_history |= std::mem::take(&mut self.record.adopting);
         self.idle_since = Instant::now();
         if let Some(process) = &mut self.process {
             process.ready = true;
+        }
+        // An interrupt that came while the connection was down has not gone out yet.
+        if self.record.header.interrupting {
+            self.order(Intent::Interrupt, batch);
         }
     }
 
@@ -182,7 +188,7 @@ impl Session {
     pub fn stop(&mut self, close: bool, batch: &mut Batch) {
         let header = &mut self.record.header;
         header.open &= !close;
-        header.parked = false;
+        (header.parked, self.switch) = (false, None);
         if close {
             header.failure = None;
         }
@@ -203,7 +209,7 @@ impl Session {
     }
 
     /// Ends the process and keeps the session: the next prompt brings it back.
-    fn park(&mut self, batch: &mut Batch) {
+    pub fn park(&mut self, batch: &mut Batch) {
         self.record.header.parked = true;
         self.end_process(batch);
     }
@@ -225,7 +231,15 @@ impl Session {
         }
     }
 
-    fn fail(&mut self, cause: String, batch: &mut Batch) {
+    fn fail(&mut self, mut cause: String, batch: &mut Batch) {
+        if let Some(switch) = self.switch.take() {
+            let old = &self.record.header.agent;
+            cause = format!(
+                "The switch to {} failed, and the session can be resumed on {old}. {cause}",
+                switch.agent
+            );
+        }
+        self.record.header.activity = None;
         if self.in_turn() {
             self.end_turn(Outcome::Failed(cause.clone()), Timestamp::now(), batch);
         } else {
@@ -238,9 +252,13 @@ impl Session {
 
     /// Does what the session's state calls for: the next prompt, a restart, or a wake from parking.
     fn advance(&mut self, heard: &mpsc::Sender<Heard>, batch: &mut Batch) {
-        let is_free = self.is_ready() && !self.in_turn();
+        let is_settled = self.process.as_ref().is_some_and(|process| process.unsettled == 0);
+        let is_free = self.is_ready() && !self.in_turn() && is_settled;
         let can_restart = self.record.header.resumable || !self.record.has_history;
-        if self.process.is_none() && self.record.header.parked && self.has_work() {
+        if self.process.is_none()
+            && self.record.header.parked
+            && (self.has_work() || self.switch.is_some())
+        {
             self.start(heard, batch);
         } else if is_free
             && can_restart
@@ -285,6 +303,10 @@ impl Hub {
             }
             match (event, self.sessions.get_mut(&id)) {
                 (Event::Asked(request), _) => self.asked(id, *request, diffs),
+                (event @ Event::Mode(_), Some(session)) if !session.requests.is_empty() => {
+                    session.apply(event, now, &mut self.batch);
+                    self.judge_again();
+                }
                 (event, Some(session)) => session.apply(event, now, &mut self.batch),
                 (_, None) => {}
             }

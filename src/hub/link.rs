@@ -91,6 +91,7 @@ impl Link {
             Command::Wait { .. }
             | Command::Events { .. }
             | Command::Resume { .. }
+            | Command::Switch { .. }
             | Command::Threads { .. } => self.0.call_timeout(&method, &params, Duration::MAX).await,
             _ => self.0.call(&method, &params).await,
         };

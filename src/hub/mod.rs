@@ -6,12 +6,14 @@ mod approvals;
 mod budgets;
 mod clients;
 mod commands;
+mod failover;
 mod flush;
 mod lifecycle;
 mod link;
 mod notify;
 mod queries;
 mod recovery;
+mod relay;
 mod server;
 mod session;
 mod socket;
@@ -23,13 +25,14 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep_until, timeout};
 
+pub use lifecycle::launch;
 pub use link::{Link, Updates};
 pub use server::serve;
 
 use self::api::Command;
 use self::clients::{Caller, ClientId, Clients, Reply};
 use self::flush::{Batch, Pace};
-use self::lifecycle::Heard;
+use self::relay::Heard;
 use self::session::Session;
 use crate::config::Paths;
 use crate::journal::{self, Journal};
@@ -61,6 +64,8 @@ enum Until {
     /// This many turns have begun, and the last of them has ended.
     TurnOver(SessionId, u32),
     Stopped(SessionId),
+    /// The agent has taken or refused every setting.
+    Settled(SessionId),
     EventAfter(i64),
     HubGone,
 }

@@ -12,6 +12,8 @@ use tokio::net::unix::{OwnedWriteHalf, UCred};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use super::api::Command;
 use super::clients::{Caller, ClientId, OUTBOX};
@@ -91,7 +93,9 @@ fn start_log(log: File) {
     if log.metadata().is_ok_and(|log| log.len() > MAX_LOG_BYTES) {
         log.set_len(0).ok();
     }
-    tracing_subscriber::fmt().with_writer(Mutex::new(log)).init();
+    // Other crates log what peers send, and their addresses.
+    let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), tracing::Level::INFO);
+    tracing_subscriber::fmt().with_writer(Mutex::new(log)).finish().with(ours).init();
     std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
 }
 

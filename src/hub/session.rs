@@ -56,6 +56,7 @@ pub struct Setting {
     pub config: Followed,
     pub place: Place,
     pub remote: bool,
+    pub wire_log: PathBuf,
 }
 
 pub struct Session {
@@ -67,6 +68,7 @@ pub struct Session {
     pub diagnostics: Diagnostics,
     pub setting: Option<Setting>,
     pub process: Option<Process>,
+    pub switch: Option<super::failover::Switch>,
     pub requests: BTreeMap<ApprovalId, Open>,
     /// The files that it has edited.
     pub touched: HashSet<PathBuf>,
@@ -90,6 +92,7 @@ impl Session {
             diagnostics: Diagnostics::default(),
             setting: None,
             process: None,
+            switch: None,
             requests: BTreeMap::new(),
             touched: HashSet::new(),
             streams: Streams::All,
@@ -125,7 +128,7 @@ impl Session {
     fn state(&self) -> State {
         let header = &self.record.header;
         match &self.process {
-            _ if header.parked && self.has_work() => State::Starting,
+            _ if header.parked && (self.has_work() || self.switch.is_some()) => State::Starting,
             _ if header.parked => State::Idle,
             None if header.failure.is_some() => State::Failed,
             None => State::Stopped,
@@ -210,14 +213,22 @@ impl Session {
             }
             Event::Plan(steps) => self.transcript.plan(steps, now),
             Event::Notice(level, text) => self.notice(level, text),
+            Event::SignedOut(cause) => self.notice(Level::Error, cause),
             Event::Spawned { pid } => header.pid = Some(pid),
             Event::Ready { thread, version, resumable } => {
-                self.became_ready(thread, version, resumable)
+                self.became_ready(thread, version, resumable, batch)
             }
             Event::Mode(mode) => header.mode = mode,
             Event::Model(model) => header.model = Some(model),
             Event::Titled(title) => header.topic = preview(&title),
-            Event::Set { control, value } => drop(self.record.settings.insert(control, value)),
+            Event::Set { control, value } => {
+                self.record.settings.insert(control, value);
+                self.settled(None);
+            }
+            Event::NotSet(cause) => {
+                self.notice(Level::Error, &cause);
+                self.settled(Some(cause));
+            }
             Event::Controls(controls) if controls != self.controls => {
                 self.controls = controls.clone();
                 batch.updates.push(Update::Controls { session: header.id, controls });
@@ -232,6 +243,12 @@ impl Session {
                 self.diagnostics.note(&format!("retrying: {cause}"));
                 (self.retrying, header.activity) =
                     (true, Some(format!("retrying: {}", preview(&cause))));
+            }
+            Event::Reconnecting(cause) => {
+                self.diagnostics.note(&format!("reconnecting: {cause}"));
+                (self.retrying, header.activity) =
+                    (false, Some(format!("reconnecting: {}", preview(&cause))));
+                self.process.iter_mut().for_each(|process| process.ready = false);
             }
             Event::Compacted => {
                 self.remember_context(None);
@@ -258,6 +275,12 @@ impl Session {
             | Event::Asked(_)
             | Event::Threads(_)
             | Event::Log(_) => {}
+        }
+    }
+
+    fn settled(&mut self, refusal: Option<String>) {
+        if let Some(process) = &mut self.process {
+            (process.unsettled, process.refusal) = (process.unsettled.saturating_sub(1), refusal);
         }
     }
 

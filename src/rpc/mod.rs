@@ -4,6 +4,7 @@ mod client;
 mod framer;
 mod message;
 mod skim;
+pub mod websocket;
 
 pub use client::{CALL_TIMEOUT, Client, Error};
 pub use framer::{Frame, Framer, shorten};

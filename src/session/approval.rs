@@ -28,6 +28,8 @@ pub struct Request {
     pub choices: Vec<Choice>,
     /// What accepting grants beyond the command or the edits. No rule allows such a request.
     pub also_grants: Option<String>,
+    /// It calls a tool that a trusted MCP server marks as read-only.
+    pub is_trusted_read: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -141,6 +143,7 @@ pub enum Decider {
     /// The rules that decided, as they are written.
     Rule(String),
     EditsMode,
+    TrustedServer,
     /// The `--approve` setting of a run with no screen.
     Run(String),
     /// Nobody answered before the request ended.
@@ -154,6 +157,7 @@ impl fmt::Display for Decider {
             Decider::CommandLine => write!(out, "the command line"),
             Decider::Rule(rule) => write!(out, "rule {rule}"),
             Decider::EditsMode => write!(out, "edits mode"),
+            Decider::TrustedServer => write!(out, "a trusted server's read-only hint"),
             Decider::Run(policy) => write!(out, "--approve {policy}"),
             Decider::Nobody => write!(out, "nobody"),
         }

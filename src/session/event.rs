@@ -32,6 +32,8 @@ pub enum Event {
         control: String,
         value: String,
     },
+    /// The agent refused a value, for this reason.
+    NotSet(String),
     /// A new setting takes hold only in a new process.
     NeedsRestart,
     /// The agent began a turn that nobody prompted.
@@ -53,6 +55,8 @@ pub enum Event {
     Plan(Vec<Step>),
     Notice(Level, String),
     Retrying(String),
+    /// The connection dropped for this reason. `Ready` follows when it is back.
+    Reconnecting(String),
     Compacted,
     Asked(Box<Request>),
     /// The request with this key can no longer be answered.
@@ -62,6 +66,8 @@ pub enum Event {
     RateLimits(Vec<RateLimit>),
     /// For the session's diagnostics, not its transcript.
     Log(String),
+    /// It runs, but its first prompt will fail. The text says how to sign in.
+    SignedOut(String),
     /// The agent cannot go on; its process is about to be ended.
     Broken(String),
     /// The process and all its descendants are gone. This is always the last event.
@@ -112,6 +118,8 @@ pub struct RateLimit {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Intent {
+    /// Images for the prompt or the steer that follows.
+    Attach(Vec<Image>),
     Prompt(String),
     /// Adds to the running turn. Where the protocol cannot, an urgent one interrupts it.
     Steer {
@@ -128,4 +136,11 @@ pub enum Intent {
         control: String,
         value: String,
     },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Image {
+    pub name: String,
+    pub media_type: &'static str,
+    pub base64: String,
 }

@@ -48,6 +48,8 @@ pub struct Header {
     pub interrupting: bool,
     /// Why it failed, with the last lines of its stderr.
     pub failure: Option<String>,
+    /// The agent to offer if this one fails.
+    pub fallback: Option<String>,
     pub totals: Totals,
     /// The agent has told its usage before a turn's end, so a budget can stop a turn part-way.
     pub meters_mid_turn: bool,
@@ -62,6 +64,19 @@ pub struct Header {
     pub queue: Vec<String>,
     /// How many items the transcript has.
     pub items: u32,
+}
+
+impl Header {
+    /// After a crash or a failed turn. Agents word an exhausted quota in too many ways to pick it out.
+    pub fn fallback_on_offer(&self) -> Option<&str> {
+        let turn_failed =
+            self.state == State::Idle && matches!(self.outcome, Some(Outcome::Failed(_)));
+        self.fallback.as_deref().filter(|_| turn_failed || self.state == State::Failed)
+    }
+
+    pub fn is_reconnecting(&self) -> bool {
+        self.activity.as_deref().is_some_and(|activity| activity.starts_with("reconnecting"))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -10,7 +10,7 @@ pub mod segment;
 mod transcript;
 
 pub use approval::{Answer, Approval, ApprovalId, Ask, Choice, Decider, Decision, Effect, Request};
-pub use event::{Event, Intent, Outcome, RateLimit, Text, Thread, ToolCall};
+pub use event::{Event, Image, Intent, Outcome, RateLimit, Text, Thread, ToolCall};
 pub use form::{Field, FieldKind, Form, Pick};
 pub use header::{Asks, Context, Control, Controls, Header, Mode, SessionId, SlashCommand, State};
 pub use item::{

@@ -147,6 +147,7 @@ impl App {
                     Ok(())
                 },
             )),
+            Action::Switch => layers::switch_agent(self, &header),
             Action::Budget => layers::open_budget(self, &header),
             _ => {}
         }

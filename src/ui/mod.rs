@@ -24,4 +24,4 @@ mod theme;
 mod updates;
 mod view;
 
-pub use run::{Start, open};
+pub use run::{Start, check_config, open};

@@ -42,12 +42,21 @@ struct Deck {
     alerted_at: Option<Instant>,
 }
 
-pub async fn open(Start { paths, sessions, folder, demo }: Start) -> Result<()> {
-    let config = Arc::new(Config::load(&paths.config)?);
+fn look(config: &Config, paths: &Paths) -> Result<Look> {
     let in_config = |cause| anyhow!("{}: {cause}", paths.config.display());
     let theme =
         Theme::load(&config.ui.theme, &paths.themes(), Colors::detect()).map_err(in_config)?;
-    let look = Look::new(theme, Keymap::new(&config.keys).map_err(in_config)?);
+    Ok(Look::new(theme, Keymap::new(&config.keys).map_err(in_config)?))
+}
+
+/// Checks the parts of the config that only the deck reads.
+pub fn check_config(config: &Config, paths: &Paths) -> Result<()> {
+    look(config, paths).map(drop)
+}
+
+pub async fn open(Start { paths, sessions, folder, demo }: Start) -> Result<()> {
+    let config = Arc::new(Config::load(&paths.config)?);
+    let look = look(&config, &paths)?;
     for session in &sessions {
         config.agent(&session.agent).map_err(|cause| anyhow!(cause))?;
     }

@@ -1,1 +1,291 @@
+//! The deck with no terminal and no hub: input and updates in, a screen and commands out.
 
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossterm::event::{
+    Event, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind,
+};
+use proptest::prelude::*;
+use ratatui::Terminal;
+use ratatui::backend::TestBackend;
+
+use super::app::{App, Effect};
+use super::guard::SETTLE;
+use super::input::{Input, interpret};
+use super::keymap::{Keymap, Scope};
+use super::look::Look;
+use super::theme::Theme;
+use crate::config::Config;
+use crate::diff::{self, Change, Edit};
+use crate::hub::api::{Command, Origin, Update};
+use crate::rules::Pattern;
+use crate::session::Effect as Grants;
+use crate::session::{Answer, Approval, ApprovalId, Ask, Choice, Header, State};
+use crate::testing::seeded;
+
+#[derive(Clone, Debug)]
+enum Step {
+    Key(KeyEvent),
+    /// Text that arrives at once, from a terminal that does not mark pastes.
+    Burst(&'static str),
+    Paste(&'static str),
+    Click(u16, u16),
+    Arrive {
+        session: u32,
+        is_edit: bool,
+    },
+    Withdraw(usize),
+    Resize(u16, u16),
+    Wait(u64),
+}
+
+fn step() -> impl Strategy<Value = (Step, bool)> {
+    let letter =
+        |keys: &str| prop::sample::select(keys.chars().collect::<Vec<_>>()).prop_map(KeyCode::Char);
+    let named = prop::sample::select(vec![
+        KeyCode::Enter,
+        KeyCode::Esc,
+        KeyCode::Esc,
+        KeyCode::Tab,
+        KeyCode::Down,
+    ]);
+    let text = || prop::sample::select(vec!["y", "yy", "yay 123\ry\r", "a1", "\ny", "12y"]);
+    let step = prop_oneof![
+        6 => Just(Step::Key(KeyCode::Char('y').into())),
+        3 => letter("yn").prop_map(|code| Step::Key(KeyEvent::new(code, KeyModifiers::ALT))),
+        8 => prop_oneof![letter("naNd 1234hlzijkJe?$:"), named].prop_map(|code| Step::Key(code.into())),
+        1 => text().prop_filter("one letter is a key", |text| text.len() > 1).prop_map(Step::Burst),
+        1 => text().prop_map(Step::Paste),
+        1 => (0..160u16, 0..45u16).prop_map(|(x, y)| Step::Click(x, y)),
+        5 => (1..=3u32, any::<bool>()).prop_map(|(session, is_edit)| Step::Arrive { session, is_edit }),
+        2 => any::<usize>().prop_map(Step::Withdraw),
+        1 => prop::sample::select(vec![(1, 1), (20, 5), (30, 9), (80, 24), (80, 24), (160, 45)]).prop_map(|(x, y)| Step::Resize(x, y)),
+        9 => prop::sample::select(vec![5, 120, 240, 260, 600]).prop_map(Step::Wait),
+    ];
+    // The frame that follows a step is sometimes late.
+    (step, prop::bool::weighted(0.85))
+}
+
+/// The word that only this request's command or diff has.
+fn substance(id: ApprovalId) -> String {
+    format!("w{id}w")
+}
+
+fn request(id: ApprovalId, session: u32, is_edit: bool) -> Approval {
+    let choice = |label: &str, effect| Choice { label: label.into(), effect };
+    let choices = vec![
+        choice("Always", Grants::AllowMore),
+        choice("Once", Grants::AllowOnce),
+        choice("No", Grants::DeclineOnce),
+    ];
+    let mut approval =
+        Approval { id, session, title: "Request".into(), choices, ..Approval::default() };
+    if is_edit {
+        let edit =
+            Edit { path: "file".into(), change: Change::Write { text: substance(id) + "\n" } };
+        (approval.ask, approval.diffs) = (
+            Ask::Edit { paths: vec!["file".into()] },
+            vec![diff::described(&edit, Path::new("/"))],
+        );
+    } else {
+        approval.ask = Ask::Command { command: substance(id), cwd: None };
+        approval.suggestions = vec![Pattern::Command("rule".into())];
+    }
+    approval
+}
+
+struct World {
+    app: App,
+    terminal: Terminal<TestBackend>,
+    open: BTreeMap<ApprovalId, u32>,
+    last_request: ApprovalId,
+    /// Since when each request's substance has been on the screen, as read from its cells.
+    visible: HashMap<ApprovalId, Instant>,
+    answered: HashSet<ApprovalId>,
+    allowed: usize,
+}
+
+impl World {
+    fn new() -> World {
+        let config = Arc::new(Config::load(Path::new("/no/such/config.toml")).unwrap());
+        let origin =
+            Origin { env: Vec::new(), folder: "/".into(), config: "/no/such/config.toml".into() };
+        let app = App::new(
+            Look::new(Theme::dark(), Keymap::new(&BTreeMap::new()).unwrap()),
+            config,
+            origin,
+        );
+        let terminal = Terminal::new(TestBackend::new(120, 36)).unwrap();
+        let mut world = World {
+            app,
+            terminal,
+            open: BTreeMap::new(),
+            last_request: 0,
+            visible: HashMap::new(),
+            answered: HashSet::new(),
+            allowed: 0,
+        };
+        (1..=3).for_each(|session| world.publish(session));
+        world
+    }
+
+    fn publish(&mut self, id: u32) {
+        let pending: Vec<_> = self
+            .open
+            .iter()
+            .filter(|(_, session)| **session == id)
+            .map(|(&request, _)| request)
+            .collect();
+        let state = if pending.is_empty() { State::Idle } else { State::Waiting };
+        self.app.update(Update::Header(Box::new(Header {
+            id,
+            name: format!("s{id}"),
+            open: true,
+            state,
+            pending,
+            ..Header::default()
+        })));
+    }
+
+    fn draw(&mut self) {
+        self.terminal.draw(|frame| _ = self.app.draw(frame)).unwrap();
+        self.app.guard.shown(self.app.now);
+        let screen: String =
+            self.terminal.backend().buffer().content.iter().map(|cell| cell.symbol()).collect();
+        assert!(!screen.contains(char::is_control));
+        let shown = (1..=self.last_request).filter(|&id| screen.contains(&substance(id)));
+        self.visible =
+            shown.map(|id| (id, self.visible.get(&id).copied().unwrap_or(self.app.now))).collect();
+    }
+
+    fn take(&mut self, step: &Step) {
+        let (now, was_typing) = (
+            self.app.now,
+            self.app.scope() == Scope::Composer
+                || self.app.look.cursor.is_some() && self.app.scope() == Scope::Dialog,
+        );
+        let events = match *step {
+            Step::Key(key) => vec![Event::Key(key)],
+            Step::Burst(text) => text
+                .chars()
+                .map(|key| {
+                    Event::Key(if key == '\r' { KeyCode::Enter } else { KeyCode::Char(key) }.into())
+                })
+                .collect(),
+            Step::Paste(text) => vec![Event::Paste(text.into())],
+            Step::Click(column, row) => {
+                [MouseEventKind::Down(MouseButton::Left), MouseEventKind::Up(MouseButton::Left)]
+                    .map(|kind| {
+                        Event::Mouse(MouseEvent {
+                            kind,
+                            column,
+                            row,
+                            modifiers: KeyModifiers::NONE,
+                        })
+                    })
+                    .into()
+            }
+            Step::Resize(width, height) => {
+                self.terminal.backend_mut().resize(width, height);
+                self.visible.clear();
+                vec![Event::Resize(width, height)]
+            }
+            Step::Wait(millis) => return self.app.now += Duration::from_millis(millis),
+            Step::Arrive { session, is_edit } => {
+                self.last_request += 1;
+                self.open.insert(self.last_request, session);
+                self.app.update(Update::Approval(Box::new(request(
+                    self.last_request,
+                    session,
+                    is_edit,
+                ))));
+                return self.publish(session);
+            }
+            Step::Withdraw(which) => {
+                let id = self.open.keys().nth(which % self.open.len().max(1)).copied();
+                return id
+                    .and_then(|id| self.open.remove(&id))
+                    .into_iter()
+                    .for_each(|session| self.publish(session));
+            }
+        };
+        interpret(events, now).into_iter().for_each(|input: Input| self.app.input(input));
+        for effect in std::mem::take(&mut self.app.effects) {
+            let (id, allows) = match effect {
+                Effect::Call(Command::Answer { approval, answer, .. }, _) => {
+                    (Some(approval), matches!(answer, Answer::Choose(0 | 1)))
+                }
+                Effect::Call(Command::AddRules { .. }, _) => (None, true),
+                _ => continue,
+            };
+            if let Some(id) = id {
+                assert!(self.answered.insert(id), "request {id} was answered twice");
+                assert!(self.open.contains_key(&id), "request {id} was not open");
+            }
+            if allows {
+                let Step::Key(KeyEvent { code: KeyCode::Char('y' | '1'..='9'), modifiers, .. }) =
+                    step
+                else {
+                    panic!("{step:?} allowed {id:?}")
+                };
+                assert!(!was_typing || *modifiers == KeyModifiers::ALT, "typing allowed {id:?}");
+                let is_settled = |(shown, since): (&ApprovalId, &Instant)| {
+                    id.is_none_or(|id| id == *shown) && now >= *since + SETTLE
+                };
+                assert!(
+                    self.visible.iter().any(is_settled),
+                    "{id:?} had not been on screen for long enough"
+                );
+                self.allowed += 1;
+            }
+        }
+    }
+}
+
+#[test]
+fn no_interleaving_allows_what_was_not_seen_and_chosen_or_answers_twice() {
+    let allowed = std::cell::Cell::new(0);
+    let mut runner = proptest::test_runner::TestRunner::new(seeded(48));
+    let outcome = runner.run(&prop::collection::vec(step(), 40..90), |steps| {
+        let mut world = World::new();
+        for (step, draws) in &steps {
+            world.take(step);
+            if *draws {
+                world.draw();
+            }
+        }
+        allowed.set(allowed.get() + world.allowed);
+        Ok(())
+    });
+    outcome.unwrap();
+    assert!(
+        allowed.get() >= 20,
+        "only {} requests were ever accepted, which proves little",
+        allowed.get()
+    );
+}
+
+#[test]
+fn every_screen_draws_at_every_small_size() {
+    for keys in ["", "i", "d", " ", "a", "N", "?", "$", ":", "c", "/", "q", "H", "B", "L", "z"] {
+        let mut world = World::new();
+        for step in
+            [Step::Arrive { session: 1, is_edit: keys == "d" }, Step::Wait(0), Step::Wait(600)]
+        {
+            world.take(&step);
+            world.draw();
+        }
+        keys.chars().for_each(|key| world.take(&Step::Key(KeyCode::Char(key).into())));
+        assert_eq!(world.app.layers.is_empty(), ["", "i", "z"].contains(&keys), "{keys:?}");
+        for (width, height) in [0, 1, 2, 3, 4, 5, 7, 9, 20, 41]
+            .into_iter()
+            .flat_map(|width| (0..9).map(move |height| (width, height)))
+        {
+            world.take(&Step::Resize(width, height));
+            world.draw();
+        }
+    }
+}

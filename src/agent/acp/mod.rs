@@ -18,7 +18,7 @@ use self::quirks::Quirks;
 use super::connection::{Dialect, Port, explain};
 use super::{Opening, text};
 use crate::rpc::{Fault, Id, Json};
-use crate::session::{Event, Intent, Level, Outcome};
+use crate::session::{Event, Image, Intent, Level, Outcome};
 
 const AUTH_REQUIRED: i64 = -32000;
 
@@ -55,6 +55,7 @@ pub struct Acp {
     session: Option<String>,
     calls: HashMap<u64, Call>,
     turn: Option<Turn>,
+    images: Vec<Image>,
     settings: settings::Settings,
     stream: updates::Stream,
     tools: tools::Tools,
@@ -73,6 +74,7 @@ impl Acp {
             session: None,
             calls: HashMap::new(),
             turn: None,
+            images: Vec::new(),
             settings: settings::Settings::default(),
             stream: updates::Stream::default(),
             tools: tools::Tools::default(),
@@ -85,7 +87,13 @@ impl Acp {
     fn prompt(&mut self, text: String, port: &mut Port) {
         self.turn = Some(Turn::default());
         self.stream.end();
-        let params = json!({"sessionId": self.session, "prompt": [{"type": "text", "text": text}]});
+        let takes_images = self.agent["agentCapabilities"]["promptCapabilities"]["image"] == true;
+        let images = super::attach(&mut self.images, takes_images, port).into_iter();
+        let mut blocks = vec![json!({"type": "text", "text": text})];
+        blocks.extend(images.map(
+            |image| json!({"type": "image", "mimeType": image.media_type, "data": image.base64}),
+        ));
+        let params = json!({"sessionId": self.session, "prompt": blocks});
         self.calls.insert(port.call_within("session/prompt", params, None), Call::Prompt);
     }
 
@@ -170,6 +178,11 @@ impl Dialect for Acp {
         match method {
             "session/update" => self.update(params, port),
             "$/cancel_request" => self.withdraw(&params.value()["requestId"], port),
+            "_auth/status_update" if params.value()["authStatus"]["kind"] == "none" => {
+                port.emit(Event::SignedOut(
+                    self.describe(&Fault::new(AUTH_REQUIRED, "The agent is not signed in")),
+                ));
+            }
             "_claude/sdkMessage" => self.usage.raw_event(params, port),
             _ => port.log(format!("{method} {}", params.text())),
         }
@@ -191,8 +204,10 @@ impl Dialect for Acp {
 
     fn intent(&mut self, intent: Intent, port: &mut Port) {
         match intent {
+            Intent::Attach(images) => self.images = images,
             Intent::Prompt(text) => self.prompt(text, port),
             Intent::Steer { text, urgent } => {
+                self.images.clear();
                 port.emit(Event::NotSteered(text));
                 if urgent {
                     self.interrupt(port);

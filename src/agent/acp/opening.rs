@@ -6,7 +6,7 @@ use super::quirks::Quirks;
 use super::{Acp, Call, Phase};
 use crate::agent::connection::{Port, START_TIMEOUT};
 use crate::agent::{Purpose, list, some_text, text};
-use crate::session::{Event, Thread};
+use crate::session::{Event, Level, Thread};
 
 impl Acp {
     pub(super) fn initialize(&mut self, port: &mut Port) {
@@ -42,7 +42,21 @@ impl Acp {
             let cause = format!("The agent speaks ACP version {version}, and watchdeck version 1");
             return port.emit(Event::Broken(cause));
         }
-        let mut params = json!({"cwd": self.opening.cwd, "mcpServers": []});
+        let takes_http = self.agent["agentCapabilities"]["mcpCapabilities"]["http"] == true;
+        let mut servers = Vec::new();
+        for handed in &self.opening.servers {
+            match handed.for_acp(takes_http) {
+                Some(server) => servers.push(server),
+                None => port.notice(
+                    Level::Warning,
+                    format!(
+                        "This agent takes no MCP server over HTTP, so it lacks {}",
+                        handed.server.name
+                    ),
+                ),
+            }
+        }
+        let mut params = json!({"cwd": self.opening.cwd, "mcpServers": servers});
         if let Some(meta) = self.quirks.session_meta {
             params["_meta"] = meta(self.opening.mode());
         }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::{Acp, Call, Phase};
 use crate::agent::connection::Port;
 use crate::agent::{Purpose, list, not_offered, our_modes, text};
-use crate::session::{Control, Controls, Event, Level, Mode, Pick, SlashCommand};
+use crate::session::{Control, Controls, Event, Mode, Pick, SlashCommand};
 
 /// The call that sets a control.
 #[derive(Clone)]
@@ -214,7 +214,7 @@ impl Acp {
                 if configuring && (control == Control::MODE || !resuming) {
                     return port.emit(Event::Broken(complaint));
                 }
-                port.notice(Level::Error, complaint);
+                port.emit(Event::NotSet(complaint));
             }
         }
         if configuring { self.set_next(port) } else { self.publish_settings(port) }

@@ -103,6 +103,7 @@ fn text_event(item: &str, kind: Option<Prose>, by: Option<String>, text: Text) -
 impl Codex {
     pub(super) fn item(&mut self, thread: &str, item: &Value, completed: bool, port: &mut Port) {
         let (id, by) = (text(&item["id"]), self.author(thread));
+        self.finished_items.extend(completed.then(|| id.to_owned()));
         match text(&item["type"]) {
             "subAgentActivity" => self.link_child(item, port),
             // The hub shows a prompt when it sends it.

@@ -3,6 +3,7 @@
 mod items;
 mod notifications;
 mod opening;
+mod rejoin;
 mod requests;
 mod settings;
 
@@ -13,13 +14,17 @@ use serde_json::{Value, json};
 use super::connection::{Dialect, Port, explain};
 use super::{Opening, some_text};
 use crate::rpc::{Fault, Id, Json};
-use crate::session::{Event, Intent, Outcome, Prose, Text};
+use crate::session::{Event, Image, Intent, Outcome, Prose, Text};
 
 enum Call {
     Initialize,
     Account,
     Models,
-    Open,
+    /// Which provider the definition that is being switched to names.
+    Provider,
+    /// With the params, in case the thread has to be opened another way.
+    Open(Value),
+    Child(String),
     History,
     List,
     StartTurn,
@@ -53,8 +58,17 @@ pub struct Codex {
     calls: HashMap<u64, Call>,
     turn: Option<Turn>,
     turns_begun: u64,
+    images: Vec<Image>,
     /// Turns that began in this process. Usage under any other is a replay.
     seen_turns: HashSet<String>,
+    /// Turns that the thread had when it was last opened.
+    old_turns: HashSet<String>,
+    /// The items of this turn that have completed.
+    finished_items: HashSet<String>,
+    /// Intents that wait for the connection to come back.
+    deferred: Option<Vec<Intent>>,
+    /// The provider that the thread must move to, if it is on another.
+    provider: Option<String>,
     children: BTreeMap<String, Child>,
     settings: settings::Settings,
     items: items::Items,
@@ -69,6 +83,7 @@ impl Codex {
 
     fn begin_turn(&mut self) {
         self.turns_begun += 1;
+        self.finished_items.clear();
         self.turn = Some(Turn { number: self.turns_begun, ..Turn::default() });
     }
 
@@ -82,7 +97,7 @@ impl Codex {
                 "review/start"
             }
             _ => {
-                params["input"] = input(text);
+                params["input"] = self.input(text, port);
                 self.apply_settings(&mut params, port);
                 "turn/start"
             }
@@ -115,12 +130,20 @@ impl Codex {
         }
     }
 
+    fn input(&mut self, text: &str, port: &mut Port) -> Value {
+        let images =
+            super::attach(&mut self.images, self.settings.takes_images(), port).into_iter();
+        let images = images.map(|image| json!({"type": "image", "url": format!("data:{};base64,{}", image.media_type, image.base64)}));
+        [json!({"type": "text", "text": text})].into_iter().chain(images).collect()
+    }
+
     fn steer(&mut self, text: String, port: &mut Port) {
-        let Some(turn) = self.turn.as_ref().and_then(|turn| turn.id.as_ref()) else {
+        let Some(turn) = self.turn.as_ref().and_then(|turn| turn.id.clone()) else {
+            self.images.clear();
             return port.emit(Event::NotSteered(text));
         };
-        let params =
-            json!({"threadId": self.thread, "expectedTurnId": turn, "input": input(&text)});
+        let input = self.input(&text, port);
+        let params = json!({"threadId": self.thread, "expectedTurnId": turn, "input": input});
         self.calls.insert(port.call("turn/steer", params), Call::Steer(text));
     }
 
@@ -154,10 +177,6 @@ impl Codex {
     }
 }
 
-fn input(text: &str) -> Value {
-    json!([{"type": "text", "text": text}])
-}
-
 fn end_commands(thread: &str, port: &mut Port) {
     port.call("thread/backgroundTerminals/clean", json!({"threadId": thread}));
 }
@@ -181,12 +200,16 @@ impl Dialect for Codex {
         };
         match (waiting, outcome) {
             (Call::Initialize, Ok(server)) => self.initialized(&server, port),
-            (Call::Account, account) => self.open(&account.unwrap_or_default(), port),
+            (Call::Account, account) => self.check_account(&account.unwrap_or_default(), port),
+            (Call::Provider, config) => self.read_provider(&config.unwrap_or_default(), port),
+            (Call::Child(thread), reply) => {
+                self.catch_up_child(&thread, &reply.unwrap_or_default(), port)
+            }
             (Call::Models, models) => self.read_models(&models.unwrap_or_default(), port),
-            (Call::Open, Ok(thread)) => self.opened(&thread, port),
+            (Call::Open(params), outcome) => self.opened(params, outcome, port),
             (Call::History, turns) => self.show_history(&turns.unwrap_or_default(), port),
             (Call::List, Ok(page)) => port.emit(Event::Threads(opening::threads(&page))),
-            (Call::Initialize | Call::Open | Call::List, Err(fault)) => {
+            (Call::Initialize | Call::List, Err(fault)) => {
                 port.emit(Event::Broken(explain(&fault)));
             }
             (Call::StartTurn, Ok(started)) => {
@@ -209,8 +232,16 @@ impl Dialect for Codex {
         }
     }
 
+    fn lost(&mut self, port: &mut Port) {
+        self.lose_connection(port);
+    }
+
     fn intent(&mut self, intent: Intent, port: &mut Port) {
+        if let Some(deferred) = &mut self.deferred {
+            return deferred.push(intent);
+        }
         match intent {
+            Intent::Attach(images) => self.images = images,
             Intent::Prompt(text) => self.prompt(&text, port),
             Intent::Steer { text, .. } => self.steer(text, port),
             Intent::Interrupt => self.interrupt(port),

@@ -96,7 +96,7 @@ impl Codex {
         }
     }
 
-    fn child_turn(&mut self, thread: &str, turn: Option<String>, port: &mut Port) {
+    pub(super) fn child_turn(&mut self, thread: &str, turn: Option<String>, port: &mut Port) {
         self.seen_turns.extend(turn.clone());
         if turn.is_none() {
             self.cancel_requests_of(Some(thread), port);
@@ -106,7 +106,7 @@ impl Codex {
         self.show_child(thread, port);
     }
 
-    fn turn_completed(&mut self, turn: &Value, port: &mut Port) {
+    pub(super) fn turn_completed(&mut self, turn: &Value, port: &mut Port) {
         let id = text(&turn["id"]);
         let ours = self.turn.as_ref().and_then(|turn| turn.id.as_deref());
         if ours.map_or(self.seen_turns.contains(id), |ours| ours != id) {

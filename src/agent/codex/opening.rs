@@ -4,9 +4,10 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{Call, Codex};
-use crate::agent::connection::{Port, START_TIMEOUT};
-use crate::agent::{Purpose, Streams, list, some_text, text};
-use crate::session::{Event, Level, Prose, Text, Thread};
+use crate::agent::connection::{Dialect, Port, START_TIMEOUT, explain};
+use crate::agent::{Handed, Purpose, Streams, list, some_text, text};
+use crate::rpc::Fault;
+use crate::session::{Control, Event, Level, Prose, Text, Thread};
 
 const MESSAGE_DELTAS: [&str; 2] = ["item/agentMessage/delta", "item/plan/delta"];
 const OTHER_DELTAS: [&str; 5] = [
@@ -51,34 +52,97 @@ impl Codex {
         }
     }
 
-    pub(super) fn open(&mut self, account: &Value, port: &mut Port) {
+    pub(super) fn check_account(&mut self, account: &Value, port: &mut Port) {
         // Signed out, a turn would start all the same and fail only after its retries.
         if account["account"].is_null() && account["requiresOpenaiAuth"] == true {
             let cause = "Codex is not signed in. Run `codex login`, then restart the session.";
-            return port.emit(Event::Broken(cause.into()));
+            port.emit(Event::Broken(cause.into()));
+        } else if self.opening.switching && self.thread.is_empty() {
+            self.calls.insert(port.call("config/read", Value::Null), Call::Provider);
+        } else {
+            self.open(port);
         }
+    }
+
+    /// A resumed thread keeps its old provider and model whatever the new process is set to.
+    pub(super) fn read_provider(&mut self, reply: &Value, port: &mut Port) {
+        let config = &reply["config"];
+        self.provider = config
+            .is_object()
+            .then(|| some_text(&config["model_provider"]).unwrap_or("openai".into()));
+        if let Some(model) = some_text(&config["model"]) {
+            self.opening.settings.entry(Control::MODEL.into()).or_insert(model);
+        }
+        self.open(port);
+    }
+
+    fn open(&mut self, port: &mut Port) {
         let mut params = match self.thread_settings() {
             Ok(params) => params,
             Err(cause) => return port.emit(Event::Broken(cause)),
         };
-        let method = match &self.opening.purpose {
-            Purpose::Resume(thread) | Purpose::Adopt(thread) => {
-                params["threadId"] = thread.as_str().into();
-                params["excludeTurns"] = true.into();
-                "thread/resume"
-            }
-            _ => "thread/start",
+        for (key, table) in self.opening.servers.iter().map(Handed::for_codex) {
+            params["config"][key] = table;
+        }
+        let thread = match &self.opening.purpose {
+            _ if !self.thread.is_empty() => &self.thread,
+            Purpose::Resume(thread) | Purpose::Adopt(thread) => thread,
+            _ => return self.open_by("thread/start", params, port),
         };
-        self.calls.insert(port.call_within(method, params, Some(START_TIMEOUT)), Call::Open);
+        params["threadId"] = thread.as_str().into();
+        // Only the whole reply has the diff of a change that is still being asked about.
+        params["excludeTurns"] = self.opening.call_timeout.is_none().into();
+        self.open_by("thread/resume", params, port);
     }
 
-    pub(super) fn opened(&mut self, reply: &Value, port: &mut Port) {
+    fn open_by(&mut self, method: &str, params: Value, port: &mut Port) {
+        self.calls.insert(
+            port.call_within(method, params.clone(), Some(START_TIMEOUT)),
+            Call::Open(params),
+        );
+    }
+
+    pub(super) fn opened(
+        &mut self,
+        mut params: Value,
+        outcome: Result<Value, Fault>,
+        port: &mut Port,
+    ) {
+        let resumed = params["threadId"].is_string();
+        let is_bound_elsewhere = |provider: &mut String| match &outcome {
+            Ok(reply) => reply["modelProvider"].as_str().is_some_and(|bound| bound != provider),
+            Err(fault) => {
+                fault.data.as_ref().is_some_and(|data| data["type"] == "modelProviderNotConfigured")
+            }
+        };
+        if let Some(provider) = self.provider.take_if(is_bound_elsewhere).filter(|_| resumed) {
+            params["modelProvider"] = provider.into();
+            return self.open_by("thread/fork", params, port);
+        }
+        let reply = match outcome {
+            Ok(reply) => reply,
+            // A thread that has had no turn cannot be resumed, and there is nothing in it to lose.
+            Err(_)
+                if resumed
+                    && self.opening.purpose == Purpose::New
+                    && self.seen_turns.is_empty() =>
+            {
+                self.thread.clear();
+                return self.open(port);
+            }
+            Err(fault) => return port.emit(Event::Broken(explain(&fault))),
+        };
         let Some(thread) = some_text(&reply["thread"]["id"]) else {
             return port.emit(Event::Broken("Codex opened a thread with no id".into()));
         };
         self.thread = thread;
-        self.read_thread(reply);
-        if matches!(self.opening.purpose, Purpose::Adopt(_)) {
+        self.read_thread(&reply);
+        self.catch_up(list(&reply["thread"]["turns"]), port);
+        if let Some(deferred) = self.deferred.take() {
+            self.rejoin_children(port);
+            self.become_ready(port);
+            deferred.into_iter().for_each(|intent| self.intent(intent, port));
+        } else if matches!(self.opening.purpose, Purpose::Adopt(_)) {
             let params =
                 json!({"threadId": self.thread, "limit": HISTORY_TURNS, "itemsView": "full"});
             self.calls.insert(port.call("thread/turns/list", params), Call::History);

@@ -68,6 +68,19 @@ pub struct Settings {
     next: BTreeMap<String, String>,
 }
 
+impl Settings {
+    /// A model that is not listed gets the benefit of the doubt.
+    pub fn takes_images(&self) -> bool {
+        let model = self.next.get(Control::MODEL).unwrap_or(&self.model);
+        let kinds = self
+            .models
+            .iter()
+            .find(|row| row["model"] == **model)
+            .and_then(|row| row["inputModalities"].as_array());
+        kinds.is_none_or(|kinds| kinds.iter().any(|kind| kind == "image"))
+    }
+}
+
 impl Codex {
     /// The thread always opens read-only: opening it writable would make Codex record the folder
     /// as trusted in the user's own config. A looser mode is applied by the first turn.
@@ -126,7 +139,12 @@ impl Codex {
 
     pub(super) fn set(&mut self, control: String, value: String, port: &mut Port) {
         if control == Control::MODE && policy(&value).is_none() {
-            return port.notice(Level::Error, not_offered(&self.mode_control(), &value));
+            return port.emit(Event::NotSet(not_offered(&self.mode_control(), &value)));
+        }
+        if ![Control::MODE, Control::MODEL, Control::EFFORT].contains(&control.as_str()) {
+            return port.emit(Event::NotSet(format!(
+                "Codex has no {control} to set; it has mode, model and effort"
+            )));
         }
         let only_ours = Mode::is_ours(&value) && Mode::is_ours(&self.settings.mode.name);
         if control == Control::MODE && only_ours {
@@ -138,6 +156,7 @@ impl Codex {
             }
             self.settings.next.insert(control.clone(), value.clone());
         }
+        self.opening.settings.insert(control.clone(), value.clone());
         port.emit(Event::Set { control, value });
         self.publish_settings(port);
     }

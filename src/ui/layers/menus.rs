@@ -2,7 +2,7 @@
 
 use super::picker::{Entry, Picker};
 use super::{Confirm, LineDialog};
-use crate::config::tilde;
+use crate::config::{Agent, Protocol, tilde};
 use crate::cost::{Budget, Standing};
 use crate::hub::api::Command;
 use crate::journal::Hit;
@@ -128,6 +128,36 @@ pub fn open_budget(app: &mut App, header: &Header) {
         app.command(Command::SetBudget { session, budget });
         Ok(())
     }));
+}
+
+/// Takes the fallback if it is on offer, and otherwise lists the definitions that could take over.
+pub fn switch_agent(app: &mut App, header: &Header) {
+    let session = header.id;
+    let switch = move |app: &mut App, agent: &str| {
+        app.command(Command::Switch { session, agent: agent.into(), origin: app.origin.clone() })
+    };
+    if let Some(fallback) = header.fallback_on_offer() {
+        return switch(app, fallback);
+    }
+    app.reload_config();
+    let Ok(current) = app.config.agent(&header.agent) else { return };
+    let could_be_the_same = |other: &&Agent| {
+        let same_program = other
+            .preset
+            .zip(current.preset)
+            .map_or(other.configured || other.protocol == Protocol::Codex, |(a, b)| a == b);
+        other.name != current.name && other.protocol == current.protocol && same_program
+    };
+    let entry = |other: &Agent| {
+        let name = other.name.clone();
+        Entry::new(&other.name, &other.whereabouts(), "", move |app, _| switch(app, &name))
+    };
+    let entries = app.config.agents.iter().filter(could_be_the_same).map(entry).collect();
+    let words = (
+        "switch",
+        "The config has no other definition of this agent. Add an [agents.NAME] table with its `preset`.",
+    );
+    app.open(Picker::new(&format!("Switch {} to", header.name), words, entries));
 }
 
 pub fn open_history(app: &mut App) {

@@ -25,7 +25,7 @@ pub use self::inbox::Inbox;
 pub use self::mcp::open_mcp;
 pub use self::menus::{
     copy_item, open_budget, open_control, open_history, open_options, open_palette, open_rules,
-    open_search,
+    open_search, switch_agent,
 };
 pub use self::new_session::NewSessionDialog;
 pub use self::page::Page;

@@ -190,7 +190,7 @@ impl Layer for NewSessionDialog {
             }
             let theme = &look.theme;
             let (mark, mark_style, name_style, about) = match (installed, agent.install) {
-                (Ok(()), _) => ("✓", theme.ok, bold(Style::new()), agent.command.join(" ")),
+                (Ok(()), _) => ("✓", theme.ok, bold(Style::new()), agent.whereabouts()),
                 (Err(_), Some(step)) => ("○", theme.faint, theme.dim, step.to_owned()),
                 (Err(_), None) => {
                     ("✗", theme.error, theme.dim, format!("{} was not found", agent.program()))

@@ -103,6 +103,7 @@ fn tool_facts(tool: &Tool, look: &Look) -> Vec<Span<'static>> {
             add(tool.status.word().into(), theme.dim)
         }
         (_, Some(Decider::Rule(_))) => add("by rule".into(), theme.dim),
+        (_, Some(Decider::TrustedServer)) => add("trusted".into(), theme.dim),
         (_, Some(Decider::EditsMode)) => add("by mode".into(), theme.dim),
         _ => {}
     }

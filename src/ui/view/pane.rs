@@ -280,7 +280,7 @@ fn notes(header: &Header, width: usize, scope: Scope, look: &Look) -> Vec<Row> {
         (State::Working, ..) if header.interrupting => {
             offer("", theme.dim, &[(Action::Interrupt, "stop the agent instead")])
         }
-        (State::Working, _, Some(activity)) if activity != "stopping" => {
+        (State::Working | State::Starting, _, Some(activity)) if activity != "stopping" => {
             plain(activity, theme.attention, width)
         }
         _ if is_stuck => offer(
@@ -303,6 +303,13 @@ fn notes(header: &Header, width: usize, scope: Scope, look: &Look) -> Vec<Row> {
         }
         _ => Vec::new(),
     };
+    if let Some(fallback) = header.fallback_on_offer() {
+        rows.extend(offer(
+            "",
+            theme.dim,
+            &[(Action::Switch, &crate::ui::text::clean(&format!("switch to {fallback}")))],
+        ));
+    }
     for (index, prompt) in header.queue.iter().enumerate().take(QUEUE_ROWS) {
         let more = header.queue.len() - index;
         let text =

@@ -69,6 +69,12 @@ impl Status {
             _ if header.activity.as_deref() == Some("stopping") => {
                 format!("{} stopping", look.spinner())
             }
+            _ if header.is_reconnecting() => {
+                return Span::styled(
+                    format!(" {} reconnecting ", look.spinner()),
+                    look.theme.attention,
+                );
+            }
             (Status::Working, _) if header.interrupting => {
                 format!("{} interrupting", look.spinner())
             }

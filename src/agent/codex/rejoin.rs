@@ -1,0 +1,83 @@
+//! Picking a thread up after a dropped connection. The server replays no missed notification, so
+//! what happened meanwhile is read from the whole thread in the reply to `thread/resume`.
+
+use serde_json::{Value, json};
+
+use super::{Call, Codex};
+use crate::agent::connection::Port;
+use crate::agent::{list, text};
+use crate::session::{Level, Outcome};
+
+impl Codex {
+    /// Nothing that was sent is sent again. The server repeats the requests that are still open.
+    pub(super) fn lose_connection(&mut self, port: &mut Port) {
+        for call in std::mem::take(&mut self.calls).into_values() {
+            if let Call::Steer(text) = call {
+                port.notice(
+                    Level::Warning,
+                    format!("This may not have arrived, and was not sent again: {text}"),
+                );
+            }
+        }
+        self.cancel_requests_of(None, port);
+        self.deferred.get_or_insert_default();
+    }
+
+    pub(super) fn catch_up(&mut self, turns: &[Value], port: &mut Port) {
+        let is_rejoining = self.deferred.is_some();
+        let is_new = |turn: &&Value| {
+            !self.old_turns.contains(text(&turn["id"]))
+                && !self.seen_turns.contains(text(&turn["id"]))
+        };
+        let ours = match self.turn.as_ref().map(|turn| turn.id.as_deref()) {
+            Some(Some(id)) => turns.iter().find(|turn| turn["id"] == id),
+            Some(None) => turns.last().filter(is_new),
+            None => turns.last().filter(|turn| turn["status"] == "inProgress"),
+        };
+        self.old_turns.extend(turns.iter().map(|turn| text(&turn["id"]).to_owned()));
+        let Some(turn) = ours else {
+            let cause =
+                "The connection dropped before the server had this prompt. It was not sent again.";
+            return self.end_turn(Outcome::Failed(cause.into()), port);
+        };
+        let interrupting =
+            self.turn.as_ref().is_some_and(|turn| turn.interrupting && turn.id.is_some());
+        self.turn_started(text(&turn["id"]).to_owned(), port);
+        // On a first open, the transcript may hold the finished items already.
+        self.replay(&self.thread.clone(), turn, is_rejoining, port);
+        if turn["status"] != "inProgress" {
+            self.turn_completed(turn, port);
+        } else if interrupting {
+            self.interrupt(port);
+        }
+    }
+
+    fn replay(&mut self, thread: &str, turn: &Value, finished_too: bool, port: &mut Port) {
+        for item in list(&turn["items"]) {
+            let is_finished = item["status"] != "inProgress";
+            if !self.finished_items.contains(text(&item["id"])) && (finished_too || !is_finished) {
+                self.item(thread, item, is_finished, port);
+            }
+        }
+    }
+
+    /// A sub-agent's thread has to be joined by itself.
+    pub(super) fn rejoin_children(&mut self, port: &mut Port) {
+        for (thread, _) in self.children.iter().filter(|(_, child)| child.turn.is_some()) {
+            self.calls.insert(
+                port.call("thread/resume", json!({"threadId": thread})),
+                Call::Child(thread.clone()),
+            );
+        }
+    }
+
+    pub(super) fn catch_up_child(&mut self, thread: &str, reply: &Value, port: &mut Port) {
+        let turn = list(&reply["thread"]["turns"]).last().unwrap_or(&Value::Null);
+        self.replay(thread, turn, true, port);
+        self.child_turn(
+            thread,
+            (turn["status"] == "inProgress").then(|| text(&turn["id"]).to_owned()),
+            port,
+        );
+    }
+}

@@ -1,0 +1,235 @@
+//! `watchdeck doctor`: what works, what does not, and how to fix each.
+
+use std::io::IsTerminal;
+
+use anyhow::{Result, bail};
+use futures_util::future::{join, join_all};
+use serde::Serialize;
+use tokio::sync::mpsc;
+
+use super::Client;
+use super::args::Form;
+use super::output::{print, print_json};
+use crate::agent::{self, Opening};
+use crate::config::{Agent, Config, McpServer, find_program, tilde};
+use crate::hub::api::{Command, Origin, PROTOCOL, Status};
+use crate::hub::{self, Link};
+use crate::session::{Asks, Event, Mode};
+use crate::words::count;
+use crate::{mcp, ui};
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Health {
+    Ok,
+    /// Nothing is broken, but something is missing or worth knowing.
+    Note,
+    Problem,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    check: String,
+    status: Health,
+    detail: String,
+}
+
+fn finding(check: &str, status: Health, detail: impl Into<String>) -> Finding {
+    Finding { check: check.into(), status, detail: detail.into() }
+}
+
+fn judged(check: &str, outcome: Result<String, String>) -> Finding {
+    outcome.map_or_else(
+        |cause| finding(check, Health::Problem, cause),
+        |detail| finding(check, Health::Ok, detail),
+    )
+}
+
+impl Client {
+    pub(super) async fn doctor(&self, form: Form) -> Result<()> {
+        let origin = self.origin();
+        let config = Config::load(&self.paths.config).map_err(|mistake| mistake.to_string());
+        let described = config.clone().and_then(|config| {
+            ui::check_config(&config, &self.paths).map_err(|error| error.to_string())?;
+            let exists = if self.paths.config.exists() {
+                count(config.rules.len(), "rule")
+            } else {
+                "no file, and none is needed".into()
+            };
+            Ok(format!("{}: {exists}", tilde(&self.paths.config)))
+        });
+        let mut findings = vec![
+            judged("config", described),
+            judged("hub", self.check_hub().await.map_err(|error| format!("{error:#}"))),
+        ];
+        if let Ok(config) = &config {
+            let servers = join_all(config.mcp.iter().map(|server| check_server(server, &origin)));
+            let (agents, servers) = join(check_agents(config, &origin), servers).await;
+            findings.extend(agents.into_iter().chain(servers));
+        }
+        findings.extend([check_git(&origin), check_terminal()]);
+        if form.json { print_json(&findings) } else { print_findings(&findings) }?;
+        match findings.iter().filter(|finding| finding.status == Health::Problem).count() {
+            0 => Ok(()),
+            problems => bail!("{} found", count(problems, "problem")),
+        }
+    }
+
+    /// Starting a hub is the test of the data folder, the journal and the socket.
+    async fn check_hub(&self) -> Result<String> {
+        let status: Status = Link::connect(&self.paths).await?.0.call(Command::Status {}).await?;
+        if let Some(trouble) = status.trouble {
+            bail!(trouble);
+        }
+        let sessions = count(status.live_sessions, "live session");
+        Ok(format!("protocol {PROTOCOL}, {sessions}, data in {}", tilde(&self.paths.data)))
+    }
+}
+
+fn print_findings(findings: &[Finding]) -> Result<()> {
+    let widest =
+        findings.iter().map(|finding| finding.check.chars().count()).max().unwrap_or_default();
+    findings.iter().try_for_each(|Finding { check, status, detail }| {
+        let mark = ["ok  ", "note", "FAIL"][*status as usize];
+        print(&format!(
+            "{mark}  {check:widest$}  {}",
+            detail.replace('\n', &format!("\n{:1$}", "", widest + 8))
+        ))
+    })
+}
+
+async fn check_agents(config: &Config, origin: &Origin) -> Vec<Finding> {
+    let is_installed = |agent: &Agent| {
+        agent.check_installed(&agent.environment(&origin.env), &origin.folder).is_ok()
+    };
+    let (present, absent): (Vec<&Agent>, Vec<&Agent>) =
+        config.agents.iter().partition(|agent| agent.configured || is_installed(agent));
+    let mut findings = join_all(present.iter().map(|agent| check_agent(agent, origin))).await;
+    if present.is_empty() {
+        let ways: Vec<String> = absent
+            .iter()
+            .take(4)
+            .map(|agent| format!("for {}, {}", agent.name, agent.how_to_install()))
+            .collect();
+        findings.push(finding(
+            "agents",
+            Health::Problem,
+            format!("None is installed. To get one:\n{}", ways.join("\n")),
+        ));
+    } else if !absent.is_empty() {
+        let names: Vec<&str> = absent.iter().map(|agent| agent.name.as_str()).collect();
+        findings.push(finding(
+            "agents",
+            Health::Note,
+            format!("not installed: {}", names.join(", ")),
+        ));
+    }
+    findings
+}
+
+/// Opens a conversation and sends no prompt, so it costs nothing.
+async fn check_agent(agent: &Agent, origin: &Origin) -> Finding {
+    let cwd = if agent.remote { "/".into() } else { origin.folder.display().to_string() };
+    let launch = hub::launch(
+        agent.clone(),
+        &[],
+        origin,
+        Opening { cwd, settings: agent.settings.clone(), ..Opening::default() },
+    );
+    let ((orders, taken), (events, mut heard)) = (mpsc::channel(1), mpsc::channel(1));
+    tokio::spawn(agent::run(launch, taken, events));
+    let (mut orders, mut mode, mut outcome) = (Some(orders), Mode::default(), None);
+    while let Some(batch) = heard.recv().await {
+        for event in batch {
+            match event {
+                Event::Mode(told) => mode = told,
+                Event::SignedOut(cause) | Event::Exited { cause } => {
+                    drop(outcome.get_or_insert(Err(cause)))
+                }
+                Event::Ready { version, .. } if orders.take().is_some() => {
+                    drop(outcome.get_or_insert(Ok(version)))
+                }
+                _ => {}
+            }
+        }
+    }
+    let check = format!("agent {}", agent.name);
+    let starts = |version: Option<String>| {
+        format!(
+            "{}starts in mode \"{}\"",
+            version.map(|v| format!("{v} ")).unwrap_or_default(),
+            mode.name
+        )
+    };
+    match (outcome.unwrap_or_else(|| Err("It gave no answer".into())), mode.asks) {
+        (Ok(version), Asks::Nothing | Asks::Perhaps | Asks::Commands) => finding(
+            &check,
+            Health::Note,
+            format!("{}, in which it may act without asking", starts(version)),
+        ),
+        (outcome, _) => judged(&check, outcome.map(starts)),
+    }
+}
+
+async fn check_server(server: &McpServer, origin: &Origin) -> Finding {
+    let inspected = mcp::inspect(server, &origin.env, &origin.folder).await;
+    let way_out = |cause| format!("{cause}\nCorrect [mcp.{}] in the config.", server.name);
+    judged(
+        &format!("mcp {}", server.name),
+        inspected.map(|found| count(found.tools.len(), "tool")).map_err(way_out),
+    )
+}
+
+fn check_git(origin: &Origin) -> Finding {
+    let asked = find_program("git", &origin.env, &origin.folder)
+        .and_then(|git| std::process::Command::new(git).arg("--version").output().ok());
+    match asked.filter(|output| output.status.success()) {
+        Some(output) => finding("git", Health::Ok, String::from_utf8_lossy(&output.stdout).trim()),
+        None => finding(
+            "git",
+            Health::Note,
+            "It is not on PATH. Install it for worktrees, diff and undo.",
+        ),
+    }
+}
+
+fn check_terminal() -> Finding {
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let Some((columns, rows)) =
+        crossterm::terminal::size().ok().filter(|_| std::io::stdout().is_terminal())
+    else {
+        return finding(
+            "terminal",
+            Health::Note,
+            "The output is not a terminal, so none was checked.",
+        );
+    };
+    let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(variable).unwrap_or_default();
+    let notes = [
+        (
+            variable("TERM").is_none_or(|term| term == "dumb"),
+            "TERM names no terminal. Set it, for example to xterm-256color.",
+        ),
+        (columns < 80 || rows < 24, "The deck is meant for 80x24 or more. Enlarge the window."),
+        (
+            !locale.to_lowercase().contains("utf"),
+            "The locale is not UTF-8. Set LANG=C.UTF-8, or `ascii = true` under [ui].",
+        ),
+        (
+            variable("COLORTERM").is_none(),
+            "Colours are reduced. If the terminal has true colour, set COLORTERM=truecolor.",
+        ),
+        (
+            variable("TMUX").is_some(),
+            "In tmux, copying needs `set -g set-clipboard on`, and desktop notices `set -g allow-passthrough on`.",
+        ),
+    ];
+    let notes: Vec<&str> =
+        notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note).collect();
+    let status = if notes.is_empty() { Health::Ok } else { Health::Note };
+    finding(
+        "terminal",
+        status,
+        [format!("{columns}x{rows}"), notes.join("\n")].join("\n").trim_end(),
+    )
+}

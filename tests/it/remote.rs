@@ -1,1 +1,0 @@
-//! Remote agents and failover.
