@@ -2,16 +2,35 @@
 
 use serde_json::{Value, json};
 
-use crate::config::{McpServer, McpTransport};
+use crate::config::{Env, McpServer, McpTransport, variable};
+use crate::rpc::websocket;
 
 /// A server with the token that this session's environment has for it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Handed {
     pub server: McpServer,
-    pub token: Option<String>,
+    token: Option<String>,
 }
 
 impl Handed {
+    /// Fails with the reason why the agent is not to have this server.
+    pub fn new(server: &McpServer, env: &Env) -> Result<Handed, String> {
+        let McpTransport::Http { url, token_env: Some(name) } = &server.transport else {
+            return Ok(Handed { server: server.clone(), token: None });
+        };
+        let left_out = |why: &str| format!("The MCP server {} was left out: {why}", server.name);
+        if url.starts_with("http:")
+            && websocket::is_local(&url.replacen("http", "ws", 1)) != Ok(true)
+        {
+            return Err(left_out("its token would cross the network in clear; use https://"));
+        }
+        let token =
+            variable(env, name).and_then(|token| token.to_str()).filter(|token| !token.is_empty());
+        let token =
+            token.ok_or_else(|| left_out(&format!("the variable {name} holds no token")))?;
+        Ok(Handed { server: server.clone(), token: Some(token.to_owned()) })
+    }
+
     /// Nothing, if it is on HTTP and the agent does not take those.
     pub(super) fn for_acp(&self, takes_http: bool) -> Option<Value> {
         let name = &self.server.name;

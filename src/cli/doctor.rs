@@ -144,10 +144,10 @@ async fn check_agent(agent: &Agent, origin: &Origin) -> Finding {
             match event {
                 Event::Mode(told) => mode = told,
                 Event::SignedOut(cause) | Event::Exited { cause } => {
-                    drop(outcome.get_or_insert(Err(cause)))
+                    outcome = outcome.or(Some(Err(cause)));
                 }
                 Event::Ready { version, .. } if orders.take().is_some() => {
-                    drop(outcome.get_or_insert(Ok(version)))
+                    outcome = outcome.or(Some(Ok(version)));
                 }
                 _ => {}
             }

@@ -14,7 +14,7 @@ use super::relay::{Heard, Relay};
 use super::session::{Session, Setting, preview};
 use crate::agent::{self, Handed, Launch, Opening, Order, Purpose};
 use crate::ancestry;
-use crate::config::{Agent, Followed, McpServer, McpTransport, Paths, home_dir, variable};
+use crate::config::{Agent, Followed, Paths, home_dir};
 use crate::rules::Place;
 use crate::session::{Event, Intent, Level, Outcome};
 
@@ -99,15 +99,12 @@ impl Session {
         setting.config.refresh().ok();
         let record = &self.record;
         let agent = setting.config.config.agent(&name)?.clone();
-        let hand = |server: &McpServer| {
-            let name = if let McpTransport::Http { token_env, .. } = &server.transport {
-                token_env.as_deref()
-            } else {
-                None
-            };
-            let token = name.and_then(|name| variable(&setting.origin.env, name)?.to_str());
-            Handed { server: server.clone(), token: token.map(str::to_owned) }
+        let hand = |server| {
+            Handed::new(server, &setting.origin.env)
+                .map_err(|cause| self.transcript.notice(Level::Warning, cause, Timestamp::now()))
+                .ok()
         };
+        let servers = setting.config.config.mcp.iter().filter_map(hand).collect();
         if !agent.remote && !record.header.cwd.is_dir() {
             return Err(format!("Its folder {} no longer exists", record.header.cwd.display()));
         }
@@ -125,7 +122,7 @@ impl Session {
                 .map_or(&record.settings, |switch| &switch.settings)
                 .clone(),
             streams: self.streams,
-            servers: setting.config.config.mcp.iter().map(hand).collect(),
+            servers,
             switching: self.switch.is_some(),
             ..Opening::default()
         };

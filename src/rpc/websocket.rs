@@ -155,6 +155,7 @@ pub async fn connect(
     })
 }
 
+#[expect(deprecated, reason = "the provider that rustls prefers needs CMake to build")]
 fn connector(options: &Options) -> Result<Option<Connector>, ConnectError> {
     rustls::crypto::ring::default_provider().install_default().ok();
     let Some(file) = &options.ca_file else { return Ok(None) };
