@@ -1,6 +1,7 @@
 """A scripted Anthropic Messages API. Usage: anthropic_api.py [PORT]"""
 
 import json
+import os
 from collections.abc import Iterable
 
 import script
@@ -13,6 +14,12 @@ USAGE = {
     "cache_creation_input_tokens": 0,
     "output_tokens": script.OUTPUT_TOKENS,
 }
+
+
+def usage_of(request: Json) -> Json:
+    """Claude asks for titles in the background, so which of them it has counted is a matter of timing."""
+    is_free = "MOCK_FREE_TITLES" in os.environ and not request.get("tools")
+    return dict.fromkeys(USAGE, 0) if is_free else USAGE
 
 
 def tool_call(verb: str, args: tuple) -> tuple[str, Json]:
@@ -61,13 +68,14 @@ class Anthropic(script.Api):
         if "count_tokens" in self.path:
             return {"input_tokens": script.INPUT_TOKENS}
         content = [{"type": "text", "text": "ok"}]
-        return message(request, content=content, stop_reason="end_turn", usage=USAGE)
+        return message(request, content=content, stop_reason="end_turn", usage=usage_of(request))
 
     def emit(self, kind: str, **fields: object) -> None:
         self.send_event({"type": kind, **fields}, kind)
 
     def stream(self, request: Json, events: Iterable[Step]) -> None:
-        usage = {**USAGE, "output_tokens": 1}
+        total = usage_of(request)
+        usage = {**total, "output_tokens": min(1, total["output_tokens"])}
         self.emit("message_start", message=message(request, content=[], stop_reason=None, usage=usage))
         index, current = -1, None
         for verb, args in events:
@@ -89,7 +97,7 @@ class Anthropic(script.Api):
         if current:
             self.emit("content_block_stop", index=index)
         reason = "tool_use" if current in script.TOOL_STEPS else "end_turn"
-        self.emit("message_delta", delta={"stop_reason": reason, "stop_sequence": None}, usage=USAGE)
+        self.emit("message_delta", delta={"stop_reason": reason, "stop_sequence": None}, usage=total)
         self.emit("message_stop")
 
 

@@ -110,7 +110,8 @@ fn asks_by_name(mode: &str) -> Asks {
 }
 
 /// An ask list beats the user's allow rules and keeps their deny rules. The raw stream events
-/// carry each request's usage, which otherwise comes only when the turn ends.
+/// carry each request's usage, which otherwise comes only when the turn ends. A suggested next
+/// prompt, which we would not show, costs a request with the whole conversation after each turn.
 fn claude_meta(mode: &str) -> Value {
     let ask: &[&str] = match asks_by_name(mode) {
         Asks::Commands => &["Bash"],
@@ -118,7 +119,7 @@ fn claude_meta(mode: &str) -> Value {
         _ => &["Bash", "Edit", "Write", "NotebookEdit"],
     };
     json!({"claudeCode": {
-        "options": {"settings": {"permissions": {"ask": ask}}},
+        "options": {"settings": {"permissions": {"ask": ask}}, "promptSuggestions": false},
         "emitRawSDKMessages": [{"type": "stream_event"}],
     }})
 }
