@@ -98,6 +98,8 @@ pub struct Meter {
     footing: Footing,
     /// Entries since the agent last gave a cost.
     uncovered: Totals,
+    /// What ended processes spent after their last figure, which the next one's may include.
+    unconfirmed: Money,
 }
 
 impl Meter {
@@ -127,14 +129,15 @@ impl Meter {
         let unfinished = self.provisional.take().map(|entry| Entry { partial: true, ..entry });
         if let Some(entry) = &unfinished {
             self.settled += &entry.totals();
-            if entry.source == Source::Reported {
-                self.cost += entry.money;
+            match entry.source {
+                Source::Reported => self.cost += entry.money,
+                _ => self.unconfirmed += entry.money,
             }
         }
-        if self.footing == Footing::Known && self.cost > Money::ZERO {
+        self.unconfirmed += std::mem::take(&mut self.uncovered).usd;
+        if self.footing == Footing::Known && self.cost + self.unconfirmed > Money::ZERO {
             self.footing = Footing::Restarted;
         }
-        self.uncovered = Totals::default();
         unfinished
     }
 
@@ -178,6 +181,7 @@ impl Meter {
                 self.cost_at_start = start.unwrap_or_default();
             }
             (self.cost, self.footing) = (cost.total, Footing::Known);
+            self.unconfirmed = Money::ZERO;
         }
         is_news.then(|| self.settle(entry, absorbed))
     }
@@ -220,7 +224,8 @@ impl Meter {
                 // The agent's figure may hold side requests, but never much less than the turn.
                 let expected = estimate + self.uncovered.usd;
                 let plausible = |start: &Money| (total - *start).0 >= expected.0 / 10 * 9;
-                let starts = [self.cost, self.cost_at_start, Money::ZERO];
+                let starts =
+                    [self.cost + self.unconfirmed, self.cost, self.cost_at_start, Money::ZERO];
                 Some(starts.into_iter().find(plausible).unwrap_or(carried_on))
             }
             _ => Some(carried_on),

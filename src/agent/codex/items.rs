@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::Codex;
 use crate::agent::connection::Port;
 use crate::agent::{list, pretty, some_text, text};
+use crate::cost::Report;
 use crate::diff::{Change, Edit};
 use crate::rules::unwrap_shell;
 use crate::session::{Event, Level, Prose, Text, Tool, ToolCall, ToolKind, ToolStatus};
@@ -106,6 +107,7 @@ impl Codex {
         match text(&item["type"]) {
             "subAgentActivity" => self.link_child(item, port),
             // The hub shows a prompt when it sends it.
+            "userMessage" if by.is_none() => self.settings.outgoing_model = None,
             "userMessage" => {}
             "agentMessage" | "plan" | "reasoning" | "contextCompaction" | "hookPrompt"
             | "enteredReviewMode" | "exitedReviewMode"
@@ -119,7 +121,12 @@ impl Codex {
                 self.items.whole(id, Some(Prose::Reasoning), by, whole, port);
             }
             "contextCompaction" if by.is_none() => port.emit(Event::Compacted),
-            "contextCompaction" | "exitedReviewMode" => {}
+            "contextCompaction" => {}
+            // Codex reports none of a review's tokens.
+            "exitedReviewMode" if self.turn.is_some() => {
+                port.emit(Event::Usage(Box::new(Report { partial: true, ..Report::default() })));
+            }
+            "exitedReviewMode" => {}
             "enteredReviewMode" => {
                 port.notice(Level::Info, format!("Reviewing {}", text(&item["review"])));
             }

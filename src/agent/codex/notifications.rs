@@ -137,6 +137,7 @@ impl Codex {
         let is_live = self.seen_turns.contains(text(&params["turnId"]));
         let newest = if is_live { tokens(&usage["last"]) } else { Tokens::default() };
         let child_model = self.children.get(thread).and_then(|child| child.model.clone());
+        let model = child_model.or(self.settings.outgoing_model.clone());
         let tier = self.settings.service_tier.clone();
         if usage["total"].is_object() {
             port.emit(Event::Usage(Box::new(Report {
@@ -145,7 +146,7 @@ impl Codex {
                     total: tokens(&usage["total"]),
                     newest,
                 },
-                model: Some(child_model.unwrap_or_else(|| self.settings.model.clone())),
+                model: Some(model.unwrap_or_else(|| self.settings.model.clone())),
                 sub_agent: self.author(thread),
                 service: Service { one_request: is_live, tier, ..Service::default() },
                 ..Report::default()

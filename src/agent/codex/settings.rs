@@ -61,6 +61,8 @@ pub struct Settings {
     models: Vec<Value>,
     /// What the thread runs with.
     pub model: String,
+    /// The model just replaced. Before the new one sees its prompt, this one may compact for it.
+    pub outgoing_model: Option<String>,
     effort: String,
     mode: Mode,
     pub service_tier: Option<String>,
@@ -146,6 +148,7 @@ impl Codex {
     pub(super) fn apply_settings(&mut self, params: &mut Value, port: &mut Port) {
         let settings = &mut self.settings;
         let was_planning = settings.mode.name == PLAN;
+        settings.outgoing_model = None;
         for (control, value) in std::mem::take(&mut settings.next) {
             match (control.as_str(), policy(&value)) {
                 (Control::MODE, Some(policy)) => {
@@ -154,7 +157,10 @@ impl Codex {
                     params["sandboxPolicy"] = json!({"type": policy.sandbox});
                     settings.mode = Mode { name: value, asks: policy.asks };
                 }
-                (Control::MODEL, _) => (params["model"], settings.model) = (json!(value), value),
+                (Control::MODEL, _) => {
+                    params["model"] = json!(value);
+                    settings.outgoing_model = Some(std::mem::replace(&mut settings.model, value));
+                }
                 (Control::EFFORT, _) => (params["effort"], settings.effort) = (json!(value), value),
                 _ => {}
             }

@@ -117,3 +117,14 @@ fn a_provisional_figure_counts_until_it_is_replaced_and_survives_a_crash() {
     assert_eq!(meter.process_ended().unwrap().tokens, responses(1));
     assert_eq!((meter.totals().tokens, meter.totals().partial), (responses(3), true));
 }
+
+#[test]
+fn an_unfinished_turn_is_charged_once_whether_or_not_the_agent_remembers_it() {
+    for total_after in [0.01944, 0.00648] {
+        let mut meter = Meter::default();
+        record(&mut meter, Report { provisional: true, ..turn(OPUS, 2, None) });
+        meter.process_ended();
+        record(&mut meter, turn(OPUS, 1, Some(total_after)));
+        check(&meter, 0.01944, Source::Estimated);
+    }
+}

@@ -5,12 +5,12 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use super::session::{assert_has, id, text};
-use crate::support::{Home, until};
+use super::session::{Rig, assert_has, id, text};
+use crate::support::until;
 
 for_agents!(diffs_are_true: codex, claude, gemini, opencode);
 fn diffs_are_true(agent: &str) {
-    let home = Home::with(agent);
+    let home = Rig::with(agent);
     home.write("old.txt", "first\nsecond\n");
     home.write("long.txt", "one\ntwo\nthree\nfour\nfive\n");
     let session = home.start(agent, &[]);
@@ -36,7 +36,7 @@ fn diffs_are_true(agent: &str) {
 
 for_agents!(a_rule_allows_its_command_and_no_other: codex, claude, gemini, opencode);
 fn a_rule_allows_its_command_and_no_other(agent: &str) {
-    let home = Home::with(agent);
+    let home = Rig::with(agent);
     // Codex runs a login shell, which makes its own PATH.
     let bin = home.root.join(agent).join("bin");
     fs::create_dir_all(&bin).unwrap();
@@ -63,7 +63,7 @@ fn a_rule_allows_its_command_and_no_other(agent: &str) {
 
 for_agents!(notes_and_steering_reach_the_model: codex, claude, gemini, opencode);
 fn notes_and_steering_reach_the_model(agent: &str) {
-    let home = Home::with(agent);
+    let home = Rig::with(agent);
     let session = home.start(agent, &[]);
     let request = session.ask("write no.txt no");
     home.ok(&["decline", id(&request), "--note", "use the other file"]);
@@ -81,7 +81,7 @@ fn notes_and_steering_reach_the_model(agent: &str) {
 
 real! {
     fn claudes_questions_are_a_form() {
-        let home = Home::with("claude");
+        let home = Rig::with("claude");
         let session = home.start("claude", &[]);
         let question = |header: &str, many: bool, labels: [&str; 2]| {
             let options = labels.map(|label| json!({"label": label, "description": "An option"}));

@@ -2,12 +2,11 @@
 
 use serde_json::json;
 
-use super::session::{assert_has, counts, id, responses, text};
-use crate::support::Home;
+use super::session::{Rig, assert_has, counts, id, responses, text};
 
 real! {
     fn compaction_and_review_are_turns_and_are_charged_once() {
-        let home = Home::with("codex");
+        let home = Rig::with("codex");
         let session = home.start("codex", &[]);
         session.unasked("say before");
         session.unasked("/compact");
@@ -18,11 +17,13 @@ real! {
         session.unasked("say after");
         assert_eq!(session.texts("message"), ["before", "ok", "after"], "{}", session.story());
         assert_eq!(session.show()["turns"], 4);
-        assert_eq!(session.tokens(), responses(home.turn_requests().len() as u64));
+        // Codex does not count a review.
+        assert_eq!((session.tokens(), home.turn_requests().len()), (responses(3), 4));
+        assert_eq!(session.show()["tokens"]["partial"], true);
     }
 
     fn a_plan_is_one_item_that_changes() {
-        let home = Home::with("codex");
+        let home = Rig::with("codex");
         let session = home.start("codex", &[]);
         let plan = |read: &str, fix: &str| {
             let steps = json!([{"step": "Read", "status": read}, {"step": "Fix", "status": fix}]);
@@ -35,7 +36,7 @@ real! {
     }
 
     fn a_question_in_plan_mode_is_a_form() {
-        let home = Home::with("codex");
+        let home = Rig::with("codex");
         let session = home.start("codex", &["--mode", "plan"]);
         let options = ["Red", "Blue"].map(|label| json!({"label": label, "description": "A hue"}));
         let question =
@@ -50,7 +51,7 @@ real! {
     }
 
     fn a_sub_agent_asks_and_spends_under_its_own_name() {
-        let home = Home::with("codex");
+        let home = Rig::with("codex");
         let session = home.start("codex", &[]);
         let task = json!({"task_name": "child", "message": "run touch c\nsay child done"});
         let wait = r#"call collaboration.wait_agent {"timeout_ms": 600000}"#;

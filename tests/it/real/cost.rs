@@ -3,8 +3,8 @@
 use rustix::process::Signal;
 use serde_json::Value;
 
-use super::session::{Session, assert_has, counts, id, responses, text};
-use crate::support::{Home, signal, until};
+use super::session::{Rig, Session, assert_has, counts, id, responses, text};
+use crate::support::{signal, until};
 
 pub struct Model {
     /// As the agent takes it, and as it reports it.
@@ -49,40 +49,43 @@ fn figures(object: &Value) -> ([u64; 3], u64) {
 
 for_agents!(the_bill_is_exact: codex, claude, gemini, opencode);
 fn the_bill_is_exact(agent: &str) {
-    let home = Home::with(agent);
+    let home = Rig::with(agent);
     home.config("env.MOCK_FREE_TITLES = '1'");
     let [first, second] = models(agent);
     let session = home.start(agent, &[]);
     let mut bill: Vec<([u64; 3], u64)> = Vec::new();
-    let mut turn = |model: &Model, edits: usize| {
+    let mut turn = |model: &Model, edits: usize, compacts: bool| {
         let step = |edit| format!("write {}-{edit}.txt text\n", bill.len());
         let prompt = (0..edits).map(step).collect::<String>() + "say finished";
         session.accept(&prompt, &vec!["edit"; edits]);
         // opencode prices every response, and gives the tokens of the last one only.
         let made = edits as u64 + 1;
-        bill.push((responses(if agent == "opencode" { 1 } else { made }), made * model.price));
+        let counted = if agent == "opencode" { 1 } else { made };
+        let extra = u64::from(compacts);
+        bill.push((responses(counted + extra), made * model.price + extra * first.price));
         let rows = home.json(&["cost", "--by", "turn"]);
         let mut rows = rows.as_array().unwrap().clone();
         rows.sort_by_key(|row| row["turn"].as_u64());
         assert_eq!(Vec::from_iter(rows.iter().map(figures)), bill);
     };
-    turn(&first, 0);
-    turn(&first, 1);
+    turn(&first, 0, false);
+    turn(&first, 1, false);
     session.ok("stop", &[]);
     session.ok("resume", &[]);
-    turn(&first, 0);
+    turn(&first, 0, false);
     session.kill_agent();
     session.ok("resume", &[]);
     // It costs more than all before it, so a total that restarted has not visibly fallen.
-    turn(&first, 4);
+    turn(&first, 4, false);
     session.set("model", second.names[0]);
-    turn(&second, 1);
+    // For this change, Codex first has the old model compact the conversation.
+    turn(&second, 1, agent == "codex");
 
     let counted = bill.iter().map(|(tokens, _)| tokens[0] / 1000).sum();
     let total = (responses(counted), bill.iter().map(|(_, price)| price).sum());
     let by_model = home.json(&["cost", "--by", "model"]);
     let of_second = by_model.as_array().unwrap().iter().find(|row| row["model"] == second.names[1]);
-    assert_eq!(of_second.map(figures).as_ref(), bill.last(), "{by_model}");
+    assert_eq!(of_second.map(|row| figures(row).1), Some(2 * second.price), "{by_model}");
     let is_reported = matches!(agent, "claude" | "opencode");
     all_views_agree(&session, total, is_reported, agent == "opencode");
 }
@@ -120,7 +123,7 @@ fn all_views_agree(session: &Session, total: ([u64; 3], u64), is_reported: bool,
 
 for_agents!(a_turn_that_dies_with_its_hub_keeps_its_spend: codex, claude);
 fn a_turn_that_dies_with_its_hub_keeps_its_spend(agent: &str) {
-    let home = Home::with(agent);
+    let home = Rig::with(agent);
     home.config("env.MOCK_FREE_TITLES = '1'");
     let session = home.start(agent, &[]);
     home.ok(&["approve", id(&session.ask("write a.txt one\nflood 9\nsleep 600"))]);
@@ -136,7 +139,7 @@ fn a_turn_that_dies_with_its_hub_keeps_its_spend(agent: &str) {
 
 for_agents!(a_budget_stops_a_long_turn: codex, claude);
 fn a_budget_stops_a_long_turn(agent: &str) {
-    let home = Home::with(agent);
+    let home = Rig::with(agent);
     let budget = (3.0 * models(agent)[0].price as f64 / 1e6).to_string();
     let steps: String = (0..30).map(|step| format!("write {step}.txt text\n")).collect();
     let session = home.start(agent, &["--budget", &budget, "--mode", "edits", "-p", &steps]);

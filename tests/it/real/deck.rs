@@ -1,7 +1,7 @@
 //! All four agents in one deck, driven by keys.
 
 use super::AGENTS;
-use super::session::{Session, responses};
+use super::session::{Rig, Session, responses};
 use crate::support::{Deck, Home, until};
 
 const ESCAPE: &str = "\x1b";
@@ -11,11 +11,11 @@ const CTRL_C: &str = "\x03";
 
 real! {
     fn one_deck_holds_all_four() {
-        let home = Home::new();
+        let home = Rig(Home::new());
         for agent in AGENTS {
             home.real(agent);
         }
-        let deck = home.deck((200, 60), &AGENTS.map(|agent| ["-a", agent]).concat());
+        let deck = home.deck((300, 40), &AGENTS.map(|agent| ["-a", agent]).concat());
         until("all four are there", || home.json(&["ls"])[3].is_object());
         for (number, agent) in (1..).zip(AGENTS) {
             let session = Session { home: &home, id: agent.into() };
@@ -43,10 +43,10 @@ fn work_in_pane(deck: &Deck, session: &Session, number: u32) {
     };
     let answer = |key: &str| {
         session.until("state", "waiting");
-        deck.see("accept ·");
+        deck.see("n decline");
         deck.press(key);
         session.until("pending", 0);
-        deck.see_no("accept ·");
+        deck.see_no("n decline");
     };
 
     prompt(format!("write {agent}.txt accepted"));

@@ -4,14 +4,14 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::session::Session;
+use super::session::{Rig, Session};
 use crate::support::{Home, RIG};
 
 const EDIT: &str = "write made.txt text";
 const TOUCH: &str = "run touch made.txt";
 const MKDIR: &str = "run mkdir made.txt";
 
-fn put(home: &Home, file: &str, settings: Value) {
+fn put(home: &Rig, file: &str, settings: Value) {
     let file = home.root.join(file);
     fs::create_dir_all(file.parent().unwrap()).unwrap();
     fs::write(file, settings.to_string()).unwrap();
@@ -29,11 +29,11 @@ fn check(session: &Session, denied: &[&str], asked: &[&str]) {
 }
 
 /// With `acp` in its command opencode is asked for its settings; without, its files are read.
-fn opencode(command: &str) -> Home {
+fn opencode(command: &str) -> Rig {
     if command == "with_acp" {
-        return Home::with("opencode");
+        return Rig::with("opencode");
     }
-    let home = Home::new();
+    let home = Rig(Home::new());
     let own = home.root.join("opencode");
     let command = json!([format!("{RIG}/agent"), "--stock", "opencode", own]);
     let config = json!(own.join(".config"));
@@ -73,7 +73,7 @@ fn opencode_asks_where_an_agents_rules_allow(command: &str) {
 
 real! {
     fn claude_keeps_denies_and_asks_despite_allows() {
-        let home = Home::with("claude");
+        let home = Rig::with("claude");
         let users = json!({"permissions": {"allow": ["Bash", "Write"], "deny": ["Bash(touch:*)"]}});
         put(&home, "claude/.claude/settings.json", users.clone());
         let session = home.start("claude", &[]);

@@ -1,21 +1,21 @@
 //! Sessions that outlive their deck, their hub and their process.
 
 use super::cost::{micros, models};
-use super::session::{Session, assert_has, responses, text};
-use crate::support::{Home, until};
+use super::session::{Rig, Session, assert_has, responses, text};
+use crate::support::until;
 
 for_agents!(a_session_outlives_its_deck_and_its_hub: codex, claude, gemini, opencode);
 fn a_session_outlives_its_deck_and_its_hub(agent: &str) {
-    let home = Home::with(agent);
+    let home = Rig::with(agent);
     let prompts = ["write a.txt one\nsay first", "write b.txt two\nsay second"];
     let deck = home.deck((120, 40), &["-a", agent, "-p", prompts[0]]);
-    deck.see("accept ·");
+    deck.see("n decline");
     drop(deck);
     let session = Session { home: &home, id: agent.into() };
     assert_eq!((session.show()["pending"].as_u64(), home.has("a.txt")), (Some(1), false));
 
     let deck = home.deck((120, 40), &[]);
-    deck.see("accept ·");
+    deck.see("n decline");
     deck.press("\x1by");
     session.until("state", "idle");
     assert!(home.has("a.txt"));
@@ -42,7 +42,7 @@ fn a_session_outlives_its_deck_and_its_hub(agent: &str) {
 
 for_agents!(a_conversation_begun_elsewhere_carries_on: codex, claude, gemini, opencode);
 fn a_conversation_begun_elsewhere_carries_on(agent: &str) {
-    let home = Home::with(agent);
+    let home = Rig::with(agent);
     let prompts = ["write a.txt one\nsay earlier", "say later"];
     let elsewhere = home.start(agent, &[]);
     elsewhere.accept(prompts[0], &["edit"]);
@@ -68,7 +68,7 @@ fn a_conversation_begun_elsewhere_carries_on(agent: &str) {
 
 for_agents!(an_idle_agent_is_parked_and_wakes_for_a_prompt: codex, claude, gemini, opencode);
 fn an_idle_agent_is_parked_and_wakes_for_a_prompt(agent: &str) {
-    let home = Home::with(agent);
+    let home = Rig::with(agent);
     home.config("[hub]\npark_minutes = 0.01");
     let session = home.start(agent, &["-p", "say before"]);
     session.until("parked", true);
@@ -81,7 +81,7 @@ fn an_idle_agent_is_parked_and_wakes_for_a_prompt(agent: &str) {
 
 for_agents!(signing_in_is_explained: codex, claude, gemini, opencode);
 fn signing_in_is_explained(agent: &str) {
-    let home = Home::with(agent);
+    let home = Rig::with(agent);
     home.config("env.RIG_SIGNED_OUT = '1'");
     let way_out = match agent {
         "codex" => "`codex login`",

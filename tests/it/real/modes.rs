@@ -5,8 +5,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::session::{Session, assert_has, text};
-use crate::support::Home;
+use super::session::{Rig, Session, assert_has, text};
 
 /// Changes the mode, sees the pane's word for it, and has an edit and a command tried.
 /// What is not among `asks` must have happened unasked.
@@ -30,13 +29,13 @@ fn check_our_modes(session: &Session) {
     check(session, "ask", "ask", &["edit", "command"]);
 }
 
-fn settings_of(home: &Home, file: &str) -> Value {
+fn settings_of(home: &Rig, file: &str) -> Value {
     serde_json::from_slice(&fs::read(home.root.join(file)).unwrap()).unwrap()
 }
 
 /// Nothing is in the project but the files that the steps made.
 #[track_caller]
-fn assert_no_project_settings(home: &Home) {
+fn assert_no_project_settings(home: &Rig) {
     for entry in fs::read_dir(&home.project).unwrap() {
         let name = entry.unwrap().file_name().into_string().unwrap();
         assert!(name.ends_with(".txt") || name == ".git", "{name} was written");
@@ -54,7 +53,7 @@ fn reads_unasked(session: &Session, step: &str) {
 
 real! {
     fn codex() {
-        let home = Home::with("codex");
+        let home = Rig::with("codex");
         let mut git = Command::new("git");
         assert!(git.args(["init", "-q"]).current_dir(&home.project).status().unwrap().success());
         let session = home.start("codex", &["--mode", "workspace-write"]);
@@ -79,7 +78,7 @@ real! {
     }
 
     fn claude() {
-        let home = Home::with("claude");
+        let home = Rig::with("claude");
         let session = home.start("claude", &["--mode", "acceptEdits"]);
         check(&session, "acceptEdits", "edits unasked: acceptEdits", &["command"]);
         let first_process = session.show()["pid"].take();
@@ -97,7 +96,7 @@ real! {
     }
 
     fn gemini() {
-        let home = Home::with("gemini");
+        let home = Rig::with("gemini");
         let session = home.start("gemini", &["--mode", "autoEdit"]);
         check(&session, "autoEdit", "edits unasked: autoEdit", &["command"]);
         check(&session, "yolo", "won't ask: yolo", &[]);
@@ -117,7 +116,7 @@ real! {
     }
 
     fn opencode() {
-        let home = Home::with("opencode");
+        let home = Rig::with("opencode");
         let session = home.start("opencode", &["--mode", "plan"]);
         session.unasked("write planned.txt no");
         assert!(!home.has("planned.txt"));
@@ -138,7 +137,7 @@ fn model_and_effort_reach_the_model(agent: &str) {
         "codex" => ("gpt-5.5", "gpt-5.5", "/reasoning/effort"),
         _ => ("sonnet", "claude-sonnet-5-5", "/output_config/effort"),
     };
-    let home = Home::with(agent);
+    let home = Rig::with(agent);
     let session = home.start(agent, &["--model", option, "--effort", "low"]);
     let expect = |level: &str| {
         session.unasked("say hello");

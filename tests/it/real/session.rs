@@ -1,6 +1,7 @@
 //! One real agent's session, driven through the command line.
 
 use std::fs;
+use std::ops::Deref;
 use std::path::Path;
 
 use rustix::process::Signal;
@@ -8,13 +9,24 @@ use serde_json::{Value, json};
 
 use crate::support::{Home, poll, signal, until};
 
-impl Home {
-    /// A home with one real agent, whose requests to the model are recorded.
-    pub fn with(agent: &str) -> Home {
+/// A home for real agents.
+pub struct Rig(pub Home);
+
+impl Deref for Rig {
+    type Target = Home;
+
+    fn deref(&self) -> &Home {
+        &self.0
+    }
+}
+
+impl Rig {
+    /// With one agent, whose requests to the model are recorded.
+    pub fn with(agent: &str) -> Rig {
         let home = Home::new();
         let log = json!(home.root.join("model.jsonl"));
         home.real(agent).config(&format!("env.MOCK_LOG = {log}"));
-        home
+        Rig(home)
     }
 
     #[track_caller]
@@ -57,7 +69,7 @@ impl Home {
 }
 
 pub struct Session<'a> {
-    pub home: &'a Home,
+    pub home: &'a Rig,
     pub id: String,
 }
 
