@@ -1,1 +1,167 @@
+use std::fs;
 
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::*;
+use crate::session::{Body, Change, Item, Part, Position, Prose, Segment, SessionId};
+
+fn fresh() -> (TempDir, Journal) {
+    let folder = TempDir::new().unwrap();
+    let journal = Journal::open(&folder.path().join("journal.db")).unwrap();
+    journal.commit(&[session(1), session(2)]).unwrap();
+    (folder, journal)
+}
+
+/// Closes it, so that all of it is in the one file.
+fn closed(journal: Journal) -> PathBuf {
+    journal.path
+}
+
+fn session(id: SessionId) -> Write {
+    Write::Session { id, name: format!("s{id}"), open: true, record: id.to_string() }
+}
+
+fn head(session: SessionId, item: u32, segments: u32, cut: u32) -> Write {
+    let (body, at) = (Body::Prose(Prose::Message), jiff::Timestamp::UNIX_EPOCH);
+    let part = Part::Head(Box::new(Item { body, at, by: None, segments, cut }));
+    Write::Part { session, change: Change { at: Position::head(item), part } }
+}
+
+fn text(session: SessionId, item: u32, part: u32, text: &str) -> Write {
+    let segment = Segment { text: text.into(), carry: Default::default() };
+    Write::Part {
+        session,
+        change: Change { at: Position { item, part }, part: Part::Text(segment) },
+    }
+}
+
+fn index(journal: &Journal) {
+    while journal.index_some().unwrap() {}
+}
+
+fn found(journal: &Journal, query: &str) -> Vec<String> {
+    journal.search(query).unwrap().into_iter().map(|hit| hit.excerpt).collect()
+}
+
+fn refusal(opened: Result<Journal, Error>) -> String {
+    opened.err().unwrap().to_string()
+}
+
+#[test]
+fn a_migration_runs_once_and_keeps_the_data() {
+    let (_folder, journal) = fresh();
+    let path = closed(journal);
+    let steps = [MIGRATIONS, &["ALTER TABLE sessions ADD COLUMN colour TEXT"]].concat();
+    for _ in 0..2 {
+        let journal = Journal::open_with(&path, &steps).unwrap();
+        assert_eq!(journal.sessions::<u32>(false).unwrap(), [1, 2]);
+        journal.db.prepare("SELECT colour FROM sessions").unwrap();
+    }
+    let bytes = fs::read(&path).unwrap();
+    assert!(refusal(Journal::open(&path)).contains("Upgrade watchdeck"));
+    assert!(fs::read(&path).unwrap() == bytes);
+}
+
+#[test]
+fn a_migration_that_fails_leaves_the_old_format() {
+    let (_folder, journal) = fresh();
+    let path = closed(journal);
+    let steps = [MIGRATIONS, &["DELETE FROM sessions", "NONSENSE"]].concat();
+    refusal(Journal::open_with(&path, &steps));
+    assert_eq!(Journal::open(&path).unwrap().sessions::<u32>(false).unwrap(), [1, 2]);
+}
+
+#[test]
+fn another_programs_database_is_left_alone() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("journal.db");
+    Connection::open(&path).unwrap().execute_batch("CREATE TABLE recipes (name)").unwrap();
+    let bytes = fs::read(&path).unwrap();
+    assert!(refusal(Journal::open(&path)).contains("not a watchdeck journal"));
+    assert!(fs::read(&path).unwrap() == bytes);
+}
+
+#[test]
+fn a_commit_that_finds_no_room_stores_nothing_and_can_be_tried_again() {
+    let (_folder, journal) = fresh();
+    let writes = [session(3), text(3, 0, 1, &"x".repeat(1 << 20))];
+    journal.db.pragma_update(None, "max_page_count", 100).unwrap();
+    assert!(journal.commit(&writes).unwrap_err().to_string().contains("disk is full"));
+    assert_eq!(journal.session::<u32>(3).unwrap(), None);
+    journal.db.pragma_update(None, "max_page_count", 10_000).unwrap();
+    journal.commit(&writes).unwrap();
+    assert_eq!(journal.session(3).unwrap(), Some(3));
+}
+
+#[test]
+fn pages_are_bounded_and_together_give_every_part() {
+    let (_folder, journal) = fresh();
+    let mut writes = vec![head(1, 0, 500, 0), head(2, 0, 0, 0)];
+    writes.extend((1..=500).map(|part| text(1, 0, part, "words")));
+    journal.commit(&writes).unwrap();
+    let (mut parts, mut from) = (Vec::new(), Position::default());
+    while let page @ [.., last] = &journal.parts_from(1, from).unwrap()[..] {
+        assert!(page.len() < 100);
+        parts.extend(page.iter().map(|change| change.at.part));
+        from = last.at.successor();
+    }
+    assert_eq!(parts, Vec::from_iter(0..=500));
+    let tail = journal.parts_around(1, Position::END).unwrap();
+    assert_eq!((tail[0].at.part, tail[tail.len() - 1].at.part), (0, 500));
+    assert!(tail.len() < 100);
+}
+
+#[test]
+fn a_head_drops_the_segments_that_its_item_no_longer_has() {
+    let (_folder, journal) = fresh();
+    let mut writes = Vec::from_iter((1..=50).map(|part| text(1, 0, part, "words")));
+    writes.push(head(1, 0, 45, 10));
+    journal.commit(&writes).unwrap();
+    let page = journal.parts_from(1, Position::default()).unwrap();
+    let parts = Vec::from_iter(page.iter().map(|change| change.at.part));
+    assert_eq!(parts, Vec::from_iter((0..=Item::KEPT).chain(Item::KEPT + 11..=45)));
+}
+
+#[test]
+fn search_finds_the_same_before_and_after_indexing() {
+    let (_folder, journal) = fresh();
+    let line = "Call get_or_create() on the SessionCache, café 日本語";
+    journal.commit(&[text(1, 0, 1, line), text(2, 0, 1, "other")]).unwrap();
+    let queries = ["session CALL", "get_or_create()", "or_cr", "cache", "ll", "CAFÉ", "本語", "()"];
+    for _ in 0..2 {
+        for query in queries {
+            assert_eq!(found(&journal, query).len(), 1, "{query}");
+        }
+        for query in ["call other", "\"", "NOT other", "a*b", " "] {
+            assert_eq!(found(&journal, query), [""; 0], "{query}");
+        }
+        index(&journal);
+    }
+}
+
+#[test]
+fn search_follows_a_segment_that_changes() {
+    let (_folder, journal) = fresh();
+    journal.commit(&[text(1, 0, 1, "early")]).unwrap();
+    index(&journal);
+    journal.commit(&[text(1, 0, 1, "later")]).unwrap();
+    for _ in 0..2 {
+        assert_eq!([found(&journal, "early").len(), found(&journal, "later").len()], [0, 1]);
+        index(&journal);
+    }
+}
+
+#[test]
+fn a_removed_session_is_gone_from_the_file_and_its_numbers_are_not_reused() {
+    let (_folder, journal) = fresh();
+    let event = |session| Write::Event { session, event: json!({}) };
+    let long = "zanzibar ".repeat(2000);
+    journal.commit(&[text(1, 0, 1, "kept"), text(2, 0, 1, &long), event(1), event(2)]).unwrap();
+    index(&journal);
+    journal.commit(&[Write::Remove(2), event(1)]).unwrap();
+    assert_eq!(journal.events_after(0).unwrap(), [json!({"seq": 1}), json!({"seq": 3})]);
+    assert_eq!([found(&journal, "kept").len(), found(&journal, "zanzibar").len()], [1, 0]);
+    let bytes = fs::read(closed(journal)).unwrap();
+    assert!(!String::from_utf8_lossy(&bytes).contains("zanzibar"));
+}

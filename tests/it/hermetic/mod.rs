@@ -1,1 +1,20 @@
-//! With scripted peers only.
+//! With scripted peers only. They need nothing but `sh` and coreutils.
+
+mod approvals;
+mod budgets;
+mod cli_approvals;
+mod cli_run;
+mod cli_sessions;
+mod composer;
+mod cost;
+mod deck;
+mod hub;
+mod inbox;
+mod journal;
+mod notify;
+#[cfg(target_os = "linux")]
+mod processes;
+mod protocol;
+mod scene;
+mod terminal;
+mod transcript;

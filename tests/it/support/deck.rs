@@ -21,7 +21,12 @@ pub struct Deck {
 }
 
 impl Home {
-    pub fn deck(&self, (cols, rows): (u16, u16), args: &[&str]) -> Deck {
+    pub fn deck(&self, size: (u16, u16), args: &[&str]) -> Deck {
+        self.deck_with(size, args, &[])
+    }
+
+    /// A deck with more in its environment.
+    pub fn deck_with(&self, (cols, rows): (u16, u16), args: &[&str], env: &[(&str, &str)]) -> Deck {
         let pair =
             native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
         let mut command = CommandBuilder::new(BINARY);
@@ -29,6 +34,7 @@ impl Home {
         command.env_clear();
         command.cwd(&self.project);
         self.env().into_iter().for_each(|(name, value)| command.env(name, value));
+        env.iter().for_each(|(name, value)| command.env(name, value));
         let child = pair.slave.spawn_command(command).unwrap();
         let parser =
             vt100::Parser::new(NonZeroU16::new(rows).unwrap(), NonZeroU16::new(cols).unwrap(), 0);
@@ -88,6 +94,40 @@ impl Deck {
     pub fn press(&self, key: &str) {
         std::thread::sleep(DELIBERATE);
         self.keys(key);
+    }
+
+    /// Presses a key and waits for its effect, so that the next key is not taken for a paste.
+    #[track_caller]
+    pub fn step(&self, key: &str, shows: &str) {
+        self.keys(key);
+        self.see(shows);
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.process_id().unwrap()
+    }
+
+    /// All that the terminal was sent.
+    pub fn output(&self) -> String {
+        String::from_utf8_lossy(&self.terminal.lock().unwrap().1).into_owned()
+    }
+
+    #[track_caller]
+    pub fn sent(&self, bytes: &str) {
+        self.until(&format!("the bytes {bytes:?}"), |_| self.output().contains(bytes));
+    }
+
+    pub fn resize(&self, (cols, rows): (u16, u16)) {
+        let (parser, _) = &mut *self.terminal.lock().unwrap();
+        parser.set_size(NonZeroU16::new(rows).unwrap(), NonZeroU16::new(cols).unwrap());
+        self.pty.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+    }
+
+    /// Waits for the deck to end, and returns its exit code.
+    #[track_caller]
+    pub fn exit_code(&mut self) -> u32 {
+        let status = poll(|| self.child.try_wait().unwrap());
+        status.unwrap_or_else(|| panic!("the deck did not end:\n{}", self.screen())).exit_code()
     }
 }
 

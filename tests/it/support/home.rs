@@ -5,7 +5,7 @@ use std::process::{Command, Output, Stdio};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::poll;
+use super::{PATIENCE, poll};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_watchdeck");
 pub const RIG: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/rig");
@@ -101,7 +101,7 @@ impl Home {
     /// Waits until the session is neither starting nor working, and returns its state.
     #[track_caller]
     pub fn wait(&self, session: &str) -> String {
-        self.ok(&["wait", session, "--timeout", "120"])
+        self.ok(&["wait", session, "--timeout", &PATIENCE.as_secs().to_string()])
     }
 
     /// Waits until exactly this many requests are open, and returns them.

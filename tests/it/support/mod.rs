@@ -10,8 +10,9 @@ pub use deck::Deck;
 pub use home::{BINARY, Home, RIG};
 pub use puppet::Puppet;
 
-/// Only a failing test waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+/// Only a failing test waits this long. Build with `IMPATIENT=1` to see failures sooner.
+pub const PATIENCE: Duration =
+    Duration::from_secs(if option_env!("IMPATIENT").is_some() { 20 } else { 120 });
 
 /// Waits for a value, or gives up with nothing.
 pub fn poll<T>(mut look: impl FnMut() -> Option<T>) -> Option<T> {

@@ -1,0 +1,85 @@
+//! Budgets, which the hub enforces with no deck attached.
+
+use serde_json::json;
+
+use super::scene::*;
+
+#[test]
+fn a_budget_warns_then_interrupts_holds_and_refuses_until_it_is_raised() {
+    let home = home();
+    let agent = Agent::codex(&home, &["--budget", "1"]);
+    home.ok(&["send", "1", "queued"]);
+    agent.codex_usage(PARENT, [79_000, 0, 0], [79_000, 0, 0]);
+    shows(&home, "1", "/cost/usd", 0.79);
+    lacks(&home.ok(&["export", "1"]), "budget");
+    agent.codex_usage(PARENT, [80_000, 0, 0], [1000, 0, 0]);
+    shows(&home, "1", "/cost/usd", 0.8);
+    has(&home.ok(&["export", "1"]), "$0.80 of the session budget of $1 is used");
+    agent.hears_nothing();
+
+    agent.codex_usage(PARENT, [100_000, 0, 0], [20_000, 0, 0]);
+    agent.reply(&agent.expect("turn/interrupt"), json!({}));
+    agent.reply(&agent.expect("thread/backgroundTerminals/clean"), json!({}));
+    agent.codex_turn(PARENT, "interrupted");
+    assert_eq!(home.wait("1"), "idle");
+    assert_eq!(home.json(&["show", "1"])["queued"], 1);
+    has(&home.fails(&["send", "1", "more"]), "session budget of $1");
+    agent.hears_nothing();
+
+    home.ok(&["budget", "1", "5"]);
+    has(&agent.expect("turn/start").to_string(), "queued");
+}
+
+#[test]
+fn the_daily_budget_holds_every_session_and_outlives_the_hub() {
+    let home = home();
+    home.config("[budget]\ndaily_usd = 1");
+    let (spender, other) = (Agent::acp(&home), Agent::acp(&home));
+    spender.done_using(100_000, 0);
+    other.expect("session/cancel");
+    other.cancelled();
+    has(&home.fails(&["send", "2", "more"]), "daily budget of $1");
+    home.ok(&["hub", "stop"]);
+
+    home.ok(&["new", "-a", "acp", "-p", "held"]);
+    let puppet = home.puppet();
+    puppet.open_acp();
+    let mut agent = Agent { puppet, ..other };
+    assert_eq!(home.wait("3"), "idle");
+    agent.hears_nothing();
+    home.ok(&["budget", "today", "2"]);
+    assert_eq!(agent.prompted(), "held");
+}
+
+#[test]
+fn a_budget_in_tokens_is_raised_from_the_deck() {
+    let home = home();
+    home.config("[budget]\nsession_tokens = 1000");
+    let mut agent = Agent::acp(&home);
+    agent.done_using(900, 100);
+    let deck = compose(&home);
+    deck.see("over budget");
+    deck.prompt("one more");
+    deck.see("Raise it with");
+    deck.see("› one more");
+    deck.step(ESC, "DECK");
+    deck.step("B", "2000 tokens");
+    deck.keys("\r");
+    deck.see_no("over budget");
+    deck.step("i", "PROMPT");
+    deck.keys("\r");
+    assert_eq!(agent.prompted(), "one more");
+}
+
+#[test]
+fn a_run_that_meets_its_budget_fails_and_names_it() {
+    let home = home();
+    let run = spawn(&home, &["run", "-a", "acp", "--budget", "0.25", "go"]);
+    let agent = Agent::next(&home);
+    agent.update(json!({"sessionUpdate": "usage_update", "cost": {"amount": 0.3}}));
+    agent.expect("session/cancel");
+    agent.cancelled();
+    let (code, _, message) = finish(run);
+    assert_eq!(code, 1);
+    has(&message, "budget of $0.25");
+}
