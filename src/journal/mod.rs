@@ -85,7 +85,7 @@ impl Journal {
     fn migrate(&mut self, from: usize, migrations: &[&str]) -> rusqlite::Result<()> {
         // With these a commit survives any crash of a process, and costs no wait for the disk.
         self.db.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST;",
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;",
         )?;
         self.db.set_prepared_statement_cache_capacity(48);
         if from == migrations.len() {

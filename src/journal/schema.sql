@@ -17,7 +17,7 @@ CREATE TABLE parts (
     UNIQUE (session, item, part)
 );
 CREATE INDEX unindexed_parts ON parts (id) WHERE NOT indexed;
-CREATE VIRTUAL TABLE words USING fts5 (text, content = '', contentless_delete = 1);
+CREATE VIRTUAL TABLE words USING fts5 (text, content = '', contentless_delete = 1, tokenize = trigram, detail = none);
 
 CREATE TABLE events (seq INTEGER PRIMARY KEY AUTOINCREMENT, session INTEGER NOT NULL, event TEXT NOT NULL);
 CREATE INDEX session_events ON events (session);

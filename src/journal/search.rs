@@ -9,7 +9,7 @@ use super::{Error, Journal};
 use crate::session::{Position, SessionId};
 
 /// How many parts one step indexes, which keeps it to a few milliseconds.
-const INDEX_STEP: u32 = 64;
+const INDEX_STEP: u32 = 16;
 const MAX_HITS: usize = 200;
 const EXCERPT_BEFORE: usize = 30;
 const EXCERPT_LENGTH: usize = 120;
@@ -46,12 +46,7 @@ impl Journal {
     /// The newest parts of any session that hold every word of the query, in any letter case.
     pub fn search(&self, query: &str) -> Result<Vec<Hit>, Error> {
         let terms: Vec<String> = query.split_whitespace().map(str::to_lowercase).collect();
-        // The index knows words, which neither bare punctuation nor unspaced scripts have.
-        let is_word =
-            |term: &&String| term.is_ascii() && term.contains(|c: char| c.is_alphanumeric());
-        let quoted =
-            terms.iter().filter(is_word).map(|term| format!("\"{}\"*", term.replace('"', "\"\"")));
-        let words = quoted.collect::<Vec<_>>().join(" ");
+        let words = terms.iter().flat_map(|term| trigrams(term)).collect::<Vec<_>>().join(" ");
         let filter = match words.is_empty() {
             true => "? = ''",
             false => {
@@ -92,6 +87,15 @@ impl Journal {
             hits.filter_map(Result::transpose).take(most).collect()
         })
     }
+}
+
+/// What the index must hold for a term to occur, also inside a word. The index only narrows the
+/// scan, so letters whose case it might fold in another way than we do are left out.
+fn trigrams(term: &str) -> Vec<String> {
+    let is_plain = |c: &char| c.is_ascii_graphic() || c.is_alphabetic() && !c.is_lowercase();
+    let characters: Vec<char> = term.chars().collect();
+    let plain = characters.windows(3).filter(|three| three.iter().all(is_plain));
+    plain.map(|three| format!("\"{}\"", String::from_iter(three).replace('"', "\"\""))).collect()
 }
 
 fn hit(row: &Row, terms: &[String]) -> rusqlite::Result<Option<Hit>> {
