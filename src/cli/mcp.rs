@@ -1,5 +1,6 @@
 //! `watchdeck mcp`.
 
+use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
@@ -39,6 +40,15 @@ pub enum McpVerb {
         #[command(flatten)]
         form: Form,
     },
+    /// Serve the deck to an assistant, as an MCP server on stdin and stdout
+    Serve {
+        /// Also let it start, prompt, wait for and interrupt sessions; it never answers a request
+        #[arg(long)]
+        control: bool,
+        /// Print the tools that would be served, as JSON, and exit
+        #[arg(long)]
+        schema: bool,
+    },
 }
 
 fn json_object(text: &str) -> Result<Map<String, Value>, String> {
@@ -61,6 +71,13 @@ impl Client {
                 let answer = mcp::call(&server, &env, &folder, (&tool, arguments), limit).await;
                 print_answer(answer.map_err(|cause| anyhow!("{}: {cause}", server.name))?, form)
             }
+            McpVerb::Serve { control, schema: true } => print_json(&mcp::served_tools(control)),
+            McpVerb::Serve { control, schema: false } => {
+                if io::stdin().is_terminal() {
+                    remark("Waiting for an MCP client on stdin. Ctrl-D ends it.");
+                }
+                mcp::serve(self.paths.clone(), control).await
+            }
         }
     }
 
@@ -81,7 +98,7 @@ impl Client {
         format!("Add an [mcp.NAME] table with `command` or `url` to {}.", tilde(&self.paths.config))
     }
 
-    /// The servers start at once, and are printed in the config's order.
+    /// The servers start at once, and are printed by name.
     async fn list_servers(&self, servers: Vec<McpServer>, form: Form) -> Result<()> {
         let visit = |server: &McpServer| {
             let (server, Origin { env, folder, .. }) = (server.clone(), self.origin());

@@ -99,7 +99,10 @@ impl Target<'_> {
                 Ok(connection) => return Ok(connection),
                 Err(failure) => failure,
             };
-            causes.push(cause);
+            // The fresh process often fails just as the first did.
+            if !causes.last().is_some_and(|last: &String| last.ends_with(&cause)) {
+                causes.push(cause);
+            }
             tried.push(way);
             let next = match &remedy {
                 Remedy::Fallback if tried.len() == 1 => {
