@@ -1,0 +1,118 @@
+//! What a folder held at one moment, and what differs between two such moments.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::git::{fields, path_of};
+
+const KIND_BITS: u32 = 0o170_000;
+pub const LINK: u32 = 0o120_000;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct File {
+    /// With all permission bits, of which git itself would keep one.
+    pub mode: u32,
+    pub blob: String,
+}
+
+impl File {
+    pub fn is_link(&self) -> bool {
+        self.mode & KIND_BITS == LINK
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Manifest {
+    pub files: BTreeMap<PathBuf, File>,
+    /// What was there and was not copied, with a stamp that changes with it. An ignored path has
+    /// none. Without these, a file that is merely no longer ignored would look new.
+    pub unseen: BTreeMap<PathBuf, String>,
+}
+
+impl Manifest {
+    pub fn covers(&self, path: &Path) -> bool {
+        self.files.contains_key(path)
+            || !path.ancestors().any(|path| self.unseen.contains_key(path))
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        let files = self.files.iter().map(|(path, file)| (file.mode, &file.blob, path));
+        let unseen = self.unseen.iter().map(|(path, stamp)| (0, stamp, path));
+        let mut bytes = Vec::new();
+        for (mode, id, path) in files.chain(unseen) {
+            bytes.extend(format!("{mode:o} {id} ").bytes());
+            bytes.extend(path.as_os_str().as_bytes().iter().chain(b"\0"));
+        }
+        bytes
+    }
+
+    pub fn decode(bytes: &[u8]) -> Option<Manifest> {
+        let mut manifest = Manifest::default();
+        for field in fields(bytes) {
+            let mut parts = field.splitn(3, |byte| *byte == b' ');
+            let mode = u32::from_str_radix(str::from_utf8(parts.next()?).ok()?, 8).ok()?;
+            let (id, path) = (str::from_utf8(parts.next()?).ok()?.into(), path_of(parts.next()?));
+            match mode {
+                0 => drop(manifest.unseen.insert(path, id)),
+                _ => drop(manifest.files.insert(path, File { mode, blob: id })),
+            }
+        }
+        Some(manifest)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Comparison {
+    /// Each file as it was and as it became.
+    pub files: BTreeMap<PathBuf, [Option<File>; 2]>,
+    /// These changed too, but one side of them was not copied.
+    pub uncovered: BTreeSet<PathBuf>,
+}
+
+impl Comparison {
+    pub fn of(old: &Manifest, new: &Manifest) -> Comparison {
+        let mut comparison = Comparison::default();
+        for path in old.files.keys().chain(new.files.keys()) {
+            let sides = [old.files.get(path), new.files.get(path)];
+            if sides[0] == sides[1] {
+                continue;
+            } else if old.covers(path) && new.covers(path) {
+                comparison.files.insert(path.clone(), sides.map(|side| side.cloned()));
+            } else {
+                comparison.uncovered.insert(path.clone());
+            }
+        }
+        for (path, stamp) in old.unseen.iter().chain(&new.unseen) {
+            if !stamp.is_empty() && old.unseen.get(path) != new.unseen.get(path) {
+                comparison.uncovered.insert(path.clone());
+            }
+        }
+        comparison
+    }
+
+    /// The smallest two manifests that compare like this.
+    pub(super) fn sides(&self) -> [Manifest; 2] {
+        let side = |side: usize| Manifest {
+            files: (self.files.iter())
+                .filter_map(|(path, sides)| Some((path.clone(), sides[side].clone()?)))
+                .collect(),
+            unseen: self.uncovered.iter().map(|path| (path.clone(), side.to_string())).collect(),
+        };
+        [side(0), side(1)]
+    }
+
+    /// Adds what happened later.
+    pub fn extend(&mut self, later: Comparison) {
+        for (path, [old, new]) in later.files {
+            self.files.entry(path).or_insert([old, None])[1] = new;
+        }
+        self.files.retain(|_, [old, new]| old != new);
+        self.uncovered.extend(later.uncovered);
+    }
+
+    pub fn reversed(mut self) -> Comparison {
+        self.files.values_mut().for_each(|sides| sides.reverse());
+        self
+    }
+}

@@ -1,0 +1,46 @@
+//! Everything that runs `git`: worktrees, checkpoints, merging and undoing. It never knows agents.
+
+mod changes;
+mod checkout;
+mod git;
+mod listing;
+mod manifest;
+mod merge;
+mod store;
+mod undo;
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+pub use checkout::Checkout;
+pub use git::without_repository;
+pub use manifest::Comparison;
+pub use store::Store;
+
+/// The top of the checkout that a folder is in.
+pub fn root_of(folder: &Path) -> Option<PathBuf> {
+    let is_root = |root: &&Path| root.join(".git").is_file() || root.join(".git/HEAD").exists();
+    folder.ancestors().find(is_root).map(Path::to_owned)
+}
+
+/// The first few paths, for a sentence.
+pub fn some_of(paths: &[impl AsRef<Path>]) -> String {
+    const NAMED: usize = 12;
+    let names: Vec<_> =
+        paths.iter().take(NAMED).map(|path| path.as_ref().to_string_lossy()).collect();
+    match paths.len().saturating_sub(NAMED) {
+        0 => names.join(", "),
+        more => format!("{} and {more} more", names.join(", ")),
+    }
+}
+
+fn cannot<'a, E: Display>(verb: &'a str, path: &'a Path) -> impl Fn(E) -> String + 'a {
+    move |error| format!("Cannot {verb} {}: {error}", path.display())
+}
+
+/// Runs work on the disk off the hub's thread.
+async fn aside<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, String> + Send + 'static,
+) -> Result<T, String> {
+    tokio::task::spawn_blocking(work).await.map_err(|panic| panic.to_string())?
+}
