@@ -4,7 +4,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::*;
-use crate::session::{Body, Change, Item, Part, Position, Prose, Segment, SessionId};
+use crate::session::{Body, Change, Item, Part, Position, Prose, SessionId, segment::Segment};
 
 fn fresh() -> (TempDir, Journal) {
     let folder = TempDir::new().unwrap();
