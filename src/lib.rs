@@ -23,5 +23,6 @@ mod session;
 mod testing;
 mod ui;
 mod words;
+mod worktree;
 
 pub use cli::main;

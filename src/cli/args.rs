@@ -45,6 +45,9 @@ pub struct Options {
     /// ask, edits, or one of the agent's own modes
     #[arg(long)]
     pub mode: Option<String>,
+    /// Work on a branch and in a git worktree of its own
+    #[arg(long)]
+    pub worktree: bool,
     /// Stop at this many dollars, or at "500k tokens"
     #[arg(long, value_name = "USD")]
     pub budget: Option<Budget>,
@@ -156,8 +159,55 @@ pub enum Verb {
         #[command(flatten)]
         form: Form,
     },
-    /// Delete a stopped session's transcript; its spend stays in the ledger
+    /// Delete a stopped session's transcript and checkpoints; its spend and unmerged work stay
     Rm(Named),
+    /// Print all that a session has changed, as a unified diff
+    Diff {
+        #[command(flatten)]
+        named: Named,
+        /// Only what this turn changed
+        #[arg(long, value_name = "N")]
+        turn: Option<u32>,
+        /// List the files instead
+        #[arg(long)]
+        stat: bool,
+        #[command(flatten)]
+        form: Form,
+    },
+    /// Revert the changes that a session's last turn made to files
+    Undo {
+        #[command(flatten)]
+        named: Named,
+        /// This turn instead of the last
+        #[arg(long, value_name = "N")]
+        turn: Option<u32>,
+        /// Put back what was undone
+        #[arg(long)]
+        redo: bool,
+        /// Do it without asking
+        #[arg(short, long)]
+        yes: bool,
+        #[command(flatten)]
+        form: Form,
+    },
+    /// Merge a worktree session's work, committed or not, into the branch that it started from
+    Merge {
+        #[command(flatten)]
+        named: Named,
+        #[command(flatten)]
+        form: Form,
+    },
+    /// Set sessions side by side: files, lines, time, tokens, cost and a check
+    Compare {
+        /// The sessions, or one member of a group
+        #[arg(required = true, value_name = "SESSION")]
+        sessions: Vec<String>,
+        /// A shell command to run in each one's checkout
+        #[arg(long, value_name = "COMMAND")]
+        check: Option<String>,
+        #[command(flatten)]
+        form: Form,
+    },
     /// Give a session another name
     Rename {
         #[command(flatten)]

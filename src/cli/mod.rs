@@ -10,6 +10,7 @@ pub(crate) mod output;
 mod rules;
 mod run;
 mod sessions;
+mod work;
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
@@ -20,7 +21,7 @@ use clap::{CommandFactory, Parser};
 
 use self::args::{Cli, HubVerb, Options, Verb};
 use crate::config::Paths;
-use crate::hub::api::{Command, NewSession, Origin};
+use crate::hub::api::{Command, NewSession, Origin, Undo};
 use crate::hub::{self, Link};
 use crate::printable::printable;
 use crate::session::{Control, Header};
@@ -88,7 +89,7 @@ async fn open_deck(Cli { agents, prompt, options, .. }: Cli) -> Result<()> {
 }
 
 fn new_session(agent: &str, options: Options, prompt: Option<String>) -> NewSession {
-    let Options { cwd, name, model, effort, mode, budget, agent_args, thread } = options;
+    let Options { cwd, name, model, effort, mode, worktree, budget, agent_args, thread } = options;
     let settings = [(Control::MODEL, model), (Control::EFFORT, effort), (Control::MODE, mode)];
     NewSession {
         agent: agent.to_owned(),
@@ -99,6 +100,7 @@ fn new_session(agent: &str, options: Options, prompt: Option<String>) -> NewSess
         budget: budget.unwrap_or_default(),
         cwd,
         name,
+        worktree,
         agent_args,
         thread,
         prompt,
@@ -164,16 +166,16 @@ impl Client {
                 self.change(&named.session, form.json, |session| Command::Interrupt { session })
                     .await
             }
-            Verb::Stop { named, form } => {
-                self.change(&named.session, form.json, |session| Command::Stop {
-                    session,
-                    close: true,
-                })
-                .await
+            Verb::Stop { named, form } => self.stop(&named.session, form).await,
+            Verb::Rm(named) => self.remove(&named.session).await,
+            Verb::Diff { named, turn, stat, form } => {
+                self.diff(&named.session, turn, stat, form).await
             }
-            Verb::Rm(named) => {
-                self.change(&named.session, false, |session| Command::Remove { session }).await
+            Verb::Undo { named, turn, redo, yes, form } => {
+                self.undo(&named.session, Undo { turn, redo, applies: yes }, form).await
             }
+            Verb::Merge { named, form } => self.merge(&named.session, form).await,
+            Verb::Compare { sessions, check, form } => self.compare(&sessions, check, form).await,
             Verb::Rename { named, name } => {
                 self.change(&named.session, false, |session| Command::Rename { session, name })
                     .await

@@ -91,6 +91,7 @@ pub fn session_object(header: &Header) -> Value {
         Some(Outcome::Failed(cause)) => (Some("failed"), Some(cause)),
         None => (None, None),
     };
+    let work = &header.work;
     json!({
         "id": header.id.to_string(),
         "name": header.name,
@@ -118,5 +119,10 @@ pub fn session_object(header: &Header) -> Value {
         "held": header.held,
         "activity": header.activity,
         "fallback": header.fallback_on_offer(),
+        "branch": work.branch,
+        "group": work.group.map(|first| first.to_string()),
+        "changes": work.size,
+        "seconds": work.millis as f64 / 1000.0,
+        "check": work.check.as_ref().map(|check| json!({"command": check.command, "result": check.word()})),
     })
 }

@@ -3,7 +3,6 @@
 use std::io::{self, Write};
 
 use anyhow::{Result, anyhow, bail};
-use serde::de::IgnoredAny;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
@@ -41,8 +40,8 @@ impl Client {
             _ = interrupted.recv() => Err(anyhow!("Interrupted")),
             _ = terminated.recv() => Err(anyhow!("Terminated")),
         };
-        let stopped = hub.call::<IgnoredAny>(Command::Stop { session: id, close: true }).await;
-        outcome.and(stopped.map(drop))
+        let stopped = hub.call::<Header>(Command::Stop { session: id, close: true }).await;
+        outcome.and(stopped.map(|header| header.work.kept.iter().for_each(|kept| remark(kept))))
     }
 }
 

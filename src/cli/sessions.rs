@@ -26,8 +26,17 @@ fn ensure_started(header: &Header) -> Result<()> {
 
 impl Client {
     pub(super) async fn start(&self, session: NewSession, form: Form) -> Result<()> {
-        let command = Command::New { session: Box::new(session), origin: self.origin() };
-        let header: Header = self.hub().await?.call(command).await?;
+        let (hub, has_worktree) = (self.hub().await?, session.worktree);
+        let mut header: Header =
+            hub.call(Command::New { session: Box::new(session), origin: self.origin() }).await?;
+        if has_worktree {
+            header = hub.call(Command::Housed { session: header.id }).await?;
+        } else if header.work.root.is_some() {
+            let all: Vec<Header> = hub.call(Command::List { all: false }).await?;
+            let other =
+                all.iter().find(|other| other.id != header.id && other.occupies(&header.cwd));
+            other.inspect(|other| remark(&other.crowding()));
+        }
         if form.json {
             print_json(&session_object(&header))
         } else {
@@ -50,6 +59,20 @@ impl Client {
                 &hub.call(Command::Find { name: header.id.to_string() }).await?,
             ))?;
         }
+        Ok(())
+    }
+
+    pub(super) async fn stop(&self, name: &str, form: Form) -> Result<()> {
+        let (hub, header) = self.find(name).await?;
+        let header: Header = hub.call(Command::Stop { session: header.id, close: true }).await?;
+        header.work.kept.iter().for_each(|kept| remark(kept));
+        if form.json { print_json(&session_object(&header)) } else { Ok(()) }
+    }
+
+    pub(super) async fn remove(&self, name: &str) -> Result<()> {
+        let (hub, header) = self.find(name).await?;
+        let kept: Option<String> = hub.call(Command::Remove { session: header.id }).await?;
+        kept.inspect(|kept| remark(kept));
         Ok(())
     }
 
@@ -122,7 +145,7 @@ impl Client {
         if form.json {
             return print_json(&session_object(&header));
         }
-        let (totals, tokens) = (&header.totals, header.totals.tokens);
+        let (totals, tokens, size) = (&header.totals, header.totals.tokens, header.work.size);
         let partial = if totals.partial { " (partial: the agent leaves some out)" } else { "" };
         let estimate = if totals.estimated > 0 { " (estimated at API rates)" } else { "" };
         let lines = [
@@ -140,6 +163,14 @@ impl Client {
             ("model", header.model.clone()),
             ("mode", Some(header.mode.name.clone())),
             ("folder", Some(tilde(&header.cwd))),
+            ("branch", header.work.branch.clone()),
+            (
+                "changes",
+                (size.files > 0).then(|| {
+                    format!("{}, +{} -{}", count(size.files, "file"), size.added, size.removed)
+                }),
+            ),
+            ("worktree", header.work.kept.clone()),
             (
                 "state",
                 Some(format!("{}{}", header.state, if header.parked { " (parked)" } else { "" })),

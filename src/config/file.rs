@@ -11,6 +11,7 @@ use toml::{Spanned, Value};
 
 use super::agent_table::AgentTable;
 use super::mistake::unknown;
+use super::project::{Checkpoints, ProjectTable};
 use super::{Config, McpServer, McpTransport, Mistake, Notify, Ui, home_dir, presets};
 use crate::cost::{Budget, Money, Prices, Rates};
 use crate::rules::{Action, Pattern, Rule};
@@ -21,6 +22,8 @@ pub struct File {
     agents: BTreeMap<Spanned<String>, AgentTable>,
     pub rules: Vec<Spanned<RuleTable>>,
     mcp: BTreeMap<Spanned<String>, McpTable>,
+    projects: BTreeMap<Spanned<String>, ProjectTable>,
+    checkpoints: Checkpoints,
     budget: BudgetTable,
     prices: BTreeMap<String, PriceTable>,
     hub: HubTable,
@@ -66,7 +69,7 @@ struct HubTable {
 }
 
 /// A number that is not negative.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Amount(pub f64);
 
 impl<'de> Deserialize<'de> for Amount {
@@ -93,9 +96,18 @@ impl<'de> Deserialize<'de> for Scalar {
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "write one string, or a list of strings")]
-enum Words {
+pub enum Words {
     One(String),
     Many(Vec<String>),
+}
+
+impl Words {
+    pub fn into_list(self) -> Vec<String> {
+        match self {
+            Words::One(word) => vec![word],
+            Words::Many(words) => words,
+        }
+    }
 }
 
 /// A list of words, or one string that is split as a shell would. No shell runs it.
@@ -115,6 +127,13 @@ pub fn command<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Vec<String
 pub fn expand_home(path: &str) -> PathBuf {
     let rest = if path == "~" { Some("") } else { path.strip_prefix("~/") };
     rest.zip(home_dir()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
+}
+
+pub fn project_path(written: &Spanned<String>) -> Result<PathBuf, Fault> {
+    let folder = expand_home(written.as_ref());
+    let complaint =
+        || (written.span(), "write the project's full path, or start it with ~/".into());
+    folder.is_absolute().then(|| folder.canonicalize().unwrap_or(folder)).ok_or_else(complaint)
 }
 
 /// Where in the text, and why.
@@ -191,15 +210,7 @@ impl RuleTable {
                     ));
                 }
             };
-        let project = self.project.as_ref().map(|project| {
-            let folder = expand_home(project.as_ref());
-            let complaint =
-                || (project.span(), "write the project's full path, or start it with ~/".into());
-            folder
-                .is_absolute()
-                .then(|| folder.canonicalize().unwrap_or(folder))
-                .ok_or_else(complaint)
-        });
+        let project = self.project.as_ref().map(project_path);
         let rule =
             Rule { action, pattern: pattern(text.as_ref().clone()), project: project.transpose()? };
         rule.validate().map_err(|cause| (text.span(), cause))?;
@@ -250,10 +261,7 @@ impl File {
             tokens,
         };
         let minutes = self.hub.park_minutes.map_or(30.0, |minutes| minutes.0);
-        let keys = self.keys.into_iter().map(|(action, keys)| match keys {
-            Words::One(key) => (action, vec![key]),
-            Words::Many(keys) => (action, keys),
-        });
+        let keys = self.keys.into_iter().map(|(action, keys)| (action, keys.into_list()));
         Ok(Config {
             agents,
             mcp: self
@@ -266,6 +274,10 @@ impl File {
                 .iter()
                 .map(|table| table.as_ref().to_rule())
                 .collect::<Result<_, _>>()?,
+            projects: (self.projects.into_iter())
+                .map(|(folder, table)| table.into_project(&folder))
+                .collect::<Result<_, _>>()?,
+            checkpoints: self.checkpoints,
             prices: Prices { overrides: self.prices.into_iter().map(rates).collect() },
             session_budget: budget(self.budget.session_usd, self.budget.session_tokens),
             daily_budget: budget(self.budget.daily_usd, self.budget.daily_tokens),

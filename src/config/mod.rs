@@ -7,6 +7,7 @@ mod file;
 mod mistake;
 mod paths;
 mod presets;
+mod project;
 pub mod rule_file;
 mod server;
 #[cfg(test)]
@@ -25,6 +26,7 @@ pub use agent::{Agent, Env, Protocol, find_program, variable};
 pub use file::expand_home;
 pub use mistake::{Mistake, nearest};
 pub use paths::{Paths, home_dir, project_of, tilde};
+pub use project::{Checkpoints, Project};
 pub use server::{McpServer, McpTransport};
 
 use crate::cost::{Budget, Prices};
@@ -36,6 +38,8 @@ pub struct Config {
     pub agents: Vec<Agent>,
     pub rules: Vec<Rule>,
     pub mcp: Vec<McpServer>,
+    pub projects: Vec<Project>,
+    pub checkpoints: Checkpoints,
     pub prices: Prices,
     pub session_budget: Budget,
     pub daily_budget: Budget,
@@ -83,6 +87,12 @@ impl Config {
     /// A file that does not exist is an empty one.
     pub fn load(path: &Path) -> Result<Config, Mistake> {
         file::parse(&read(path)?, path)
+    }
+
+    /// The settings for the repository that a folder belongs to, which are empty if it has none.
+    pub fn project(&self, folder: &Path) -> Project {
+        let repository = project_of(folder);
+        self.projects.iter().find(|known| known.folder == repository).cloned().unwrap_or_default()
     }
 
     pub fn agent(&self, name: &str) -> Result<&Agent, String> {

@@ -21,6 +21,8 @@ pub fn between(path: String, old: Option<Version>, new: Option<Version>) -> File
     let bytes = [old, new].map(|side| side.map_or(Some(&[][..]), |version| version.bytes));
     let texts = bytes.map(|bytes| bytes.filter(|b| !b.contains(&0)).map(String::from_utf8_lossy));
     let diff = match texts {
+        // Only its mode changes.
+        _ if bytes[0].is_some() && bytes[0] == bytes[1] => FileDiff::new(path, kind, Vec::new()),
         [Some(old), Some(new)] => FileDiff::new(path, kind, compare(&old, &new, MAX_CONTEXT)),
         _ if bytes.contains(&None) => {
             FileDiff { content: Content::TooLarge, ..FileDiff::new(path, kind, Vec::new()) }

@@ -3,6 +3,7 @@
 //! Agents misdescribe their edits: an overwrite arrives as a new file, and a replacement as a
 //! fragment with no position. [`described`] takes their word for it; [`checked`] reads the disk.
 
+mod between;
 mod check;
 mod describe;
 mod disk;
@@ -16,6 +17,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+pub use between::{Version, between};
 pub use check::checked;
 pub use describe::described;
 pub use lines::{Line, Sign};
@@ -92,6 +94,7 @@ pub enum Content {
     Binary,
     /// Nothing changes but LF to CRLF, or the reverse.
     LineEndings,
+    TooLarge,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -113,6 +116,9 @@ pub struct FileDiff {
     pub cut: usize,
     /// The deletion of the file that a move would land on.
     pub displaced: Option<Box<FileDiff>>,
+    /// The file's mode before and after, where a checkpoint tells it.
+    #[serde(default)]
+    pub modes: [Option<u32>; 2],
     fingerprints: Vec<disk::Fingerprint>,
 }
 
@@ -132,6 +138,7 @@ impl FileDiff {
             numbered: true,
             cut: 0,
             displaced: None,
+            modes: [None; 2],
             fingerprints: Vec::new(),
         }
     }
@@ -182,7 +189,10 @@ impl FileDiff {
             (Kind::Delete, ..) => "deleted".into(),
             (Kind::Overwrite, ..) => self.loss(),
             _ if binary => "binary".into(),
-            _ => String::new(),
+            _ => match self.modes.map(|mode| mode.map(|mode| mode & 0o7777)) {
+                [Some(old), Some(new)] if old != new => format!("mode {old:o} → {new:o}"),
+                _ => String::new(),
+            },
         }
     }
 

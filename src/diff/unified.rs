@@ -16,14 +16,16 @@ pub fn unified(files: &[FileDiff]) -> String {
 
 fn write_file(out: &mut String, file: &FileDiff) {
     let hunks = file.hunks(CONTEXT);
-    let binary = file.content == Content::Binary;
+    let binary = matches!(file.content, Content::Binary | Content::TooLarge);
+    let [old_mode, new_mode] = file.modes.map(git_mode);
     let destination = file.moved_to.as_ref().unwrap_or(&file.path);
     let fate = match file.kind {
-        Kind::Add => "new file mode 100644\n".into(),
-        Kind::Delete => "deleted file mode 100644\n".into(),
+        Kind::Add => format!("new file mode {new_mode}\n"),
+        Kind::Delete => format!("deleted file mode {old_mode}\n"),
         Kind::Rename => {
             format!("rename from {}\nrename to {}\n", name("", &file.path), name("", destination))
         }
+        _ if old_mode != new_mode => format!("old mode {old_mode}\nnew mode {new_mode}\n"),
         // git refuses a header with nothing under it.
         _ if hunks.is_empty() && !binary && file.cut == 0 => return,
         _ => String::new(),
@@ -45,6 +47,15 @@ fn write_file(out: &mut String, file: &FileDiff) {
     }
     if file.cut > 0 {
         out.push_str(&format!("# {} more changed lines were not kept\n", file.cut));
+    }
+}
+
+/// git knows only links, programs and other files.
+fn git_mode(mode: Option<u32>) -> &'static str {
+    match mode {
+        Some(mode) if mode & 0o170_000 == 0o120_000 => "120000",
+        Some(mode) if mode & 0o100 != 0 => "100755",
+        _ => "100644",
     }
 }
 

@@ -56,6 +56,32 @@ pub struct NewSession {
     pub approve: Option<Approve>,
     /// It stops when the client that started it goes.
     pub tied: bool,
+    pub worktree: bool,
+    /// It is to be compared with this session, and with the others that name it.
+    pub group: Option<SessionId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Undo {
+    /// Without one, the latest that can be.
+    pub turn: Option<u32>,
+    /// Puts back what an undo took away.
+    pub redo: bool,
+    /// Otherwise it only tells what it would do.
+    pub applies: bool,
+}
+
+/// What happened to a folder's files, or what would.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Changes {
+    /// The paths are relative to this.
+    pub root: PathBuf,
+    pub turn: Option<u32>,
+    /// Every turn that has changes.
+    pub turns: Vec<u32>,
+    pub diffs: Vec<crate::diff::FileDiff>,
+    /// What the diffs do not tell.
+    pub remarks: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
@@ -139,6 +165,15 @@ pub enum Command {
     },
     /// Each rule that lasts for one session, with that session's id.
     SessionRules {},
+    /// [`Changes`] of one turn, or of the whole session.
+    Diff {
+        session: SessionId,
+        turn: Option<u32>,
+    },
+    /// The [`Header`], once its worktree is made or has failed to be.
+    Housed {
+        session: SessionId,
+    },
 
     /// The [`Header`].
     New {
@@ -187,8 +222,26 @@ pub enum Command {
     Show {
         session: SessionId,
     },
+    /// Why its worktree was kept, if it was.
     Remove {
         session: SessionId,
+    },
+    /// The [`Changes`] that it makes, or would make.
+    Undo {
+        session: SessionId,
+        undo: Undo,
+        origin: Origin,
+    },
+    /// What was done, as a sentence.
+    Merge {
+        session: SessionId,
+        origin: Origin,
+    },
+    /// The [`Header`], once this shell command has run in its checkout.
+    Check {
+        session: SessionId,
+        command: String,
+        origin: Origin,
     },
     Rename {
         session: SessionId,
@@ -250,6 +303,8 @@ impl Command {
                 | Spend(_)
                 | ContextHistory { .. }
                 | SessionRules {}
+                | Diff { .. }
+                | Housed { .. }
         )
     }
 

@@ -127,7 +127,7 @@ impl Session {
         // While the file has a mistake, the last good config may still deny but not allow.
         let mistake = setting.config.refresh().err();
         let written = setting.config.config.rules.iter().chain(&self.record.rules).cloned();
-        let mut rules = rules::for_project(written, &self.record.project);
+        let mut rules = rules::for_project(written, &self.record.header.work.project);
         rules.retain(|rule| mistake.is_none() || rule.action != Action::Allow);
         let accepts_edits = self.record.header.mode.name == Mode::EDITS;
         let edits_rule =

@@ -9,13 +9,14 @@ use super::api::{Command, NewSession, Origin, Update};
 use super::clients::{Caller, ClientId};
 use super::flush::LAST_SESSION;
 use super::session::{Record, Session};
+use super::worktrees::Stage;
 use super::{Hub, Until};
 use crate::config::{Followed, expand_home, project_of, rule_file};
 use crate::cost::Meter;
 use crate::journal::Write;
 use crate::rpc::Json;
 use crate::rules::Rule;
-use crate::session::{Control, Header, Intent, Level, SessionId};
+use crate::session::{Control, Header, Intent, Level, SessionId, Work};
 
 const MAX_LIVE: usize = 256;
 const MAX_QUEUE: usize = 100;
@@ -124,7 +125,19 @@ impl Hub {
                 return Ok(Handled::When(Until::Started(session)));
             }
             Command::Show { session } => self.load(session)?.record.header.open = true,
-            Command::Remove { session } => self.remove(session)?,
+            Command::Remove { session } => return self.remove(session, caller),
+            Command::Undo { session, undo, origin } => {
+                self.load(session)?.chores.env = Some(origin.env);
+                return self.undo(session, undo, caller).map(|()| Handled::Elsewhere);
+            }
+            Command::Merge { session, origin } => {
+                self.load(session)?.chores.env = Some(origin.env);
+                return self.merge(session, caller).map(|()| Handled::Elsewhere);
+            }
+            Command::Check { session, command, origin } => {
+                self.check(session, command, origin)?;
+                return Ok(Handled::When(Until::Checked(session)));
+            }
             Command::Rename { session, name } => {
                 let name = self.check_name(&name, session)?;
                 self.load(session)?.record.header.name = name;
@@ -206,8 +219,7 @@ impl Hub {
         }
         let mut settings = agent.settings;
         settings.extend(new.settings);
-        let record = Record {
-            project: if agent.remote { cwd.clone() } else { project_of(&cwd) },
+        let mut record = Record {
             agent_args: new.agent_args,
             adopting: new.thread.is_some(),
             meter: if new.thread.is_some() { Meter::adopted() } else { Meter::default() },
@@ -217,6 +229,10 @@ impl Hub {
                 id,
                 name,
                 agent: agent.name,
+                work: Work {
+                    project: if agent.remote { cwd.clone() } else { project_of(&cwd) },
+                    ..Work::default()
+                },
                 cwd,
                 open: true,
                 model: settings.get(Control::MODEL).cloned(),
@@ -227,7 +243,22 @@ impl Hub {
             settings,
             ..Record::default()
         };
+        if new.worktree && agent.remote {
+            return Err(
+                "A remote agent's files are not on this machine, so it can have no worktree."
+                    .into(),
+            );
+        } else if new.worktree {
+            record.plan_worktree(&self.paths.data)?;
+            record.header.work.group = Some(new.group.unwrap_or(id));
+        }
         let mut session = Session::new(record, false);
+        let mut others = self.sessions.values().map(|other| &other.record.header);
+        if let Some(other) =
+            others.find(|other| !agent.remote && other.occupies(&session.record.header.cwd))
+        {
+            session.notice(Level::Warning, other.crowding());
+        }
         (session.streams, session.approve, session.tied_to) =
             (new.streams, new.approve, new.tied.then_some(client));
         session.settle_in(origin, &self.paths)?;
@@ -267,7 +298,11 @@ impl Hub {
                     "{held}. Raise it with `watchdeck budget`, or with B on the deck."
                 ));
             }
-            if steer && session.in_turn() && session.is_ready() {
+            if steer
+                && session.in_turn()
+                && session.is_ready()
+                && session.watch.held_prompt.is_none()
+            {
                 session.order(Intent::Steer { text, urgent: true }, batch);
             } else if session.record.queue.len() < MAX_QUEUE {
                 session.record.queue.push_back(text);
@@ -290,6 +325,8 @@ impl Hub {
                 Some(_) if session.is_ending() && !header.parked => return Err(format!("Session {id} is still stopping")),
                 Some(_) if afresh => return Err(format!("Session {id} is running. Stop it first.")),
                 Some(_) => return Ok(()),
+                None if session.is_preparing() => return Ok(()),
+                None if matches!(session.stage, Stage::Leaving(_)) => return Err(format!("Session {id} is being removed")),
                 None if !header.parked => room?,
                 None => {}
             }
@@ -313,15 +350,26 @@ impl Hub {
         })?
     }
 
-    fn remove(&mut self, id: SessionId) -> Result<(), String> {
-        if self.load(id)?.is_live() {
-            return Err(format!("Session {id} is live. Run `watchdeck stop {id}` first."));
+    fn remove(&mut self, id: SessionId, caller: &Caller) -> Result<Handled, String> {
+        let session = self.load(id)?;
+        if session.is_live() {
+            Err(format!("Session {id} is live. Run `watchdeck stop {id}` first."))
+        } else if matches!(session.stage, Stage::Leaving(_)) {
+            Err(format!("Session {id} is being removed"))
+        } else if session.root().is_ok() {
+            session.leave(caller);
+            Ok(Handled::Elsewhere)
+        } else {
+            self.forget(id);
+            reply(&())
         }
+    }
+
+    pub(super) fn forget(&mut self, id: SessionId) {
         self.sessions.remove(&id);
         std::fs::remove_file(self.paths.wire_log(id)).ok();
         self.batch.writes.push(Write::Remove(id));
         self.batch.updates.push(Update::Removed(id));
-        Ok(())
     }
 
     fn set(&mut self, id: SessionId, control: String, value: String) -> Result<(), String> {

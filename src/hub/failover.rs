@@ -32,14 +32,23 @@ impl Hub {
                     new.name, record.header.agent
                 ));
             }
+            if new.remote && record.history.checkout.is_some() {
+                return Err(format!(
+                    "{} is remote, and cannot reach this session's worktree",
+                    new.name
+                ));
+            }
             if record.has_history && !record.header.resumable {
                 return Err(format!(
                     "{} cannot resume a conversation, so there is none to hand over",
                     record.header.agent
                 ));
             }
-            if session.switch.is_some() || session.is_ending() && !record.header.parked {
-                return Err(format!("Session {id} is still stopping or switching"));
+            if session.switch.is_some()
+                || session.is_preparing()
+                || session.is_ending() && !record.header.parked
+            {
+                return Err(format!("Session {id} is still starting, stopping or switching"));
             }
             if !session.is_live() {
                 room?;

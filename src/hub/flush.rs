@@ -140,7 +140,9 @@ impl Hub {
         if self.commit(now) {
             self.release(has_events, now);
         }
-        let is_used = self.clients.len() > 0 || self.live_sessions() > 0 || self.trouble.is_some();
+        let is_used = self.clients.len() > 0
+            || self.sessions.values().any(super::Session::is_in_use)
+            || self.trouble.is_some();
         self.unused_since = (!is_used).then(|| self.unused_since.unwrap_or(now));
     }
 
@@ -200,7 +202,7 @@ impl Hub {
             }
         }
         batch.notifications.into_iter().for_each(Notification::send);
-        self.sessions.retain(|_, session| session.record.header.open || session.is_live());
+        self.sessions.retain(|_, session| session.record.header.open || session.is_in_use());
     }
 
     /// The reply that a waiter is owed, if its time has come.
@@ -216,6 +218,8 @@ impl Hub {
             | Until::Started(id)
             | Until::TurnOver(id, _)
             | Until::Stopped(id)
+            | Until::Housed(id)
+            | Until::Checked(id)
             | Until::Settled(id) => id,
         };
         let Some(session) = self.sessions.get(&id) else {
@@ -229,8 +233,15 @@ impl Hub {
                 _ => true,
             },
             Until::Started(_) => header.state != State::Starting,
-            Until::TurnOver(_, turn) => header.turns > turn || header.turn_started_at.is_none(),
-            Until::Stopped(_) => !session.is_ending(),
+            Until::TurnOver(_, turn) => {
+                header.turns > turn || !session.in_turn() && session.watch.sealing == 0
+            }
+            Until::Stopped(_) => {
+                !session.is_ending()
+                    && (session.chores.are_done() || session.record.history.checkout.is_none())
+            }
+            Until::Housed(_) => header.work.branch.is_some() || !session.is_preparing(),
+            Until::Checked(_) => session.checking.is_none(),
             _ => !header.state.is_busy(),
         };
         reached.then(|| Ok(Json::of(header)))

@@ -12,6 +12,7 @@ use super::api::Origin;
 use super::flush::{Batch, sooner};
 use super::relay::{Heard, Relay};
 use super::session::{Session, Setting, preview};
+use super::worktrees::Stage;
 use crate::agent::{self, Handed, Launch, Opening, Order, Purpose};
 use crate::ancestry;
 use crate::config::{Agent, Followed, Paths, home_dir};
@@ -64,6 +65,13 @@ impl Session {
         let remote = config.config.agent(self.next_agent())?.remote;
         let own = Paths { config: origin.config.clone(), data: paths.data.clone() }.own();
         let place = Place::new(&self.record.header.cwd, home_dir().as_deref(), &own, remote);
+        if self.record.history.checkout.is_none() && !remote {
+            let header = &mut self.record.header;
+            header.work.root =
+                header.work.root.take().or_else(|| crate::worktree::root_of(&header.cwd));
+        }
+        (self.chores.env, self.chores.settings) =
+            (Some(origin.env.clone()), config.config.checkpoints);
         self.setting =
             Some(Setting { origin, config, place, remote, wire_log: paths.wire_log(self.id()) });
         Ok(())
@@ -73,8 +81,16 @@ impl Session {
     pub fn start(&mut self, heard: &mpsc::Sender<Heard>, batch: &mut Batch) {
         let header = &mut self.record.header;
         (header.parked, header.failure, header.heard_at) = (false, None, Timestamp::now());
+        header.work.kept = None;
+        let is_prepared = matches!(std::mem::take(&mut self.stage), Stage::Prepared);
+        if self.record.history.checkout.is_some() && !is_prepared {
+            return self.prepare_worktree(heard);
+        }
         match self.prepare() {
             Ok(launch) => {
+                if !is_prepared {
+                    self.warm_up_checkpoints();
+                }
                 let (orders, taken) = mpsc::channel(ORDERS);
                 let (events, relayed) = mpsc::channel(1);
                 self.record.header.fallback.clone_from(&launch.agent.fallback);
@@ -127,6 +143,9 @@ impl Session {
             ..Opening::default()
         };
         let mut launch = launch(agent, &record.agent_args, &setting.origin, opening);
+        if record.history.checkout.is_some() {
+            launch.env = crate::worktree::without_repository(&launch.env);
+        }
         launch.agent.check_installed(&launch.env, &launch.local_folder)?;
         launch.env.push(("WATCHDECK_SESSION".into(), self.record.header.id.to_string().into()));
         launch.diagnostics = self.diagnostics.clone();
@@ -173,6 +192,9 @@ impl Session {
     }
 
     pub fn interrupt(&mut self, batch: &mut Batch) {
+        if self.watch.held_prompt.is_some() {
+            return self.end_turn(Outcome::Interrupted, Timestamp::now(), batch);
+        }
         if self.in_turn() {
             self.record.header.interrupting = true;
         }
@@ -189,12 +211,19 @@ impl Session {
         if close {
             header.failure = None;
         }
+        self.checking = None;
+        if self.is_preparing() {
+            self.stage = Stage::Resting;
+        }
         if self.process.is_some() {
-            header.activity = Some("stopping".into());
+            self.record.header.activity = Some("stopping".into());
             self.withdraw(None, batch);
             self.end_process(batch);
         } else {
             self.setting = None;
+            if close {
+                self.tidy();
+            }
         }
     }
 
@@ -226,9 +255,12 @@ impl Session {
         if !self.record.header.parked {
             self.setting = None;
         }
+        if !self.record.header.open {
+            self.tidy();
+        }
     }
 
-    fn fail(&mut self, mut cause: String, batch: &mut Batch) {
+    pub fn fail(&mut self, mut cause: String, batch: &mut Batch) {
         if let Some(switch) = self.switch.take() {
             let old = &self.record.header.agent;
             cause = format!(
@@ -252,10 +284,8 @@ impl Session {
         let is_settled = self.process.as_ref().is_some_and(|process| process.unsettled == 0);
         let is_free = self.is_ready() && !self.in_turn() && is_settled;
         let can_restart = self.record.header.resumable || !self.record.has_history;
-        if self.process.is_none()
-            && self.record.header.parked
-            && (self.has_work() || self.switch.is_some())
-        {
+        let wakes = self.record.header.parked && (self.has_work() || self.switch.is_some());
+        if self.process.is_none() && (wakes || matches!(self.stage, Stage::Prepared)) {
             self.start(heard, batch);
         } else if is_free
             && can_restart
@@ -277,7 +307,7 @@ impl Session {
                 json!({"turn": self.record.header.turns, "text": prompt}),
             );
             self.transcript.prompt(prompt.clone(), now);
-            self.order(Intent::Prompt(prompt), batch);
+            self.open_turn(Some(prompt), batch);
         }
     }
 
@@ -313,6 +343,7 @@ impl Hub {
     pub(super) fn advance_sessions(&mut self) {
         for session in self.sessions.values_mut() {
             session.advance(&self.heard, &mut self.batch);
+            session.start_chore(&self.paths.data, &self.inputs);
             if let Some(at) = session.parking_time() {
                 sooner(&mut self.pace.tend, at);
             }
@@ -320,6 +351,7 @@ impl Hub {
                 sooner(&mut self.pace.tend, Instant::now() + STALE_CHECK);
             }
         }
+        self.note_company();
     }
 
     /// The jobs that only time brings.

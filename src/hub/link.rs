@@ -87,8 +87,15 @@ impl Link {
     pub async fn call<T: DeserializeOwned>(&self, command: Command) -> anyhow::Result<T> {
         let (method, params) = command.to_call()?;
         let reply = match command {
-            // These wait on an agent, which has limits of its own, or on the user.
-            Command::Wait { .. }
+            // These wait on an agent or on git, which have limits of their own, or on the user.
+            Command::Diff { .. }
+            | Command::Housed { .. }
+            | Command::Undo { .. }
+            | Command::Merge { .. }
+            | Command::Check { .. }
+            | Command::Stop { .. }
+            | Command::Remove { .. }
+            | Command::Wait { .. }
             | Command::Events { .. }
             | Command::Resume { .. }
             | Command::Switch { .. }

@@ -4,6 +4,8 @@
 pub mod api;
 mod approvals;
 mod budgets;
+mod checkpoints;
+mod chores;
 mod clients;
 mod commands;
 mod failover;
@@ -16,7 +18,9 @@ mod recovery;
 mod relay;
 mod server;
 mod session;
+mod shell;
 mod socket;
+mod worktrees;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -53,6 +57,7 @@ enum Input {
     Command(Caller, Result<Box<Command>, String>),
     /// Work that ran beside the hub has its reply.
     Finished(Caller, Reply),
+    Done(SessionId, chores::Then),
     Terminated,
 }
 
@@ -64,6 +69,9 @@ enum Until {
     /// This many turns have begun, and the last of them has ended.
     TurnOver(SessionId, u32),
     Stopped(SessionId),
+    /// Its worktree exists, or will not.
+    Housed(SessionId),
+    Checked(SessionId),
     /// The agent has taken or refused every setting.
     Settled(SessionId),
     EventAfter(i64),
@@ -161,6 +169,7 @@ impl Hub {
             }
             Input::Command(caller, command) => self.command(caller, command),
             Input::Finished(caller, reply) => self.clients.reply(caller, reply),
+            Input::Done(session, then) => self.chore_done(session, then),
             Input::Terminated => self.stop_all(),
         }
         self.flush(Instant::now());
@@ -179,7 +188,7 @@ impl Hub {
 
     fn is_done(&self) -> bool {
         let lingered = self.unused_since.is_some_and(|since| since.elapsed() >= LINGER);
-        lingered || self.stopping && self.live_sessions() == 0
+        lingered || self.stopping && !self.sessions.values().any(Session::is_in_use)
     }
 
     fn next_wake(&self) -> Option<Instant> {

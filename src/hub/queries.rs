@@ -85,6 +85,12 @@ impl Hub {
             Command::ContextHistory { session } => {
                 reply(&self.load(session)?.record.context_history)
             }
+            Command::Diff { session, turn } => {
+                self.load(session)?.show_changes(turn, caller).map(|()| Handled::Elsewhere)
+            }
+            Command::Housed { session } => {
+                self.load(session).map(|_| Handled::When(Until::Housed(session)))
+            }
             Command::SessionRules {} => {
                 let sessions = self.sessions.iter();
                 let rules = sessions.flat_map(|(id, session)| {

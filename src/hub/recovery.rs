@@ -26,8 +26,23 @@ impl Hub {
         }
         for record in self.journal.sessions::<Record>(true)? {
             let mut session = Session::new(record, true);
-            if session.record.header.state.is_live() {
+            let was_checking = session
+                .record
+                .header
+                .work
+                .check
+                .as_ref()
+                .is_some_and(|check| check.passed.is_none());
+            if session.record.header.state.is_live() || was_checking {
                 self.close_tool_calls(&session)?;
+            }
+            if session.record.history.open.is_some() {
+                session.watch.company.insert("anyone, while the hub was down,".into());
+                if !session.in_turn() {
+                    session.seal_turn();
+                }
+            }
+            if session.record.header.state.is_live() {
                 let unfinished = session.record.meter.process_ended();
                 session.post(unfinished, now, &mut self.batch);
                 session.notice(

@@ -14,6 +14,7 @@ use super::approvals::Open;
 use super::clients::ClientId;
 use super::flush::Batch;
 use super::lifecycle::Process;
+use super::worktrees::Stage;
 use crate::agent::{Diagnostics, Streams};
 use crate::config::Followed;
 use crate::cost::{Budget, Entry, Meter, Posting, Report, Standing};
@@ -34,8 +35,6 @@ const PREVIEW_CHARS: usize = 120;
 #[serde(default)]
 pub struct Record {
     pub header: Header,
-    /// The repository or folder that its spend and its project's rules belong to.
-    pub project: PathBuf,
     pub settings: BTreeMap<String, String>,
     pub agent_args: Vec<String>,
     /// The agent holds a conversation under `header.thread`. One with no turn cannot be resumed.
@@ -48,6 +47,7 @@ pub struct Record {
     pub meter: Meter,
     /// `None` marks a compaction.
     pub context_history: VecDeque<Option<Context>>,
+    pub history: crate::worktree::History,
 }
 
 /// What a live session has from the client that started it.
@@ -78,6 +78,11 @@ pub struct Session {
     pub idle_since: Instant,
     /// How it stood against its own budget and the day's when it was last told.
     pub standing: [Standing; 2],
+    pub chores: super::chores::Chores,
+    pub watch: super::checkpoints::Watch,
+    pub stage: Stage,
+    /// The user's check command is running. Dropping this ends it.
+    pub checking: Option<tokio::sync::watch::Sender<()>>,
     retrying: bool,
 }
 
@@ -100,6 +105,10 @@ impl Session {
             tied_to: None,
             idle_since: Instant::now(),
             standing: Default::default(),
+            chores: Default::default(),
+            watch: Default::default(),
+            stage: Stage::Resting,
+            checking: None,
             retrying: false,
         }
     }
@@ -109,7 +118,7 @@ impl Session {
     }
 
     pub fn is_live(&self) -> bool {
-        self.process.is_some() || self.record.header.parked
+        self.process.is_some() || self.record.header.parked || self.is_preparing()
     }
 
     pub fn in_turn(&self) -> bool {
@@ -128,13 +137,16 @@ impl Session {
     fn state(&self) -> State {
         let header = &self.record.header;
         match &self.process {
+            _ if self.is_preparing() => State::Starting,
             _ if header.parked && (self.has_work() || self.switch.is_some()) => State::Starting,
             _ if header.parked => State::Idle,
             None if header.failure.is_some() => State::Failed,
             None => State::Stopped,
             Some(_) if !self.requests.is_empty() => State::Waiting,
             Some(process) if !process.ready => State::Starting,
-            Some(_) if self.in_turn() || self.has_work() => State::Working,
+            Some(_) if self.in_turn() || self.has_work() || self.watch.sealing > 0 => {
+                State::Working
+            }
             Some(_) => State::Idle,
         }
     }
@@ -146,6 +158,7 @@ impl Session {
         header.totals = meter.totals();
         header.items = self.transcript.count();
         header.pending = self.requests.keys().copied().collect();
+        header.work.check.take_if(|check| check.passed.is_none() && self.checking.is_none());
         header.queue = queue.iter().map(|prompt| preview(prompt)).collect();
     }
 
@@ -163,7 +176,7 @@ impl Session {
         }
         let Header { id, name, open, state, .. } = &record.header;
         if before.is_none_or(|before| before.name != *name) {
-            let project = record.project.display().to_string();
+            let project = record.header.work.project.display().to_string();
             batch.writes.push(Write::Spender { session: *id, name: name.clone(), project });
         }
         if before.is_none_or(|before| before.state != *state) {
@@ -171,7 +184,8 @@ impl Session {
         }
         let text = serde_json::to_string(record).unwrap_or_default();
         // A session that is still ending must be found again after a crash.
-        let open = *open || state.is_live();
+        let open =
+            *open || state.is_live() || self.checking.is_some() || record.history.open.is_some();
         batch.writes.push(Write::Session { id: *id, name: name.clone(), open, record: text });
         if before != Some(&record.header) {
             batch.updates.push(Update::Header(Box::new(record.header.clone())));
@@ -208,7 +222,10 @@ impl Session {
                 self.transcript.tool(*call, now);
                 if let Some(setting) = self.setting.as_ref().filter(|_| done) {
                     let edited = self.transcript.edited_paths(&key);
-                    self.touched.extend(edited.map(|path| setting.place.resolve(path).absolute));
+                    for file in edited.map(|path| setting.place.resolve(path).absolute) {
+                        self.watch.edited.insert(file.clone());
+                        self.touched.insert(file);
+                    }
                 }
             }
             Event::Plan(steps) => self.transcript.plan(steps, now),
@@ -236,7 +253,11 @@ impl Session {
             Event::NeedsRestart => {
                 self.process.iter_mut().for_each(|process| process.outdated = true)
             }
-            Event::TurnStarted if !in_turn => self.begin_turn(now),
+            Event::TurnStarted if !in_turn => {
+                self.record.has_history = true;
+                self.begin_turn(now);
+                self.open_turn(None, batch);
+            }
             Event::TurnEnded(outcome) => self.end_turn(outcome, now, batch),
             Event::NotSteered(text) => self.record.queue.push_front(text),
             Event::Retrying(cause) => {
@@ -291,18 +312,18 @@ impl Session {
     }
 
     pub fn begin_turn(&mut self, now: Timestamp) {
-        let Record { header, has_history, .. } = &mut self.record;
-        (*has_history, header.turn_item) = (true, self.transcript.count());
+        let header = &mut self.record.header;
+        header.turn_item = self.transcript.count();
         header.turns += 1;
         (header.turn_started_at, header.heard_at) = (Some(now), now);
         (header.outcome, header.unseen) = (None, false);
     }
 
     pub fn end_turn(&mut self, outcome: Outcome, now: Timestamp, batch: &mut Batch) {
+        let Some(began) = self.record.header.turn_started_at.take() else { return };
+        self.seal_turn();
         let header = &mut self.record.header;
-        if header.turn_started_at.take().is_none() {
-            return;
-        }
+        header.work.millis += u64::try_from(now.duration_since(began).as_millis()).unwrap_or(0);
         header.last_completed_at = Some(now);
         header.unseen = outcome != Outcome::Interrupted;
         (header.interrupting, header.activity) = (false, None);

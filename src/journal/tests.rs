@@ -128,7 +128,8 @@ fn search_finds_the_same_before_and_after_indexing() {
     let (_folder, journal) = fresh();
     let line = "Call get_or_create() on the SessionCache, café 日本語";
     journal.commit(&[text(1, 0, 1, line), text(2, 0, 1, "other")]).unwrap();
-    let queries = ["session CALL", "get_or_create()", "or_cr", "cache", "ll", "CAFÉ", "日本語", "()"];
+    let queries =
+        ["session CALL", "get_or_create()", "or_cr", "cache", "ll", "CAFÉ", "日本語", "()"];
     for _ in 0..2 {
         for query in queries {
             assert_eq!(found(&journal, query).len(), 1, "{query}");

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{ApprovalId, Outcome, Pick, RateLimit};
+use super::{ApprovalId, Outcome, Pick, RateLimit, Work};
 use crate::cost::{Budget, Totals};
 
 pub type SessionId = u32;
@@ -64,14 +64,30 @@ pub struct Header {
     pub queue: Vec<String>,
     /// How many items the transcript has.
     pub items: u32,
+    pub work: Work,
 }
 
 impl Header {
+    pub const CHECKPOINTING: &str = "taking a checkpoint";
+
     /// After a crash or a failed turn. Agents word an exhausted quota in too many ways to pick it out.
     pub fn fallback_on_offer(&self) -> Option<&str> {
         let turn_failed =
             self.state == State::Idle && matches!(self.outcome, Some(Outcome::Failed(_)));
         self.fallback.as_deref().filter(|_| turn_failed || self.state == State::Failed)
+    }
+
+    /// Whether it is live in the same checkout as this folder.
+    pub fn occupies(&self, folder: &std::path::Path) -> bool {
+        self.state.is_live() && self.work.root.as_ref().is_some_and(|root| folder.starts_with(root))
+    }
+
+    /// For a session that starts where this one works.
+    pub fn crowding(&self) -> String {
+        format!(
+            "Session {} works in this folder too. A worktree (--worktree) would keep their changes apart.",
+            self.name
+        )
     }
 
     pub fn is_reconnecting(&self) -> bool {

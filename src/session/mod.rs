@@ -8,6 +8,7 @@ mod header;
 mod item;
 pub mod segment;
 mod transcript;
+mod work;
 
 pub use approval::{Answer, Approval, ApprovalId, Ask, Choice, Decider, Decision, Effect, Request};
 pub use event::{Event, Image, Intent, Outcome, RateLimit, Text, Thread, ToolCall};
@@ -17,3 +18,4 @@ pub use item::{
     Body, Change, Item, Level, Part, Position, Prose, Step, StepStatus, Tool, ToolKind, ToolStatus,
 };
 pub use transcript::Transcript;
+pub use work::{Checked, Size, Work};

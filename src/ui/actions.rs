@@ -4,7 +4,8 @@ use super::app::{App, Effect};
 use super::input::Key;
 use super::keymap::Action;
 use super::layers::{
-    self, Confirm, CostScreen, FindBar, Inbox, LineDialog, NewSessionDialog, Page, ReviewScreen,
+    self, ChangesScreen, CompareScreen, Confirm, CostScreen, FindBar, Inbox, LineDialog,
+    NewSessionDialog, Page, ReviewScreen,
 };
 use crate::hub::api::{Command, NewSession};
 use crate::session::{Control, Header, Level, Position, SessionId};
@@ -94,7 +95,13 @@ impl App {
 
     fn act_on_session(&mut self, action: Action, header: Header) {
         let (session, is_live) = (header.id, header.state.is_live());
-        let stop = move |close| move |app: &mut App| app.command(Command::Stop { session, close });
+        let stop = move |close| {
+            move |app: &mut App| {
+                app.call(Command::Stop { session, close }, |app, header: Header| {
+                    header.work.kept.into_iter().for_each(|kept| app.say(Level::Warning, kept));
+                })
+            }
+        };
         match action {
             Action::Interrupt if header.interrupting => {
                 let question = format!(
@@ -147,6 +154,12 @@ impl App {
                     Ok(())
                 },
             )),
+            Action::Changes => ChangesScreen::open(self, session),
+            Action::Undo | Action::Redo => {
+                ChangesScreen::open_undo(self, session, None, action == Action::Redo)
+            }
+            Action::Compare => CompareScreen::open(self, &header),
+            Action::Merge => layers::offer_merge(self, &header),
             Action::Switch => layers::switch_agent(self, &header),
             Action::Budget => layers::open_budget(self, &header),
             _ => {}

@@ -22,7 +22,7 @@ use crate::hub::api::{Command, Origin, Today};
 use crate::session::{ApprovalId, Level, SessionId};
 
 const TOAST: Duration = Duration::from_secs(4);
-const ERROR_TOAST: Duration = Duration::from_secs(10);
+const LONG_TOAST: Duration = Duration::from_secs(10);
 
 pub type Outcome = Result<Value, String>;
 type Then = Box<dyn FnOnce(&mut App, Outcome)>;
@@ -152,7 +152,7 @@ impl App {
     }
 
     pub fn say(&mut self, level: Level, text: impl Into<String>) {
-        let until = self.now + if level == Level::Error { ERROR_TOAST } else { TOAST };
+        let until = self.now + if level == Level::Info { TOAST } else { LONG_TOAST };
         self.toast = Some(Toast { level, text: text.into(), until });
     }
 

@@ -70,8 +70,11 @@ pub fn warning_rows(warnings: &[String], width: usize, theme: &Theme) -> Vec<Row
 
 /// `+2 −1`.
 pub fn counts(diffs: &[FileDiff], theme: &Theme) -> Vec<Span<'static>> {
-    let (added, removed) =
-        diffs.iter().fold((0, 0), |sum, file| (sum.0 + file.added, sum.1 + file.removed));
+    let size = crate::session::Size::of(diffs);
+    line_counts(size.added, size.removed, theme)
+}
+
+pub fn line_counts(added: usize, removed: usize, theme: &Theme) -> Vec<Span<'static>> {
     let added = (added > 0).then(|| Span::styled(format!("+{added}"), theme.added));
     let removed = (removed > 0).then(|| Span::styled(format!("−{removed}"), theme.removed));
     let gap = (added.is_some() && removed.is_some()).then(|| Span::raw(" "));

@@ -78,6 +78,14 @@ pub enum Action {
     Open,
     Period,
     Sort,
+    Changes,
+    Compare,
+    Merge,
+    Undo,
+    Redo,
+    Turn,
+    Comment,
+    Check,
 }
 
 /// Where keys are read.
@@ -88,6 +96,7 @@ pub enum Scope {
     Inbox,
     Review,
     Costs,
+    Compare,
     /// A page of text, such as the help.
     Page,
     /// A list or a text field. Its keys are fixed.
@@ -112,14 +121,17 @@ const COMPOSER: &[Scope] = &[Scope::Composer];
 const REVIEW: &[Scope] = &[Scope::Review];
 const COSTS: &[Scope] = &[Scope::Costs];
 const CARDS: &[Scope] = &[Scope::Deck, Scope::Inbox, Scope::Review];
-const LISTS: &[Scope] = &[Scope::Deck, Scope::Inbox, Scope::Review, Scope::Costs, Scope::Page];
-const SCREENS: &[Scope] = &[Scope::Inbox, Scope::Review, Scope::Costs, Scope::Page];
+const LISTS: &[Scope] =
+    &[Scope::Deck, Scope::Inbox, Scope::Review, Scope::Costs, Scope::Compare, Scope::Page];
+const SCREENS: &[Scope] = &[Scope::Inbox, Scope::Review, Scope::Costs, Scope::Compare, Scope::Page];
+const MEMBERS: &[Scope] = &[Scope::Deck, Scope::Compare];
 const EVERYWHERE: &[Scope] = &[
     Scope::Composer,
     Scope::Deck,
     Scope::Inbox,
     Scope::Review,
     Scope::Costs,
+    Scope::Compare,
     Scope::Page,
     Scope::Dialog,
 ];
@@ -173,8 +185,8 @@ const TABLE: &[(&str, &[Row])] = { use Action::*; &[
         ("to_deck", Back, COMPOSER, "esc", "To the deck"),
     ]),
     ("Moving and reading", &[
-        ("left", Left, DECK, "h left", "Previous session"),
-        ("right", Right, DECK, "l right", "Next session"),
+        ("left", Left, MEMBERS, "h left", "Previous session"),
+        ("right", Right, MEMBERS, "l right", "Next session"),
         ("zoom", Zoom, DECK, "z", "Zoom"),
         ("down", Down, LISTS, "j down", "Scroll down"),
         ("up", Up, LISTS, "k up", "Scroll up"),
@@ -190,6 +202,16 @@ const TABLE: &[(&str, &[Row])] = { use Action::*; &[
         ("find", Find, DECK, "/", "Search this session"),
         ("search", SearchAll, DECK, "F", "Search all sessions"),
     ]),
+    ("Changes", &[
+        ("changes", Changes, MEMBERS, "D", "All that the session changed"),
+        ("turn", Turn, REVIEW, "t", "There: one turn, or all"),
+        ("comment", Comment, REVIEW, "c", "There: comment on the line"),
+        ("undo", Undo, &[Scope::Deck, Scope::Review], "U", "Undo a turn's changes"),
+        ("redo", Redo, DECK, "ctrl-r", "Put back what was undone"),
+        ("compare", Compare, DECK, "=", "Compare sessions in worktrees"),
+        ("check", Check, &[Scope::Compare], "t", "There: run a check in each"),
+        ("merge", Merge, MEMBERS, "W", "Merge the worktree's work"),
+    ]),
     ("Review and costs", &[
         ("next_hunk", NextHunk, REVIEW, "]", "Next hunk"),
         ("previous_hunk", PreviousHunk, REVIEW, "[", "Previous hunk"),
@@ -198,7 +220,7 @@ const TABLE: &[(&str, &[Row])] = { use Action::*; &[
         ("split", Split, REVIEW, "s", "Unified or side by side"),
         ("more_context", MoreContext, REVIEW, "+ =", "More context"),
         ("less_context", LessContext, REVIEW, "-", "Less context"),
-        ("open", Open, &[Scope::Costs, Scope::Inbox], "enter", "Open the row"),
+        ("open", Open, &[Scope::Costs, Scope::Inbox, Scope::Compare], "enter", "Open the row"),
         ("period", Period, COSTS, "tab", "Today, 7 days or 30 days"),
         ("sort", Sort, COSTS, "s", "Sort by the next column"),
         ("back", Back, SCREENS, "esc q", "Back to the deck"),

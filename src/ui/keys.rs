@@ -169,23 +169,27 @@ impl App {
         };
         let (text, linked) = (pane.composer.take(), pane.linked);
         let receivers =
-            self.panes.iter_mut().filter(|(id, pane)| **id == from || linked && pane.linked);
-        let receivers = receivers.map(|(&id, pane)| {
-            pane.scrollback.follow();
-            (id, !pane.header.state.is_live())
-        });
-        for (session, is_stopped) in receivers.collect::<Vec<_>>() {
-            let (draft, wake) = (text.clone(), is_stopped.then(|| self.origin.clone()));
-            self.try_call(
-                Command::Send { session, text: text.clone(), steer, wake },
-                move |app, sent: Result<(), _>| {
-                    if let Err(cause) = sent {
-                        app.give_back(session, &draft);
-                        app.say(Level::Error, cause);
-                    }
-                },
-            );
+            self.panes.iter().filter(|(id, pane)| **id == from || linked && pane.linked);
+        for session in receivers.map(|(&id, _)| id).collect::<Vec<_>>() {
+            self.send_to(session, text.clone(), steer);
         }
+    }
+
+    /// A stopped session is resumed for it. If it is refused, it lands in the composer.
+    pub fn send_to(&mut self, session: SessionId, text: String, steer: bool) {
+        let Some(pane) = self.panes.get_mut(&session) else { return };
+        pane.scrollback.follow();
+        let (draft, wake) =
+            (text.clone(), (!pane.header.state.is_live()).then(|| self.origin.clone()));
+        self.try_call(
+            Command::Send { session, text, steer, wake },
+            move |app, sent: Result<(), _>| {
+                if let Err(cause) = sent {
+                    app.give_back(session, &draft);
+                    app.say(Level::Error, cause);
+                }
+            },
+        );
     }
 
     /// Puts a prompt back in its composer, before whatever has been typed since.

@@ -9,15 +9,18 @@ use ratatui::layout::{Rect, Size};
 
 use self::chrome::{Areas, Position};
 use super::diff::{Layout, Shape, View};
+use super::keymap::{Action, Scope};
+use super::look::{Hint, Look, cells, put, row, scrolled_to};
 use super::text::{Highlighter, paint};
 use super::theme::Theme;
-use crate::diff::{CONTEXT, FileDiff, MAX_CONTEXT};
+use crate::diff::{CONTEXT, FileDiff, Line, MAX_CONTEXT};
 
 const CONTEXT_STEPS: [usize; 4] = [CONTEXT, 10, 30, MAX_CONTEXT];
 /// From this width, the review opens side by side.
 const SPLIT_BY_DEFAULT: u16 = 140;
 /// Below this width, two columns would hold next to nothing.
 const MIN_SPLIT_WIDTH: u16 = 40;
+const POINTER_WIDTH: u16 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Move {
@@ -34,11 +37,51 @@ pub enum Move {
     LessContext,
 }
 
+impl Move {
+    pub fn of(action: Action) -> Option<Move> {
+        Some(match action {
+            Action::Down => Move::Lines(1),
+            Action::Up => Move::Lines(-1),
+            Action::PageDown => Move::Pages(1),
+            Action::PageUp => Move::Pages(-1),
+            Action::Top => Move::Top,
+            Action::Bottom => Move::Bottom,
+            Action::NextHunk => Move::NextHunk,
+            Action::PreviousHunk => Move::PreviousHunk,
+            Action::NextFile => Move::NextFile,
+            Action::PreviousFile => Move::PreviousFile,
+            Action::Split => Move::ToggleSplit,
+            Action::MoreContext => Move::MoreContext,
+            Action::LessContext => Move::LessContext,
+            _ => return None,
+        })
+    }
+
+    pub fn hints(files: usize, look: &Look) -> Vec<Hint> {
+        let key = |action| look.keymap.key(Scope::Review, action);
+        let pair = |first, second, label: &str| {
+            (format!("{} {}", key(first), key(second)), label.to_owned())
+        };
+        let mut hints = vec![pair(Action::Down, Action::Up, "scroll")];
+        if files > 0 {
+            hints.push(pair(Action::PreviousHunk, Action::NextHunk, "hunk"));
+            hints.extend((files > 1).then(|| (key(Action::NextFile), "file".to_owned())));
+            hints.extend([
+                (key(Action::Split), "split".to_owned()),
+                pair(Action::MoreContext, Action::LessContext, "context"),
+            ]);
+        }
+        hints
+    }
+}
+
 pub struct Review {
     layout: Layout,
     outdated: bool,
     /// The row that the user went to. It is at the top, unless the diff ends too soon for that.
     cursor: usize,
+    /// In a review that points at a row: the first row shown. The cursor moves within the view.
+    view: Option<usize>,
     /// `None` until the user chooses.
     split: Option<bool>,
     context_step: usize,
@@ -52,10 +95,21 @@ impl Review {
             layout: Layout::new(&[], Shape { width: 0, context: CONTEXT, view: View::Unified }),
             outdated: true,
             cursor: 0,
+            view: None,
             split: None,
             context_step: 0,
             size: Size::new(80, 24),
         }
+    }
+
+    /// A review with a marked row, for a comment.
+    pub fn pointing() -> Review {
+        Review { view: Some(0), ..Review::new() }
+    }
+
+    /// The file of the marked row, and its line unless it is a heading.
+    pub fn pointed<'a>(&self, files: &'a [FileDiff]) -> Option<(&'a FileDiff, Option<&'a Line>)> {
+        self.layout.line_on(self.cursor, files)
     }
 
     /// Lays the files out again before they are next used, and keeps the position.
@@ -75,6 +129,12 @@ impl Review {
         let previous =
             |rows: &[usize]| rows.iter().copied().rfind(|row| *row < cursor).unwrap_or(0);
         match step {
+            Move::Lines(lines) if self.view.is_some() => {
+                self.cursor =
+                    cursor.saturating_add_signed(lines).min(self.layout.len().saturating_sub(1));
+                self.view = Some(scrolled_to(self.cursor, self.view.unwrap_or(0), cells(height)));
+                return;
+            }
             Move::Lines(lines) => self.scroll(lines, height),
             Move::Pages(pages) => self.scroll(pages.saturating_mul(page), height),
             Move::Top => self.cursor = 0,
@@ -89,6 +149,7 @@ impl Review {
             }
             Move::LessContext => self.context_step = self.context_step.saturating_sub(1),
         }
+        self.view = self.view.map(|_| self.cursor);
     }
 
     pub fn draw(
@@ -111,6 +172,18 @@ impl Review {
         for (row, area) in rows.iter().zip(areas.code.rows()) {
             paint(row, area, buffer);
         }
+        if self.view.is_some() && !rows.is_empty() {
+            let marked = row(areas.code, self.cursor - top);
+            buffer.set_style(
+                Rect { width: marked.width.min(POINTER_WIDTH), ..marked },
+                theme.selection,
+            );
+            put(
+                ratatui::text::Line::styled("▌", theme.accent),
+                Rect { width: marked.width.min(1), ..marked },
+                buffer,
+            );
+        }
         let reached = |rows: &[usize]| rows.partition_point(|row| *row <= self.cursor);
         let position = Position {
             file: reached(&self.layout.files).saturating_sub(1),
@@ -128,7 +201,9 @@ impl Review {
     }
 
     fn top(&self, height: usize) -> usize {
-        self.cursor.min(self.layout.len().saturating_sub(height))
+        let top =
+            self.view.map_or(self.cursor, |view| scrolled_to(self.cursor, view, cells(height)));
+        top.min(self.layout.len().saturating_sub(height))
     }
 
     fn scroll(&mut self, rows: isize, height: usize) {

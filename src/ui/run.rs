@@ -144,7 +144,7 @@ impl Deck {
         for session in sessions {
             match link
                 .call::<Header>(Command::New {
-                    session: Box::new(session),
+                    session: Box::new(NewSession { group: first, ..session }),
                     origin: self.app.origin.clone(),
                 })
                 .await

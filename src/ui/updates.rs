@@ -108,8 +108,8 @@ impl App {
 
 /// What the user should be told of a change, if anything.
 fn news(before: &Header, after: &Header) -> Option<String> {
-    let finished =
-        after.last_completed_at != before.last_completed_at && after.state == State::Idle;
+    let finished = after.state == State::Idle
+        && (before.state == State::Working || after.last_completed_at != before.last_completed_at);
     let what = match (&after.outcome, after.state) {
         _ if after.pending.last() > before.pending.last() => "needs you",
         _ if after.held.is_some() && before.held.is_none() => "has reached a budget",

@@ -1,7 +1,8 @@
 //! A session's worktree: making it, knowing it again, and removing it when it holds no work.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
@@ -31,6 +32,17 @@ pub struct Checkout {
     pub copied: Vec<PathBuf>,
     /// It was made, and watchdeck has not removed it.
     pub exists: bool,
+    /// Its files were copied in and its set-up command has succeeded.
+    pub is_set_up: bool,
+}
+
+/// git fails on a worktree that another git is just making, so they are made one at a time.
+fn queue_for(source: &Path) -> Arc<tokio::sync::Mutex<()>> {
+    static QUEUES: Mutex<BTreeMap<PathBuf, Arc<tokio::sync::Mutex<()>>>> =
+        Mutex::new(BTreeMap::new());
+    let mut queues = QUEUES.lock().unwrap_or_else(PoisonError::into_inner);
+    queues.retain(|_, queue| Arc::strong_count(queue) > 1);
+    Arc::clone(queues.entry(source.to_owned()).or_default())
 }
 
 /// Letters, digits and single dashes, which are safe in a branch and in a path.
@@ -60,6 +72,8 @@ impl Checkout {
 
     /// Makes the worktree, and returns it with what the user should know about it.
     pub async fn make(mut self, store: &Store) -> Result<(Checkout, Vec<String>), String> {
+        let repository = queue_for(&self.source);
+        let _alone = repository.lock().await;
         let git = store.theirs.at(&self.source);
         let earlier = match self.target() {
             Some(target) => git.commit_of(&target).await?,
@@ -174,7 +188,9 @@ impl Checkout {
         let [mut work, _] = self.uncommitted(store).await?;
         let Checkout { source, folder, copied, .. } = self.clone();
         let edited = move |path: &PathBuf| differs(&source.join(path), &folder.join(path));
-        work.extend(aside(move || Ok(copied.into_iter().filter(edited).collect::<Vec<_>>())).await?);
+        work.extend(
+            aside(move || Ok(copied.into_iter().filter(edited).collect::<Vec<_>>())).await?,
+        );
         work.sort();
         work.dedup();
         let mut unmerged = store.theirs.call("rev-list --count --ignore-missing HEAD");

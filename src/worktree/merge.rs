@@ -13,7 +13,9 @@ impl Checkout {
     pub async fn merge(&self, store: &Store, subject: &str) -> Result<String, String> {
         self.verify(store).await?;
         let (branch, folder) = (&self.branch, self.folder.display());
-        let by_hand = format!("Commit the work in {folder}, then run `git merge {branch}` where you want it.");
+        let by_hand = format!(
+            "Commit the work in {folder}, then run `git merge {branch}` where you want it."
+        );
         let Some((from, target)) = self.from.as_ref().zip(self.target()) else {
             return Err(format!(
                 "This session started from a detached HEAD, so it has no branch to merge into. {by_hand}"
@@ -68,9 +70,8 @@ impl Checkout {
         }
         let [mut work, _] = self.uncommitted(store).await?;
         // The config's files are often secrets.
-        work.retain(|path| {
-            !self.copied.iter().any(|copied| path.starts_with(copied))
-        } || !self.source.join(path).exists());
+        let is_copy = |path: &PathBuf| self.copied.iter().any(|copied| path.starts_with(copied));
+        work.retain(|path| !is_copy(path) || !self.source.join(path).exists());
         let is_repository = |path: &&PathBuf| self.folder.join(path).join(".git").exists();
         let nested: Vec<_> = work.iter().filter(is_repository).collect();
         if !nested.is_empty() {
@@ -84,7 +85,8 @@ impl Checkout {
         if work.is_empty() && merging.is_none() {
             return Ok(tip.to_owned());
         }
-        let scratch = tempfile::tempdir_in(&store.folder).map_err(cannot("write", &store.folder))?;
+        let scratch =
+            tempfile::tempdir_in(&store.folder).map_err(cannot("write", &store.folder))?;
         let staging = git.clone().with("GIT_INDEX_FILE", scratch.path().join("index"));
         staging.call("read-tree").arg(tip).bytes().await?;
         // Deletions go first: a folder of theirs may have become a file or a link.

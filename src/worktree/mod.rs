@@ -3,6 +3,7 @@
 mod changes;
 mod checkout;
 mod git;
+mod history;
 mod listing;
 mod manifest;
 mod merge;
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 
 pub use checkout::Checkout;
 pub use git::without_repository;
+pub use history::{History, Turn};
 pub use manifest::Comparison;
 pub use store::Store;
 

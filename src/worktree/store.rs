@@ -33,7 +33,11 @@ pub struct Store {
 impl Store {
     pub fn new(data: &Path, session: u32, root: &Path, env: &Env, max_bytes: u64) -> Store {
         let folder = data.join("checkpoints").join(session.to_string());
-        let path: Env = env.iter().filter(|(name, _)| !name.as_encoded_bytes().starts_with(b"GIT_")).cloned().collect();
+        let path: Env = env
+            .iter()
+            .filter(|(name, _)| !name.as_encoded_bytes().starts_with(b"GIT_"))
+            .cloned()
+            .collect();
         let ours = Git::new(root, &path)
             .with("GIT_DIR", &folder)
             .with("GIT_WORK_TREE", root)

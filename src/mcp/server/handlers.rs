@@ -93,6 +93,7 @@ pub async fn start_session(call: Call) -> Result<Value> {
         cwd: call.get("cwd"),
         name: call.get("name"),
         settings: model.into_iter().collect(),
+        worktree: call.arguments["worktree"] == true,
         ..NewSession::default()
     });
     let header: Header = call.hub.call(Command::New { session, origin: call.origin }).await?;

@@ -112,6 +112,7 @@ const TOOLS: &[Definition] = &[
             optional("cwd", Kind::Text, "The folder to work in; this server's by default"),
             optional("name", Kind::Text, "A name for the session"),
             optional("model", Kind::Text, "A model other than the agent's default"),
+            optional("worktree", Kind::Flag, "Give it a branch and a git worktree of its own"),
         ],
         result: schema::session,
         handler: |call| Box::pin(handlers::start_session(call)),

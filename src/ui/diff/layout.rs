@@ -141,6 +141,22 @@ impl Layout {
         last.map_or(first.rows.start, |last| (first.rows.start + offset).min(last.rows.end - 1))
     }
 
+    /// Of two lines side by side, the new one.
+    pub fn line_on<'a>(
+        &self,
+        row: usize,
+        files: &'a [FileDiff],
+    ) -> Option<(&'a FileDiff, Option<&'a Line>)> {
+        let entry = self.entries_on(&(row..row + 1)).first()?;
+        let file = entry.anchor.file_in(files)?;
+        let index = match entry.part {
+            Part::Note(_) => None,
+            Part::Line { .. } => Some(entry.anchor.line),
+            Part::Pair { old, new, .. } => new.or(old),
+        };
+        Some((file, index.and_then(|index| file.lines.get(index))))
+    }
+
     pub(super) fn entries_on(&self, rows: &Range<usize>) -> &[Entry] {
         let from = self.entries.partition_point(|entry| entry.rows.end <= rows.start);
         let to = self.entries.partition_point(|entry| entry.rows.start < rows.end);

@@ -125,6 +125,7 @@ fn remark(file: &FileDiff) -> Option<&'static str> {
     let to_crlf = |line: &diff::Line| line.sign == Sign::Added && line.text.ends_with("\r\n");
     let is_blank = file.lines.is_empty() && file.cut == 0;
     Some(match (file.content, file.kind) {
+        (Content::TooLarge, _) => "Too large to show.",
         (Content::Binary, _) if is_blank => "A binary file: its content is not shown.",
         (Content::Binary, _) => "A binary file: only the agent's text is shown.",
         (Content::LineEndings, _) if file.lines.iter().any(to_crlf) => {

@@ -1,6 +1,8 @@
 //! Dialogs and full screens. The top layer takes all input.
 
 mod always;
+mod changes;
+mod compare;
 mod costs;
 mod dialogs;
 mod find;
@@ -17,6 +19,8 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 pub use self::always::AlwaysMenu;
+pub use self::changes::ChangesScreen;
+pub use self::compare::{CompareScreen, offer_merge};
 pub use self::costs::CostScreen;
 pub use self::dialogs::{Awaiting, Confirm, LineDialog};
 pub use self::find::FindBar;

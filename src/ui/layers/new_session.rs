@@ -33,6 +33,7 @@ pub struct NewSessionDialog {
     fields: [Editor; 2],
     /// The text field that has the keys, or else the list has them.
     field: Option<usize>,
+    worktree: bool,
     complaint: String,
 }
 
@@ -62,8 +63,16 @@ impl NewSessionDialog {
             first: 0,
             fields,
             field: None,
+            worktree: false,
             complaint: String::new(),
         });
+    }
+
+    /// The live session that already works in the chosen folder, if any.
+    fn occupant<'a>(&self, app: &'a App) -> Option<&'a str> {
+        let folder = app.origin.folder.join(expand_home(self.fields[0].text().trim()));
+        let other = app.panes.values().find(|pane| pane.header.occupies(&folder))?;
+        Some(&other.header.name)
     }
 
     fn session(&self, app: &App) -> Result<NewSession, String> {
@@ -78,6 +87,7 @@ impl NewSessionDialog {
             agent: agent.name.clone(),
             cwd: Some(folder),
             name,
+            worktree: self.worktree,
             ..NewSession::default()
         })
     }
@@ -117,6 +127,7 @@ impl Layer for NewSessionDialog {
             ("enter", "start"),
             ("↑↓", "agent"),
             ("tab", "next field"),
+            ("ctrl-t", "worktree"),
             ("ctrl-r", "carry on an earlier conversation"),
         ])
     }
@@ -126,6 +137,7 @@ impl Layer for NewSessionDialog {
         self.complaint.clear();
         match (key.event.code, common(key), self.field) {
             (_, Common::Cancel, _) => return Flow::Close,
+            _ if name_of(&key.event) == "ctrl-t" => self.worktree ^= true,
             (_, common, _) if common == Common::Confirm || resumes => match self.session(app) {
                 Ok(session) => {
                     if resumes {
@@ -170,11 +182,25 @@ impl Layer for NewSessionDialog {
     }
 
     fn draw(&mut self, app: &mut App, screen: Rect, buffer: &mut Buffer) -> Flow {
+        let (mark, about, style) = match (self.worktree, self.occupant(app)) {
+            (true, _) => ("☑", "its own branch and folder".into(), app.look.theme.ok),
+            (false, None) => {
+                ("☐", "ctrl-t gives it its own branch and folder".into(), app.look.theme.dim)
+            }
+            (false, Some(name)) => (
+                "☐",
+                format!("{name} works in this folder too: ctrl-t keeps them apart"),
+                app.look.theme.attention,
+            ),
+        };
         let (look, width) = (&mut app.look, inner_width(76, screen));
         let complaint = plain(&self.complaint, look.theme.error, width.into());
-        let height = self.agents.len().min(LISTED) + 1 + FIELDS.len() + complaint.len();
+        let height = self.agents.len().min(LISTED) + 2 + FIELDS.len() + complaint.len();
         let mut area = look.dialog("New session", (width, cells(height)), screen, buffer);
         put_rows(&complaint, take_bottom(&mut area, complaint.len()), buffer);
+        let toggle =
+            vec![span("Worktree  ", look.theme.dim), span(&format!("{mark} {about}"), style)];
+        put(toggle.into(), take_bottom(&mut area, 1), buffer);
         let fields = take_bottom(&mut area, FIELDS.len());
         let gap = take_bottom(&mut area, 1);
         self.first = scrolled_to(self.current, self.first, area.height);
@@ -207,8 +233,8 @@ impl Layer for NewSessionDialog {
             FIELDS.into_iter().zip(fields.rows()).enumerate()
         {
             put(span(label, look.theme.dim).into(), row, buffer);
-            let field =
-                Rect { x: row.x + 8, width: row.width.saturating_sub(8), ..row }.intersection(row);
+            let field = Rect { x: row.x + 10, width: row.width.saturating_sub(10), ..row }
+                .intersection(row);
             draw_field(
                 &mut self.fields[index],
                 self.field == Some(index),

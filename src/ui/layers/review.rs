@@ -60,10 +60,6 @@ impl Layer for ReviewScreen {
     }
 
     fn hints(&self, app: &App) -> Vec<Hint> {
-        let key = |action| app.look.keymap.key(Scope::Review, action);
-        let pair = |first, second, label: &str| {
-            (format!("{} {}", key(first), key(second)), label.to_owned())
-        };
         let (mut hints, diffs) = match &self.subject {
             Subject::Edit(diffs) => (Vec::new(), diffs.len()),
             Subject::Request(id, _) => app
@@ -72,35 +68,15 @@ impl Layer for ReviewScreen {
                 .map(|card| (card.hints(Scope::Review, &app.look), card.approval.diffs.len()))
                 .unwrap_or_default(),
         };
-        hints.push(pair(Action::Down, Action::Up, "scroll"));
-        if diffs > 0 {
-            hints.push(pair(Action::PreviousHunk, Action::NextHunk, "hunk"));
-            hints.extend((diffs > 1).then(|| (key(Action::NextFile), "file".to_owned())));
-            hints.extend([
-                (key(Action::Split), "split".to_owned()),
-                pair(Action::MoreContext, Action::LessContext, "context"),
-            ]);
-        }
+        hints.extend(Move::hints(diffs, &app.look));
         hints
     }
 
     fn key(&mut self, key: &Key, action: Option<Action>, app: &mut App) -> Flow {
-        let step = match (action, &self.subject) {
-            (Some(Action::Back), _) => return Flow::Close,
-            (Some(Action::Down), _) => Move::Lines(1),
-            (Some(Action::Up), _) => Move::Lines(-1),
-            (Some(Action::PageDown), _) => Move::Pages(1),
-            (Some(Action::PageUp), _) => Move::Pages(-1),
-            (Some(Action::Top), _) => Move::Top,
-            (Some(Action::Bottom), _) => Move::Bottom,
-            (Some(Action::NextHunk), _) => Move::NextHunk,
-            (Some(Action::PreviousHunk), _) => Move::PreviousHunk,
-            (Some(Action::NextFile), _) => Move::NextFile,
-            (Some(Action::PreviousFile), _) => Move::PreviousFile,
-            (Some(Action::Split), _) => Move::ToggleSplit,
-            (Some(Action::MoreContext), _) => Move::MoreContext,
-            (Some(Action::LessContext), _) => Move::LessContext,
-            (Some(action), &Subject::Request(id, _)) => {
+        let step = match (action.and_then(Move::of), action, &self.subject) {
+            (Some(step), ..) => step,
+            (_, Some(Action::Back), _) => return Flow::Close,
+            (_, Some(action), &Subject::Request(id, _)) => {
                 app.act_on_card(id, action, key);
                 return if app.is_open(id) { Flow::Stay } else { Flow::Close };
             }

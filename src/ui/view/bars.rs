@@ -172,6 +172,8 @@ impl App {
                 (!self.cards.is_empty(), Action::Inbox, "inbox"),
                 (true, Action::Compose, "prompt"),
                 (is_busy, Action::Interrupt, "interrupt"),
+                (pane.header.work.size.files > 0, Action::Changes, "changes"),
+                (pane.header.work.branch.is_some(), Action::Compare, "compare"),
                 (true, Action::New, "new"),
                 (
                     self.panes.len() > 1,

@@ -8,7 +8,7 @@ use ratatui::widgets::{Block, BorderType, Clear, Widget};
 
 use super::Status;
 use crate::cost::{Standing, short_count};
-use crate::session::{Asks, Header, Mode, SessionId, State};
+use crate::session::{Asks, Header, Mode, SessionId, State, Work};
 use crate::ui::app::App;
 use crate::ui::keymap::{Action, Scope};
 use crate::ui::look::{Look, badge, bold, put, put_ends, put_rows, row, span, take_bottom};
@@ -80,19 +80,15 @@ impl App {
         let (left, right) = if is_focused { ("┠", "┨") } else { ("├", "┤") };
         let line = format!("{left}{}{right}", "─".repeat(edge.width.into()));
         put(Line::styled(line, border), Rect { x: area.x, width: area.width, ..rule }, buffer);
-        let link = if pane.linked {
-            format!(" ⧉ prompts go to {} ", count(linked, "linked session"))
+        let left = if pane.linked {
+            let text = format!(" ⧉ prompts go to {} ", count(linked, "linked session"));
+            span(&text, bold(look.theme.working)).into()
         } else {
-            String::new()
+            work(&header.work, look)
         };
         let back = format!(" ↓ {} follows ", look.keymap.key(scope, Action::Bottom));
         let back = if pane.scrollback.is_following() { "" } else { &back };
-        put_ends(
-            span(&link, bold(look.theme.working)).into(),
-            span(back, look.theme.accent).into(),
-            rule,
-            buffer,
-        );
+        put_ends(left, span(back, look.theme.accent).into(), rule, buffer);
 
         let notes = notes(header, body.width.into(), scope, look);
         let most = usize::from(body.height / if pending.is_empty() { 2 } else { 6 });
@@ -172,6 +168,20 @@ fn title(
     let width = title.width();
     title.extend(forms.into_iter().find(|form| width + form.width() <= room));
     title
+}
+
+/// Its branch, and how much it has changed.
+fn work(Work { branch, size, .. }: &Work, look: &Look) -> Line<'static> {
+    let mut line = Line::from_iter(
+        branch.iter().map(|branch| span(&format!(" {branch} "), look.theme.link.not_underlined())),
+    );
+    if size.files > 0 {
+        let gap = if branch.is_some() { "·" } else { "" };
+        line.push_span(span(&format!("{gap} {} ", count(size.files, "file")), look.theme.dim));
+        line.extend(crate::ui::card::line_counts(size.added, size.removed, &look.theme));
+        line.extend((size.added + size.removed > 0).then(|| Span::raw(" ")));
+    }
+    line
 }
 
 /// The mode always shows, and loudly if the agent will not ask.
@@ -258,8 +268,8 @@ fn notes(header: &Header, width: usize, scope: Scope, look: &Look) -> Vec<Row> {
         rows.push(Row { line: look.hints(&hints, theme.accent, width), ..Row::default() });
         rows
     };
-    let is_stuck = look.clock.duration_since(header.heard_at).as_secs() >= 30
-        && header.state == State::Working;
+    let silence = look.clock.duration_since(header.heard_at).as_secs();
+    let is_stuck = silence >= 30 && header.state == State::Working;
     let mut rows = match (header.state, &header.held, &header.activity) {
         (State::Failed, ..) => offer(
             "",
@@ -279,6 +289,10 @@ fn notes(header: &Header, width: usize, scope: Scope, look: &Look) -> Vec<Row> {
         }
         (State::Working, ..) if header.interrupting => {
             offer("", theme.dim, &[(Action::Interrupt, "stop the agent instead")])
+        }
+        // It nearly always takes a moment, and a line that came and went would shake the pane.
+        (State::Working, _, Some(activity)) if activity == Header::CHECKPOINTING && silence < 1 => {
+            Vec::new()
         }
         (State::Working | State::Starting, _, Some(activity)) if activity != "stopping" => {
             plain(activity, theme.attention, width)

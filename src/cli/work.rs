@@ -1,0 +1,174 @@
+//! Commands about what sessions have done to their folders.
+
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::{Result, bail};
+use futures_util::future::join_all;
+use serde_json::{Value, json};
+
+use super::Client;
+use super::args::Form;
+use super::output::{print, print_json, print_table, remark, session_object};
+use crate::cost::short_count;
+use crate::diff::{FileDiff, unified};
+use crate::hub::api::{Changes, Command, Undo};
+use crate::session::Header;
+use crate::words::{count, duration};
+
+fn changes_object(changes: &Changes) -> Value {
+    let file = |file: &FileDiff| json!({"path": file.path, "kind": file.kind, "added": file.added, "removed": file.removed});
+    json!({
+        "root": changes.root,
+        "turn": changes.turn,
+        "files": changes.diffs.iter().map(file).collect::<Value>(),
+        "diff": unified(&changes.diffs),
+        "warnings": changes.remarks,
+    })
+}
+
+fn print_files(diffs: &[FileDiff]) -> Result<()> {
+    let row = |file: &FileDiff| {
+        vec![
+            file.path.clone(),
+            format!("+{}", file.added),
+            format!("-{}", file.removed),
+            file.label(),
+        ]
+    };
+    print_table(&["FILE", ">ADDED", ">REMOVED", ""], diffs.iter().map(row))
+}
+
+fn print_diff(diffs: &[FileDiff]) -> Result<()> {
+    unified(diffs).strip_suffix('\n').map_or(Ok(()), print)
+}
+
+fn agrees(question: &str) -> Result<bool> {
+    write!(io::stderr(), "{question} [y/N] ")?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+}
+
+impl Client {
+    pub(super) async fn diff(
+        &self,
+        name: &str,
+        turn: Option<u32>,
+        stat: bool,
+        form: Form,
+    ) -> Result<()> {
+        let (hub, header) = self.find(name).await?;
+        let changes: Changes = hub.call(Command::Diff { session: header.id, turn }).await?;
+        if form.json {
+            return print_json(&changes_object(&changes));
+        }
+        if stat { print_files(&changes.diffs) } else { print_diff(&changes.diffs) }?;
+        changes.remarks.iter().for_each(|text| remark(text));
+        if changes.diffs.is_empty() {
+            remark("No changes.");
+        }
+        Ok(())
+    }
+
+    pub(super) async fn undo(&self, name: &str, mut undo: Undo, form: Form) -> Result<()> {
+        let (hub, header) = self.find(name).await?;
+        let command = |undo| Command::Undo { session: header.id, undo, origin: self.origin() };
+        let mut changes: Changes = hub.call(command(undo)).await?;
+        let (turn, files) = (changes.turn.unwrap_or_default(), count(changes.diffs.len(), "file"));
+        if !form.json {
+            print_diff(&changes.diffs)?;
+            changes.remarks.iter().for_each(|text| remark(text));
+        }
+        let verb = if undo.redo { "Restore" } else { "Undo" };
+        if !undo.applies && !form.json && io::stdin().is_terminal() {
+            if !agrees(&format!("{verb} turn {turn}, with these changes to {files}?"))? {
+                bail!("Nothing was changed.");
+            }
+            undo = Undo { turn: changes.turn, applies: true, ..undo };
+            changes = hub.call(command(undo)).await?;
+        }
+        if form.json {
+            let mut object = changes_object(&changes);
+            object["applied"] = undo.applies.into();
+            print_json(&object)?;
+        }
+        match undo {
+            Undo { applies: false, .. } => {
+                bail!(
+                    "Nothing was changed. To {} turn {turn} as shown, add --yes.",
+                    verb.to_lowercase()
+                )
+            }
+            Undo { redo: true, .. } => remark(&format!("Turn {turn} was restored: {files}.")),
+            _ => remark(&format!(
+                "Turn {turn} was undone: {files}. `watchdeck undo {} --redo` puts it back.",
+                header.id
+            )),
+        }
+        Ok(())
+    }
+
+    pub(super) async fn merge(&self, name: &str, form: Form) -> Result<()> {
+        let (hub, header) = self.find(name).await?;
+        let done: String =
+            hub.call(Command::Merge { session: header.id, origin: self.origin() }).await?;
+        if !form.json {
+            return print(&done);
+        }
+        remark(&done);
+        print_json(&session_object(&self.find(name).await?.1))
+    }
+
+    pub(super) async fn compare(
+        &self,
+        names: &[String],
+        check: Option<String>,
+        form: Form,
+    ) -> Result<()> {
+        let (hub, mut members) = (self.hub().await?, Vec::new());
+        for name in names {
+            members.push(hub.call::<Header>(Command::Find { name: name.clone() }).await?);
+        }
+        if let [only] = members.as_slice()
+            && let Some(group) = only.work.group
+        {
+            members = hub.call(Command::List { all: true }).await?;
+            members.retain(|header| header.work.group == Some(group));
+        }
+        let measure = async |session| -> Result<Header> {
+            hub.call::<Changes>(Command::Diff { session, turn: None }).await?;
+            match check.clone() {
+                Some(command) => {
+                    hub.call(Command::Check { session, command, origin: self.origin() }).await
+                }
+                None => hub.call(Command::Find { name: session.to_string() }).await,
+            }
+        };
+        let members = join_all(members.iter().map(|header| measure(header.id))).await;
+        let members = members.into_iter().collect::<Result<Vec<_>>>()?;
+        if form.json {
+            return print_json(&members.iter().map(session_object).collect::<Value>());
+        }
+        let row = |Header { id, name, state, totals, work, .. }: &Header| {
+            vec![
+                id.to_string(),
+                name.clone(),
+                state.to_string(),
+                work.size.files.to_string(),
+                format!("+{} -{}", work.size.added, work.size.removed),
+                duration(work.millis),
+                short_count(totals.tokens.total()),
+                totals.cost_label(),
+                work.check.as_ref().map_or("", |check| check.word()).to_owned(),
+                work.branch.clone().unwrap_or_default(),
+            ]
+        };
+        print_table(
+            &[
+                ">ID", "NAME", "STATE", ">FILES", ">LINES", ">TIME", ">TOKENS", ">COST", "CHECK",
+                "BRANCH",
+            ],
+            members.iter().map(row),
+        )
+    }
+}

@@ -1,0 +1,100 @@
+//! Which turns of a session changed files, and which of those are undone.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Checkout, Comparison, Store};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct History {
+    pub checkout: Option<Checkout>,
+    /// The turn whose first checkpoint is stored, and whose second is not.
+    pub open: Option<Turn>,
+    pub turns: Vec<Turn>,
+    /// In the order in which they were undone.
+    pub undone: Vec<u32>,
+    /// The undone turns that the agent knows of.
+    pub told: Vec<u32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Turn {
+    pub number: u32,
+    pub began: Timestamp,
+    /// A few of its files, for a sentence.
+    pub files: String,
+    /// Why some of its changes may not be the agent's.
+    pub doubt: Option<String>,
+}
+
+impl History {
+    /// The turn that an undo, or the undoing of an undo, is about.
+    pub fn pick(&self, number: Option<u32>, redo: bool) -> Result<&Turn, String> {
+        let is_undone = |turn: &Turn| self.undone.contains(&turn.number);
+        let number = match (number, redo) {
+            (Some(number), _) => number,
+            (None, true) => *self.undone.last().ok_or("No turn of this session is undone.")?,
+            (None, false) => {
+                let last = self.turns.iter().rfind(|turn| !is_undone(turn));
+                last.ok_or("There is nothing to undo: no turn has changes in a checkpoint.")?.number
+            }
+        };
+        match self.turns.iter().find(|turn| turn.number == number) {
+            None => Err(format!("Turn {number} has no changes in a checkpoint.")),
+            Some(turn) if is_undone(turn) == redo => Ok(turn),
+            Some(_) if redo => Err(format!("Turn {number} is not undone.")),
+            Some(_) => Err(format!("Turn {number} is already undone.")),
+        }
+    }
+
+    /// The turns that have something to show.
+    pub fn numbers(&self) -> Vec<u32> {
+        self.turns.iter().chain(&self.open).map(|turn| turn.number).collect()
+    }
+
+    /// What one turn changed, or else the whole session.
+    pub async fn changes(&self, store: &Store, turn: Option<u32>) -> Result<Comparison, String> {
+        let running = self.open.as_ref().map(|open| open.number);
+        match turn {
+            Some(_) if turn == running => return store.turn_so_far().await,
+            Some(number) if self.numbers().contains(&number) => return store.turn(number).await,
+            Some(_) => return Ok(Comparison::default()),
+            None => {}
+        }
+        if let Some(checkout) = self.checkout.as_ref().filter(|checkout| checkout.is_set_up) {
+            checkout.verify(store).await?;
+            return store.since_start().await;
+        }
+        // In a shared folder, what happened between turns is not the session's.
+        let mut all = Comparison::default();
+        for turn in self.turns.iter().filter(|turn| !self.undone.contains(&turn.number)) {
+            all.extend(store.turn(turn.number).await?);
+        }
+        if running.is_some() {
+            all.extend(store.turn_so_far().await?);
+        }
+        Ok(all)
+    }
+
+    /// What the agent has yet to hear of undoing and restoring. It then counts as told.
+    pub fn take_news(&mut self) -> String {
+        let news = |turn: &Turn| {
+            let Turn { number, files, .. } = turn;
+            match (self.undone.contains(number), self.told.contains(number)) {
+                (true, false) => Some(format!(
+                    "[I undid the changes that you made to files in turn {number}. These are \
+                     again as they were before it: {files}.]\n\n"
+                )),
+                (false, true) => Some(format!(
+                    "[I restored the changes from turn {number} that I had undone: {files}.]\n\n"
+                )),
+                _ => None,
+            }
+        };
+        let news = self.turns.iter().filter_map(news).collect();
+        self.told.clone_from(&self.undone);
+        news
+    }
+}
