@@ -19,15 +19,34 @@ const PERMISSION: &str = "OPENCODE_PERMISSION";
 const CONFIG_CONTENT: &str = "OPENCODE_CONFIG_CONTENT";
 /// Each tool, and a pattern for its name: a key that the user has used would keep its old place.
 const TOOLS: [(&str, &str); 2] = [("edit", "edi?"), ("bash", "bas?")];
+/// A rule for no tool. If it comes back, our variables reach opencode, which ssh for one prevents.
+const PROBE: &str = "watchdeck-probe";
 const MAX_CONFIG_BYTES: u64 = 16 << 20;
 
 pub async fn make_it_ask(launch: &mut Launch) {
     let config = match timeout(CALL_TIMEOUT, resolved_config(launch)).await {
+        Ok(Some(config)) if config["permission"][PROBE].is_null() => {
+            return launch.diagnostics.note(
+                "the command does not pass OPENCODE_PERMISSION on, so opencode keeps its own settings",
+            );
+        }
         Ok(Some(config)) => config,
+        _ if launch.agent.remote => {
+            return launch
+                .diagnostics
+                .note("`debug config` gave nothing, so opencode keeps its own settings");
+        }
         _ => {
             launch.diagnostics.note("`debug config` gave nothing, so opencode's files were read");
             config_from_files(launch)
         }
+    };
+    let servers: Vec<&str> =
+        launch.opening.servers.iter().map(|handed| handed.server.name.as_str()).collect();
+    let asking_rules = |layers: &[&Value]| {
+        let mut rules = asking_rules(layers);
+        rules.extend(servers.iter().flat_map(|server| server_rules(server, layers)));
+        rules
     };
     let mut permission = as_rules(&json_variable(launch, PERMISSION));
     permission.extend(asking_rules(&[&config["permission"]]));
@@ -49,7 +68,11 @@ pub async fn make_it_ask(launch: &mut Launch) {
 async fn resolved_config(launch: &Launch) -> Option<Value> {
     let acp = launch.agent.command.iter().rposition(|word| word == "acp")?;
     let command = [&launch.agent.command[..acp], &["debug".into(), "config".into()]].concat();
-    let spawned = Process::spawn(&command, &launch.env, &launch.local_folder, &launch.diagnostics);
+    let mut probing = as_rules(&json_variable(launch, PERMISSION));
+    probing.insert(PROBE.into(), "ask".into());
+    let env =
+        [launch.env.as_slice(), &[(PERMISSION.into(), json!(probing).to_string().into())]].concat();
+    let spawned = Process::spawn(&command, &env, &launch.local_folder, &launch.diagnostics);
     let (mut process, pipes) = spawned.await.ok()?;
     drop(pipes.input);
     let mut text = String::new();
@@ -120,11 +143,9 @@ fn as_rules(value: &Value) -> Map<String, Value> {
 /// The user's rules for each tool in their order, with every "allow" turned into "ask".
 fn asking_rules(layers: &[&Value]) -> Map<String, Value> {
     let for_tool = |(tool, key): (&str, &str)| {
-        let names_tool =
-            |name: &String| Glob::new(name).is_ok_and(|g| g.compile_matcher().is_match(tool));
         let mut rules = Map::from_iter([("*".to_owned(), json!("ask"))]);
         let entries = layers.iter().flat_map(|layer| as_rules(layer));
-        for (_, patterns) in entries.filter(|(name, _)| names_tool(name)) {
+        for (_, patterns) in entries.filter(|(name, _)| matches(name, tool)) {
             for (pattern, action) in as_rules(&patterns) {
                 rules.shift_remove(&pattern);
                 rules.insert(pattern, json!(if action == "deny" { "deny" } else { "ask" }));
@@ -135,6 +156,31 @@ fn asking_rules(layers: &[&Value]) -> Map<String, Value> {
     TOOLS.map(for_tool).into_iter().collect()
 }
 
+fn matches(pattern: &str, name: &str) -> bool {
+    Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(name))
+}
+
+/// The same for the tools of an MCP server, each of which opencode names `SERVER_TOOL`.
+fn server_rules(server: &str, layers: &[&Value]) -> Map<String, Value> {
+    let (prefix, all) = (format!("{server}_"), format!("{server}_***"));
+    let mut rules = Map::from_iter([(all.clone(), json!("ask"))]);
+    for (name, patterns) in layers.iter().flat_map(|layer| as_rules(layer)) {
+        let denies = as_rules(&patterns).values().any(|action| action == "deny");
+        let key = match name.strip_prefix(&prefix) {
+            _ if name.ends_with('*') && matches(&name, &prefix) => all.clone(),
+            Some(tool) => format!("{server}?{tool}"),
+            None if denies && name.starts_with('*') => format!("{prefix}*{name}"),
+            None if denies && name.starts_with(&server[..1]) && name.contains('*') => {
+                name.replacen('*', "***", 1)
+            }
+            None => continue,
+        };
+        rules.shift_remove(&key);
+        rules.insert(key, json!(if denies { "deny" } else { "ask" }));
+    }
+    rules
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -143,6 +189,17 @@ mod tests {
     fn check(user: Value, edit: &str, bash: &str) {
         let rules = json!(asking_rules(&[&user])).to_string();
         assert_eq!(rules, format!(r#"{{"edi?":{edit},"bas?":{bash}}}"#));
+    }
+
+    #[test]
+    fn a_handed_server_asks_but_for_the_tools_that_the_user_denies() {
+        let rules = |user: Value| json!(server_rules("hub", &[&user])).to_string();
+        assert_eq!(rules(json!({"edit": "deny"})), r#"{"hub_***":"ask"}"#);
+        assert_eq!(
+            rules(json!({"*": "deny", "hub_get": "allow"})),
+            r#"{"hub_***":"deny","hub?get":"ask"}"#
+        );
+        assert_eq!(rules(json!({"*_rm": "deny"})), r#"{"hub_***":"ask","hub_**_rm":"deny"}"#);
     }
 
     #[test]

@@ -15,7 +15,8 @@ use crate::words::local_time;
 
 impl Client {
     pub(super) async fn approvals(&self, form: Form) -> Result<()> {
-        let approvals: Vec<Approval> = self.hub().await?.call(Command::Approvals {}).await?;
+        let approvals: Vec<Approval> =
+            self.hub().await?.call(Command::Approvals { shows: true }).await?;
         if form.json {
             return print_json(&approvals.iter().map(approval_object).collect::<Vec<_>>());
         }
@@ -54,7 +55,7 @@ impl Client {
         form: Form,
     ) -> Result<()> {
         let hub = self.hub().await?;
-        let approvals: Vec<Approval> = hub.call(Command::Approvals {}).await?;
+        let approvals: Vec<Approval> = hub.call(Command::Approvals { shows: false }).await?;
         let Some(approval) = approvals.iter().find(|approval| approval.id == id) else {
             // The hub knows why it is not open, and no request ever has this revision.
             return answer(&hub, id, u32::MAX, Answer::Choose(usize::MAX), None, form).await;

@@ -130,7 +130,9 @@ fn markdown(item: &Item, text: &str) -> String {
         Body::Tool(tool) => {
             let exit = tool.exit_code.map(|code| format!("exit {code}"));
             let notes = [
-                Some(tool.status.word().to_owned()),
+                Some(tool.status.word().to_owned()).filter(|word| {
+                    tool.decision.as_ref().is_none_or(|decision| decision.verdict() != word)
+                }),
                 exit,
                 tool.decision.as_ref().map(ToString::to_string),
             ];

@@ -24,7 +24,7 @@ use crate::config::Paths;
 use crate::hub::api::{Command, NewSession, Origin, Undo};
 use crate::hub::{self, Link};
 use crate::printable::printable;
-use crate::session::{Control, Header};
+use crate::session::{Control, Header, Mode};
 use crate::{agent, demo, ui};
 
 /// Runs the program with this process's arguments.
@@ -90,6 +90,8 @@ async fn open_deck(Cli { agents, prompt, options, .. }: Cli) -> Result<()> {
 
 fn new_session(agent: &str, options: Options, prompt: Option<String>) -> NewSession {
     let Options { cwd, name, model, effort, mode, worktree, budget, agent_args, thread } = options;
+    let mode = mode
+        .map(|mode| Some(mode.to_lowercase()).filter(|ours| Mode::is_ours(ours)).unwrap_or(mode));
     let settings = [(Control::MODEL, model), (Control::EFFORT, effort), (Control::MODE, mode)];
     NewSession {
         agent: agent.to_owned(),

@@ -202,7 +202,14 @@ impl Client {
 
     pub(super) async fn log(&self, name: &str) -> Result<()> {
         let (hub, header) = self.find(name).await?;
-        print(hub.call::<String>(Command::Diagnostics { session: header.id }).await?.trim_end())
+        let text: String = hub.call(Command::Diagnostics { session: header.id }).await?;
+        if !text.is_empty() {
+            return print(text.trim_end());
+        }
+        remark(
+            "The hub holds no stderr of this session: it is kept in memory, while the session is open.",
+        );
+        header.failure.as_deref().map_or(Ok(()), print)
     }
 
     pub(super) async fn search(&self, text: String, form: Form) -> Result<()> {

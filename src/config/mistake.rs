@@ -9,6 +9,17 @@ use crate::printable::printable;
 pub struct Mistake(String);
 
 impl Mistake {
+    /// For a value that is checked after the file was read.
+    pub fn at_key(path: &Path, table: &str, key: &str, cause: &str) -> Mistake {
+        let text = std::fs::read_to_string(path).unwrap_or_default();
+        let start =
+            || Some(toml_edit::Document::parse(&text).ok()?.get(table)?.get(key)?.span()?.start);
+        match start() {
+            Some(start) => Mistake::at(path, &text, start, cause),
+            None => Mistake::in_file(path, cause.into()),
+        }
+    }
+
     pub(super) fn in_file(path: &Path, cause: String) -> Mistake {
         Mistake(format!("{}: {cause}", path.display()))
     }

@@ -48,6 +48,11 @@ impl Budget {
         self.uses(spent).map(standing).max().unwrap_or_default()
     }
 
+    /// Whether it is in dollars alone, and some of the spend has no price in dollars.
+    pub fn is_blind(self, spent: &Totals) -> bool {
+        self.usd.is_some() && self.tokens.is_none() && spent.unpriced > 0
+    }
+
     /// A limit that leaves as much room again, to offer when this one is reached.
     pub fn raised(self, spent: &Totals) -> Budget {
         Budget {

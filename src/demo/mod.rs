@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 pub use self::actor::act;
-use crate::config::Paths;
+use crate::config::{Config, Paths};
 use crate::hub::Link;
 use crate::hub::api::{Command, NewSession};
 use crate::{ancestry, ui};
@@ -70,6 +70,16 @@ fn scripts() -> Result<Scripts> {
     Ok(toml::from_str(include_str!("../../assets/demo/scripts.toml"))?)
 }
 
+/// The user's own theme and keys, as config text, unless those have a mistake.
+fn own_looks(demo: &Paths) -> Option<String> {
+    let own = Paths::find().ok()?;
+    ui::check_config(&Config::load(&own.config).ok()?, &own).ok()?;
+    let mut tables: toml::Table = fs::read_to_string(&own.config).ok()?.parse().ok()?;
+    tables.retain(|name, _| ["ui", "keys"].contains(&name));
+    std::os::unix::fs::symlink(own.themes(), demo.themes()).ok()?;
+    Some(tables.to_string())
+}
+
 pub async fn open() -> Result<()> {
     let home = tempfile::Builder::new().prefix("watchdeck-demo-").tempdir()?;
     let (paths, project) = (Paths::under(home.path()), home.path().canonicalize()?.join("shop"));
@@ -86,7 +96,10 @@ pub async fn open() -> Result<()> {
             toml::Value::from(vec![program.as_str(), "demo-agent", &script.name, &folder]);
         format!("[agents.{}]\ncommand = {command}\n", script.name)
     };
-    fs::write(&paths.config, agents.iter().map(table).collect::<String>())?;
+    fs::write(
+        &paths.config,
+        agents.iter().map(table).chain(own_looks(&paths)).collect::<String>(),
+    )?;
     let session = |script: Script| NewSession {
         agent: script.name,
         name: Some(script.session),

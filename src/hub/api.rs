@@ -147,8 +147,10 @@ pub enum Command {
         after: i64,
         wait: bool,
     },
-    /// [`Approval`]s, oldest first.
-    Approvals {},
+    /// [`Approval`]s, oldest first. `shows` says that they are printed for the user.
+    Approvals {
+        shows: bool,
+    },
     /// One page of decisions.
     Decisions {
         from: ApprovalId,
@@ -297,7 +299,7 @@ impl Command {
                 | Search { .. }
                 | Seek { .. }
                 | Events { .. }
-                | Approvals {}
+                | Approvals { .. }
                 | Decisions { .. }
                 | Diagnostics { .. }
                 | Spend(_)

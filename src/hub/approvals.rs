@@ -21,6 +21,8 @@ use crate::session::{
 /// A request that waits for its answer.
 pub struct Open {
     pub approval: Approval,
+    /// The last revision that the command line has printed.
+    pub listed: u32,
     key: u64,
     tool: Option<String>,
     edits: Vec<Edit>,
@@ -250,8 +252,16 @@ impl Hub {
             choices,
             ..Approval::default()
         };
-        let mut open =
-            Open { approval, key, tool, edits, also_grants, is_trusted_read, targets: Vec::new() };
+        let mut open = Open {
+            approval,
+            listed: 0,
+            key,
+            tool,
+            edits,
+            also_grants,
+            is_trusted_read,
+            targets: Vec::new(),
+        };
         open.resolve(&setting.place);
         open.approval.warnings = open.own_warnings(&setting.place, setting.remote);
         open.approval.warnings.extend(self.clashes(&open));
@@ -398,10 +408,12 @@ impl Hub {
         let session_id = found.ok_or_else(|| self.why_not_open(id))?;
         self.recheck(session_id, id);
         let session = self.sessions.get_mut(&session_id).ok_or("The session has gone")?;
-        let approval = &session.requests[&id].approval;
+        let Open { approval, listed, .. } = &session.requests[&id];
         match &answer {
             Answer::Decline => {}
-            _ if approval.revision != revision => {
+            _ if approval.revision != revision
+                || by == Decider::CommandLine && *listed != revision =>
+            {
                 return Err(
                     "The file has changed since that diff was shown. Look again before you accept."
                         .into(),

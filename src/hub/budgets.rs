@@ -68,6 +68,15 @@ impl Session {
         let own = self.record.budget.or(setting.config.config.session_budget);
         let spent = self.record.meter.totals();
         let budgets = [("session", own, &spent), ("daily", today.budget, &today.totals)];
+        let is_blind =
+            own.is_blind(&spent) || today.budget.is_blind(&spent) && own.tokens.is_none();
+        if is_blind && !self.was_blind {
+            let message = "Its model is unpriced, so a budget in dollars cannot stop it. Price the \
+                           model under [prices] in the config, or set a budget in tokens.";
+            self.tell_user("budget", message, batch);
+            self.notice(Level::Warning, message);
+        }
+        self.was_blind = is_blind;
         let mut held = None;
         for (index, (name, budget, spent)) in budgets.into_iter().enumerate() {
             let (standing, used) = (budget.standing(spent), || used(budget, spent));

@@ -183,11 +183,8 @@ impl Session {
                 count(header.turns as usize, "turn")
             ));
         }
-        let needs_turns = turn.is_some() || history.checkout.is_none();
-        if needs_turns && !self.chores.settings.enabled && history.turns.is_empty() {
-            return Err(
-                "Checkpoints are switched off in the config, so no changes were recorded.".into()
-            );
+        if turn.is_some() || history.checkout.is_none() {
+            self.check_recorded()?;
         }
         let work = move |store, history: crate::worktree::History| async move {
             let changes = history.changes(&store, turn).await?;
@@ -206,6 +203,15 @@ impl Session {
             }
             changes
         })
+    }
+
+    fn check_recorded(&self) -> Result<(), String> {
+        if !self.chores.settings.enabled && self.record.history.turns.is_empty() {
+            return Err(
+                "Checkpoints are switched off in the config, so no changes were recorded.".into()
+            );
+        }
+        Ok(())
     }
 
     /// Refuses while the agent may be changing files.
@@ -227,6 +233,7 @@ impl Session {
     ) -> Result<(), String> {
         let root = self.root()?;
         self.check_at_rest("undo")?;
+        self.check_recorded()?;
         let Undo { turn, redo, applies } = undo;
         let work = move |store: crate::worktree::Store, history: crate::worktree::History| async move {
             let Turn { number, began, doubt, .. } = history.pick(turn, redo)?.clone();

@@ -208,6 +208,12 @@ impl Hub {
         let config = Followed::load(&origin.config).map_err(|mistake| mistake.to_string())?;
         let agent = config.config.agent(&new.agent)?.clone();
         let cwd = session_folder(new.cwd.as_deref(), &origin, agent.remote)?;
+        if agent.address.is_some() && !new.agent_args.is_empty() {
+            return Err(format!(
+                "{} is reached at an address, so it takes no --agent-arg",
+                agent.name
+            ));
+        }
         let id = self.last_session + 1;
         let name = match &new.name {
             Some(name) => self.check_name(name, id)?,

@@ -73,8 +73,15 @@ impl Hub {
                 events if events.is_empty() && wait => Ok(Handled::When(Until::EventAfter(after))),
                 events => reply(&events),
             },
-            Command::Approvals {} => {
+            Command::Approvals { shows } => {
                 self.recheck_requests();
+                if shows && !self.clients.is_agent(caller.client) {
+                    let requests = self
+                        .sessions
+                        .values_mut()
+                        .flat_map(|session| session.requests.values_mut());
+                    requests.for_each(|open| open.listed = open.approval.revision);
+                }
                 reply(&self.open_approvals())
             }
             Command::Decisions { from } => reply(&self.journal.decisions_from(from)?),

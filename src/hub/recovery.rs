@@ -47,7 +47,7 @@ impl Hub {
                 session.post(unfinished, now, &mut self.batch);
                 session.notice(
                     Level::Warning,
-                    "The hub ended unexpectedly, and this session's agent with it",
+                    "The hub ended unexpectedly, which stopped this session",
                 );
                 session.end_turn(Outcome::Interrupted, now, &mut self.batch);
                 let header = &mut session.record.header;

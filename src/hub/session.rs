@@ -78,6 +78,8 @@ pub struct Session {
     pub idle_since: Instant,
     /// How it stood against its own budget and the day's when it was last told.
     pub standing: [Standing; 2],
+    /// It was told that a budget in dollars does not see its spend.
+    pub was_blind: bool,
     pub chores: super::chores::Chores,
     pub watch: super::checkpoints::Watch,
     pub stage: Stage,
@@ -105,6 +107,7 @@ impl Session {
             tied_to: None,
             idle_since: Instant::now(),
             standing: Default::default(),
+            was_blind: false,
             chores: Default::default(),
             watch: Default::default(),
             stage: Stage::Resting,
@@ -232,7 +235,8 @@ impl Session {
             Event::Notice(level, text) => self.notice(level, text),
             Event::SignedOut(cause) => self.notice(Level::Error, cause),
             Event::Spawned { pid } => header.pid = Some(pid),
-            Event::Ready { thread, version, resumable } => {
+            Event::Ready { thread, version, resumable, meters_mid_turn } => {
+                header.meters_mid_turn |= meters_mid_turn;
                 self.became_ready(thread, version, resumable, batch)
             }
             Event::Mode(mode) => header.mode = mode,

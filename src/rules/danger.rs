@@ -10,7 +10,6 @@ const TEARS_DOWN: &str = "deletes infrastructure";
 
 const DESTRUCTIVE: &[(&[&str], &str)] = &[
     (&["rm", "-r"], "deletes folders and all they hold"),
-    (&["rm", "-R"], "deletes folders and all they hold"),
     (&["rm"], DELETES),
     (&["unlink"], DELETES),
     (&["shred"], DELETES),

@@ -59,9 +59,24 @@ pub fn resembles(command: &[String], pattern: &[impl AsRef<str>]) -> bool {
     let ([program, arguments @ ..], [wanted, rest @ ..]) = (command, pattern) else { return false };
     let (options, operands): (Vec<&str>, Vec<&str>) =
         rest.iter().map(AsRef::as_ref).partition(|word| is_option(word));
+    let is_rm = program_name(program) == "rm";
+    let respelled: Vec<String> =
+        arguments.iter().filter(|_| is_rm).map(|word| rm_option(word)).collect();
+    let has = |option: &&str| {
+        has_option(arguments, option) || is_rm && has_option(&respelled, &rm_option(option))
+    };
     program_name(program) == program_name(wanted.as_ref())
-        && options.iter().all(|option| has_option(arguments, option))
+        && options.iter().all(has)
         && starts_with_operands(arguments, &operands)
+}
+
+/// `rm` has several spellings for the options that people write deny rules about.
+fn rm_option(word: &str) -> String {
+    match word {
+        "--recursive" => "-r".into(),
+        "--force" => "-f".into(),
+        _ => word.replace('R', "r"),
+    }
 }
 
 fn is_option(word: &str) -> bool {

@@ -4,13 +4,18 @@ use std::path::Path;
 
 use super::danger::destruction;
 use super::lexer::unwrap_shell;
-use super::scan::scan;
+use super::scan::{program_name, scan};
 use super::sensitive::Sensitivity;
 use super::{Place, Subject, Target, quoted};
 
 /// Words of a command that are looked up on the disk. The rest are judged by name alone.
 const MAX_RESOLVED_WORDS: usize = 64;
 const MAX_WARNINGS: usize = 8;
+/// Programs whose arguments are files that they may change.
+const CHANGE_FILES: &[&str] = &[
+    "chmod", "chown", "cp", "dd", "install", "ln", "mkdir", "mv", "rm", "rmdir", "rsync", "shred",
+    "tee", "touch", "truncate", "unlink",
+];
 
 /// How tokens begin, how many characters at least follow, and what they are.
 const TOKENS: &[(&str, usize, &str)] = &[
@@ -81,13 +86,28 @@ fn command_warnings(script: &str, cwd: Option<&Target>, place: &Place) -> Vec<St
     }
     let start = cwd.map_or(place.folder(), |cwd| &cwd.absolute);
     let arguments = scan.commands.iter().flat_map(|command| &command[1..]);
+    let changing =
+        scan.commands.iter().filter(|command| CHANGE_FILES.contains(&program_name(&command[0])));
+    let changed: Vec<&String> =
+        changing.flat_map(|command| &command[1..]).take(MAX_RESOLVED_WORDS).collect();
     let paths = scan.files.iter().chain(arguments).filter_map(|word| possible_path(word));
     for (index, path) in paths.enumerate() {
-        let sensitivity = match path.strip_prefix("$HOME/").or_else(|| path.strip_prefix("~/")) {
-            _ if index >= MAX_RESOLVED_WORDS => Sensitivity::of(Path::new(path)),
-            Some(rest) => place.resolve(&format!("~/{rest}")).sensitivity,
-            None => place.resolve(&start.join(path).to_string_lossy()).sensitivity,
+        let target = match path.strip_prefix("$HOME/").or_else(|| path.strip_prefix("~/")) {
+            _ if index >= MAX_RESOLVED_WORDS => None,
+            Some(rest) => Some(place.resolve(&format!("~/{rest}"))),
+            None => Some(place.resolve(&start.join(path).to_string_lossy())),
         };
+        let is_written =
+            scan.files.iter().any(|file| file == path) || changed.iter().any(|word| *word == path);
+        if let Some(target) =
+            target.as_ref().filter(|target| is_written && target.relative.is_none())
+            && !target.absolute.starts_with("/dev")
+            && !target.written.starts_with("/dev")
+        {
+            warnings.push(format!("outside the folder: {}", quoted(&target.name())));
+        }
+        let sensitivity =
+            target.map_or_else(|| Sensitivity::of(Path::new(path)), |target| target.sensitivity);
         warnings.extend(sensitivity.map(|sensitivity| format!("{} {sensitivity}", quoted(path))));
     }
     warnings

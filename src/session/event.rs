@@ -19,6 +19,8 @@ pub enum Event {
         thread: String,
         version: Option<String>,
         resumable: bool,
+        /// It tells its usage before a turn ends.
+        meters_mid_turn: bool,
     },
     /// The answer to a start that only asked for the agent's conversations.
     Threads(Vec<Thread>),

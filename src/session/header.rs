@@ -51,7 +51,7 @@ pub struct Header {
     /// The agent to offer if this one fails.
     pub fallback: Option<String>,
     pub totals: Totals,
-    /// The agent has told its usage before a turn's end, so a budget can stop a turn part-way.
+    /// The agent tells its usage before a turn's end, so a budget can stop a turn part-way.
     pub meters_mid_turn: bool,
     pub budget: Budget,
     /// Why it takes no prompt: the budget that is used up.

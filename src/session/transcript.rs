@@ -113,7 +113,10 @@ impl Transcript {
         let was_open = tool.status.is_open();
         tool.status = match (tool.status, told.status) {
             // Agents report a declined call as failed, and one that still waits as running.
-            (ToolStatus::Declined, ToolStatus::Running | ToolStatus::Failed) => tool.status,
+            (
+                ToolStatus::Declined,
+                ToolStatus::Running | ToolStatus::Failed | ToolStatus::Abandoned,
+            ) => tool.status,
             (ToolStatus::Asking, ToolStatus::Running) => tool.status,
             (ToolStatus::Abandoned, ToolStatus::Failed | ToolStatus::Declined) => tool.status,
             (_, status) => status,

@@ -320,7 +320,8 @@ pub struct Keymap(Vec<Binding>);
 
 impl Keymap {
     /// A key that the user binds is taken from whatever had it in the same place.
-    pub fn new(own: &BTreeMap<String, Vec<String>>) -> Result<Keymap, String> {
+    /// A mistake comes with the name of its action.
+    pub fn new(own: &BTreeMap<String, Vec<String>>) -> Result<Keymap, (String, String)> {
         let rows = TABLE.iter().flat_map(|(group, rows)| rows.iter().map(move |row| (*group, row)));
         let binding = |(group, &(name, action, scopes, keys, about)): (_, &Row)| Binding {
             name,
@@ -333,22 +334,17 @@ impl Keymap {
         let mut bindings: Vec<Binding> = rows.map(binding).collect();
         let names: Vec<&str> = bindings.iter().map(|binding| binding.name).collect();
         for (name, written) in own {
-            let index =
-                names.iter().position(|known| known == name).ok_or_else(|| {
-                    match nearest(name, &names) {
-                        Some(near) => {
-                            format!("[keys] has no action `{name}`; did you mean `{near}`?")
-                        }
-                        None => format!(
-                            "[keys] has no action `{name}`; the actions are {}",
-                            names.join(", ")
-                        ),
-                    }
-                })?;
+            let index = names.iter().position(|known| known == name).ok_or_else(|| {
+                let advice = nearest(name, &names).map_or_else(
+                    || format!("the actions are {}", names.join(", ")),
+                    |near| format!("did you mean `{near}`?"),
+                );
+                (name.clone(), format!("there is no action `{name}`; {advice}"))
+            })?;
             let Binding { scopes, action, .. } = bindings[index];
             let mut keys = Vec::new();
             for text in written {
-                let complaint = |cause| format!("[keys] {name} = \"{text}\": {cause}");
+                let complaint = |cause| (name.clone(), format!("\"{text}\": {cause}"));
                 let key = parse(text)
                     .ok_or_else(|| complaint("write a key such as \"r\", \"ctrl-r\" or \"f5\""))?;
                 if scopes.contains(&Scope::Composer) && (key.chars().count() == 1 || key == "space")
@@ -409,7 +405,7 @@ mod tests {
     use super::*;
 
     fn rebound(name: &str, key: &str) -> Result<Keymap, String> {
-        Keymap::new(&BTreeMap::from([(name.into(), vec![key.into()])]))
+        Keymap::new(&BTreeMap::from([(name.into(), vec![key.into()])])).map_err(|(_, cause)| cause)
     }
 
     #[test]

@@ -16,7 +16,7 @@ use super::keymap::Keymap;
 use super::look::{Look, SPINNER_STEP_MS};
 use super::terminal::{self, Terminal};
 use super::theme::{Colors, Theme};
-use crate::config::{Config, Paths};
+use crate::config::{Config, Mistake, Paths};
 use crate::hub::api::{Command, NewSession, Origin};
 use crate::hub::{Link, Updates};
 use crate::session::{Header, Level};
@@ -43,10 +43,11 @@ struct Deck {
 }
 
 fn look(config: &Config, paths: &Paths) -> Result<Look> {
-    let in_config = |cause| anyhow!("{}: {cause}", paths.config.display());
-    let theme =
-        Theme::load(&config.ui.theme, &paths.themes(), Colors::detect()).map_err(in_config)?;
-    Ok(Look::new(theme, Keymap::new(&config.keys).map_err(in_config)?))
+    let theme = Theme::load(&config.ui.theme, &paths.themes(), Colors::detect())
+        .map_err(|cause| Mistake::at_key(&paths.config, "ui", "theme", &cause))?;
+    let keymap = Keymap::new(&config.keys)
+        .map_err(|(name, cause)| Mistake::at_key(&paths.config, "keys", &name, &cause))?;
+    Ok(Look::new(theme, keymap))
 }
 
 /// Checks the parts of the config that only the deck reads.

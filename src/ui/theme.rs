@@ -101,7 +101,7 @@ impl Theme {
     }
 
     fn built_in(name: &str) -> Option<Theme> {
-        let index = Self::NAMES.iter().position(|known| *known == name)?;
+        let index = Self::NAMES.iter().position(|known| known.eq_ignore_ascii_case(name))?;
         Some(Self::parse(SOURCES[index], Theme::default).expect("built-in themes are valid"))
     }
 

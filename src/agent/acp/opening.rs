@@ -106,6 +106,7 @@ impl Acp {
             thread: self.session.clone().unwrap_or_default(),
             version: some_text(&self.agent["agentInfo"]["version"]),
             resumable: self.can("resume") || self.can("load"),
+            meters_mid_turn: self.quirks.meters_mid_turn,
         });
     }
 }

@@ -19,6 +19,10 @@ pub struct Quirks {
     pub edit_ban: Option<(&'static str, &'static str)>,
     /// A command's title is exactly the command, and its content names the folder.
     pub title_is_command: bool,
+    /// An MCP call is known only by its title, which is exactly `SERVER_TOOL`.
+    pub title_is_mcp_tool: bool,
+    /// It tells each request's usage in mid-turn.
+    pub meters_mid_turn: bool,
     /// Tool output comes inside a code fence.
     pub fences_output: bool,
     /// A turn's usage covers only its last request.
@@ -40,6 +44,8 @@ pub const STANDARD: Quirks = Quirks {
     session_meta: None,
     edit_ban: None,
     title_is_command: false,
+    title_is_mcp_tool: false,
+    meters_mid_turn: false,
     fences_output: false,
     counts_last_request: false,
     mode_text: None,
@@ -55,6 +61,7 @@ const KNOWN: &[Quirks] = &[
         modes: &[("plan", Asks::EditsAndCommands), ("dontAsk", Asks::Nothing)],
         session_meta: Some(claude_meta),
         fences_output: true,
+        meters_mid_turn: true,
         ..STANDARD
     },
     Quirks {
@@ -75,8 +82,10 @@ const KNOWN: &[Quirks] = &[
         needs_asking_launch: true,
         edit_ban: Some(("plan", "/plans/")),
         counts_last_request: true,
+        title_is_mcp_tool: true,
         ..STANDARD
     },
+    Quirks { name: "watchdeck-demo", asking_mode: Some("ask"), ..STANDARD },
 ];
 
 impl Quirks {

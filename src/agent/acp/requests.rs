@@ -8,7 +8,7 @@ use super::Acp;
 use super::quirks::Quirks;
 use super::tools::{Known, Occasion};
 use crate::agent::connection::{MAX_OPEN_REQUESTS, Port};
-use crate::agent::{elicitation, list, pretty, some_text, text};
+use crate::agent::{Handed, elicitation, list, pretty, some_text, text};
 use crate::rpc::Id;
 use crate::session::{Answer, Ask, Choice, Effect, Event, Level, Request};
 
@@ -41,7 +41,9 @@ impl Acp {
         let mut request = match ToolCallUpdate::deserialize(&params["toolCall"]) {
             Ok(call) => {
                 let known = self.tools.merge(call, Occasion::Asked, by, self.quirks, port);
-                describe(known, self.quirks)
+                let by_title = self.quirks.title_is_mcp_tool && known.kind == ToolKind::Other;
+                let titled = by_title.then(|| tool_in_title(&known.title, &self.opening.servers));
+                describe(known, titled.flatten(), self.quirks)
             }
             Err(_) => Request {
                 title: "Permission".into(),
@@ -126,7 +128,16 @@ impl Acp {
     }
 }
 
-fn describe(known: &Known, quirks: &Quirks) -> Request {
+/// Nothing if the title could be that of two servers' tools.
+fn tool_in_title(title: &str, servers: &[Handed]) -> Option<(String, String)> {
+    let mut found = servers.iter().filter_map(|Handed { server, .. }| {
+        let tool = title.strip_prefix(&server.name)?.strip_prefix('_')?;
+        Some((server.name.clone(), tool.to_owned()))
+    });
+    found.next().filter(|_| found.next().is_none())
+}
+
+fn describe(known: &Known, titled: Option<(String, String)>, quirks: &Quirks) -> Request {
     let mut request = Request {
         tool: Some(known.key.clone()),
         title: Some(known.title.clone()).filter(|t| !t.is_empty()).unwrap_or("Permission".into()),
@@ -135,13 +146,13 @@ fn describe(known: &Known, quirks: &Quirks) -> Request {
     };
     let edits_files = matches!(known.kind, ToolKind::Edit | ToolKind::Delete | ToolKind::Move);
     let arguments = pretty(&known.input);
-    request.ask = if let Some(command) = known.command(quirks) {
+    request.ask = if let Some(command) = known.command(quirks).filter(|_| titled.is_none()) {
         let given =
             ["workdir", "dir_path", "cwd"].iter().find_map(|key| some_text(&known.input[key]));
         let cwd = if quirks.title_is_command { folder_in_note(&mut request) } else { given };
         Ask::Command { command, cwd }
     } else if let Some((server, tool)) =
-        known.mcp.clone().filter(|_| known.kind != ToolKind::Execute)
+        known.mcp.clone().or(titled).filter(|_| known.kind != ToolKind::Execute)
     {
         Ask::Mcp { server, tool, detail: arguments.unwrap_or_else(|| known.title.clone()) }
     } else if edits_files || known.kind == ToolKind::Other && !known.edits.is_empty() {

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::{Acp, Call, Phase};
 use crate::agent::connection::Port;
 use crate::agent::{Purpose, list, not_offered, our_modes, text};
-use crate::session::{Control, Controls, Event, Mode, Pick, SlashCommand};
+use crate::session::{Asks, Control, Controls, Event, Mode, Pick, SlashCommand};
 
 /// The call that sets a control.
 #[derive(Clone)]
@@ -162,6 +162,19 @@ impl Acp {
         match self.quirks.asking_mode {
             _ if !is_ours => Some(value),
             None if self.settings.get(control).is_some_and(offers) => Some(value),
+            // An agent that opens in a mode that skips approvals is put in its ordinary one.
+            None if self
+                .settings
+                .mode()
+                .is_some_and(|mode| self.quirks.asks_in(mode, false) != Asks::Unknown) =>
+            {
+                let offered =
+                    self.settings.get(control).into_iter().flat_map(|(mode, _)| &mode.picks);
+                offered
+                    .map(|pick| pick.value.as_str())
+                    .any(|mode| mode == "default")
+                    .then_some("default")
+            }
             asking => asking,
         }
     }

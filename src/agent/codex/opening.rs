@@ -172,7 +172,7 @@ impl Codex {
     fn become_ready(&mut self, port: &mut Port) {
         self.publish_settings(port);
         let (thread, version) = (self.thread.clone(), self.version.clone());
-        port.emit(Event::Ready { thread, version, resumable: true });
+        port.emit(Event::Ready { thread, version, resumable: true, meters_mid_turn: true });
     }
 }
 

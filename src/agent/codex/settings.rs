@@ -34,7 +34,11 @@ const OWN_MODES: [Policy; 4] = [
         approval: "untrusted",
         ..ASKING
     },
-    Policy { name: PLAN, help: "Work out a plan with you, and change nothing", ..ASKING },
+    Policy {
+        name: PLAN,
+        help: "Work out a plan with you; it still asks before a change",
+        ..ASKING
+    },
     Policy {
         name: "workspace-write",
         help: "Edit and run commands in this folder unasked; ask to leave the sandbox",

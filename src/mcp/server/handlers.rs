@@ -57,7 +57,7 @@ pub async fn list_sessions(call: Call) -> Result<Value> {
 }
 
 pub async fn list_requests(call: Call) -> Result<Value> {
-    let approvals: Vec<Approval> = call.hub.call(Command::Approvals {}).await?;
+    let approvals: Vec<Approval> = call.hub.call(Command::Approvals { shows: false }).await?;
     Ok(json!({"requests": approvals.iter().map(approval_object).collect::<Value>()}))
 }
 

@@ -121,7 +121,7 @@ pub fn open_budget(app: &mut App, header: &Header) {
         about = format!("{about}\nSpent so far: {}.", spent.cost_label());
     }
     if !header.meters_mid_turn {
-        about += "\nThis agent has reported no usage in mid-turn, so a turn can overshoot.";
+        about += "\nThis agent reports usage when a turn ends, so a turn can overshoot.";
     }
     app.open(LineDialog::new(&title, &about, &offered.to_input(), move |app, text| {
         let budget = if text.is_empty() { Budget::default() } else { text.parse()? };

@@ -159,7 +159,9 @@ fn title(
     let model = header.model.as_deref().map(|model| {
         agent.and_then(|agent| model.strip_prefix(agent)?.strip_prefix('-')).unwrap_or(model)
     });
-    let forms = [[agent, model], [agent, None]]
+    // Commands know a session by its id, which need not be its place on the deck.
+    let id = (header.id as usize != number).then(|| format!("id {}", header.id));
+    let forms = [[agent, model, id.as_deref()], [agent, model, None], [agent, None, None]]
         .map(|words| words.into_iter().flatten().collect::<Vec<_>>().join(" "));
     let forms = forms
         .iter()
@@ -192,6 +194,7 @@ fn mode(Header { mode: Mode { name, asks }, .. }: &Header, look: &Look) -> Span<
         Asks::Commands => badge(&format!("▲ edits unasked: {name}"), look.theme.attention),
         _ if name == Mode::EDITS => badge("▲ accepts edits", look.theme.attention),
         _ if name.is_empty() => Span::default(),
+        Asks::Unknown => span(&format!(" ? {name} "), look.theme.attention),
         _ => span(&format!(" {name} "), look.theme.dim),
     }
 }
@@ -306,8 +309,13 @@ fn notes(header: &Header, width: usize, scope: Scope, look: &Look) -> Vec<Row> {
                 (Action::Log, "stderr"),
             ],
         ),
-        (State::Working, ..)
-            if header.budget.is_set() && !header.meters_mid_turn && header.turns > 1 =>
+        (_, ..) if header.budget.is_blind(&header.totals) => offer(
+            "Its model is unpriced, so a budget in dollars cannot stop it.",
+            theme.attention,
+            &[(Action::Budget, "set one in tokens")],
+        ),
+        (State::Working | State::Waiting, ..)
+            if header.budget.is_set() && !header.meters_mid_turn =>
         {
             plain(
                 "This agent reports usage when a turn ends, so this turn can overshoot the budget.",

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::scene::*;
+use crate::support::scene::*;
 
 #[test]
 fn a_draft_gets_every_key_while_a_card_appears() {

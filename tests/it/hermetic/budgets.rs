@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::scene::*;
+use crate::support::scene::*;
 
 #[test]
 fn a_budget_warns_then_interrupts_holds_and_refuses_until_it_is_raised() {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::scene::*;
+use crate::support::scene::*;
 
 #[test]
 fn an_overwrite_shows_what_it_destroys_and_its_decision_is_recorded() {

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::scene::*;
+use crate::support::scene::*;
 use crate::support::{signal, until};
 
 #[test]

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader};
 
 use serde_json::{Value, json};
 
-use super::scene::*;
+use crate::support::scene::*;
 
 #[test]
 fn prompts_queue_and_wait_returns_after_the_last() {

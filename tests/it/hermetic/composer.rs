@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::scene::*;
+use crate::support::scene::*;
 
 #[test]
 fn prompts_queue_in_view_and_the_last_can_be_taken_back() {

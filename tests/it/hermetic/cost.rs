@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::scene::*;
 use crate::support::Home;
+use crate::support::scene::*;
 
 #[test]
 fn cached_input_is_billed_once() {

@@ -6,7 +6,7 @@ use std::os::unix::fs::symlink;
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::scene::*;
+use crate::support::scene::*;
 use crate::support::{Home, signal, until};
 
 #[test]

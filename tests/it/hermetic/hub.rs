@@ -9,7 +9,7 @@ use std::sync::mpsc::channel;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::scene::*;
+use crate::support::scene::*;
 use crate::support::{signal, until};
 
 #[test]

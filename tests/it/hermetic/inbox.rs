@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::scene::*;
+use crate::support::scene::*;
 
 #[test]
 fn ten_requests_take_ten_keys() {

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use super::scene::*;
+use crate::support::scene::*;
 use crate::support::{BINARY, Home, until};
 
 /// A journal with one session in it, and no hub.

@@ -15,6 +15,5 @@ mod notify;
 #[cfg(target_os = "linux")]
 mod processes;
 mod protocol;
-mod scene;
 mod terminal;
 mod transcript;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::scene::*;
+use crate::support::scene::*;
 
 #[test]
 fn the_notify_command_runs_with_no_deck_and_gets_its_data_as_data() {

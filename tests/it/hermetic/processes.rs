@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use super::scene::*;
+use crate::support::scene::*;
 use crate::support::{BINARY, Home, signal, until};
 
 /// Leaves an orphan that ignores TERM.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::scene::*;
+use crate::support::scene::*;
 
 #[test]
 fn a_silent_agent_says_so_and_is_offered_cancel_then_kill() {

@@ -6,7 +6,7 @@ use portable_pty::{CommandBuilder, PtySize, native_pty_system};
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::scene::*;
+use crate::support::scene::*;
 use crate::support::{BINARY, Deck, poll, signal};
 
 /// Closes the master under a deck that shows a card.

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::scene::*;
 use crate::support::Deck;
+use crate::support::scene::*;
 
 fn say_rows(agent: &Agent, rows: std::ops::Range<u32>) {
     agent.say(&rows.map(|row| format!("row {row}.\n\n")).collect::<String>());

@@ -27,5 +27,6 @@ mod denies;
 mod lifecycle;
 mod modes;
 mod session;
+mod worktrees;
 
 const AGENTS: [&str; 4] = ["codex", "claude", "gemini", "opencode"];

@@ -115,7 +115,8 @@ impl Session<'_> {
                 state => assert_eq!(state, "waiting", "{}", self.story()),
             }
             let open = self.home.json(&["approvals"]);
-            let own = open.as_array().unwrap().iter().find(|one| one["session"] == self.id);
+            let id = self.show()["id"].take();
+            let own = open.as_array().unwrap().iter().find(|one| one["session"] == id);
             if own.is_some() {
                 return own.cloned();
             }

@@ -1,8 +1,10 @@
 //! A private home with its own hub, a deck in a pty, and agents that the test speaks for.
 
 mod deck;
+mod git;
 mod home;
 mod puppet;
+pub mod scene;
 
 use std::time::{Duration, Instant};
 

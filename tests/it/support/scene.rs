@@ -5,7 +5,7 @@ use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::support::{Deck, Home, Puppet, poll};
+use super::{Deck, Home, Puppet, poll};
 
 pub const ESC: &str = "\x1b";
 pub const UP: &str = "\x1b[A";
