@@ -61,6 +61,7 @@ pub enum Action {
     Log,
     History,
     Mcp,
+    Refresh,
     Rules,
     Costs,
     Palette,
@@ -228,6 +229,7 @@ const TABLE: &[(&str, &[Row])] = { use Action::*; &[
     ("General", &[
         ("costs", Costs, DECK, "$", "Costs"),
         ("mcp", Mcp, DECK, "T", "MCP servers and their tools"),
+        ("refresh", Refresh, &[Scope::Page], "r", "There: connect again"),
         ("palette", Palette, DECK, ":", "Command palette"),
         ("help", Help, DECK, "?", "Help"),
         ("quit", Quit, DECK, "q", "Leave"),

@@ -13,7 +13,7 @@ use super::keymap::{Action, Scope};
 use super::look::{Hint, Look, cells, put, row, scrolled_to};
 use super::text::{Highlighter, paint};
 use super::theme::Theme;
-use crate::diff::{CONTEXT, FileDiff, Line, MAX_CONTEXT};
+use crate::diff::{CONTEXT, FileDiff, Line, MAX_CONTEXT, Sign};
 
 const CONTEXT_STEPS: [usize; 4] = [CONTEXT, 10, 30, MAX_CONTEXT];
 /// From this width, the review opens side by side.
@@ -196,6 +196,12 @@ impl Review {
         areas.draw(files, &position, buffer, theme);
     }
 
+    fn first_change(&self, files: &[FileDiff]) -> Option<usize> {
+        (0..self.layout.len()).find(|row| {
+            matches!(self.layout.line_on(*row, files), Some((_, Some(line))) if line.sign != Sign::Same)
+        })
+    }
+
     fn wants_split(&self) -> bool {
         self.split.unwrap_or(self.size.width >= SPLIT_BY_DEFAULT)
     }
@@ -223,8 +229,12 @@ impl Review {
         };
         if self.outdated || shape != self.layout.shape {
             let (anchor, offset) = self.layout.anchor_at(self.cursor);
+            let is_first = self.layout.len() == 0;
             self.layout = Layout::new(files, shape);
             self.cursor = self.layout.row_of(anchor, offset);
+            if is_first && self.view.is_some() {
+                self.cursor = self.first_change(files).unwrap_or(0);
+            }
             self.outdated = false;
         }
         areas

@@ -178,6 +178,13 @@ impl Expected {
                     };
                     self.end(id, status);
                 }
+                ("turn/interrupt", _) => {
+                    for request in std::mem::take::<Vec<&Value>>(&mut asked) {
+                        if let Some(item) = request["params"].get("itemId") {
+                            self.end(item, ToolStatus::Abandoned);
+                        }
+                    }
+                }
                 ("turn/started", _) => started.push(&params["turn"]["id"]),
                 ("turn/completed", _) if is_own && started.contains(&&params["turn"]["id"]) => {
                     let known = ["completed", "interrupted", "failed"].into_iter();

@@ -80,6 +80,7 @@ impl Layer for FindBar {
 
     fn paste(&mut self, text: &str, _: &mut App) -> Flow {
         self.editor.paste(text);
+        self.at.set(Position::END);
         Flow::Stay
     }
 

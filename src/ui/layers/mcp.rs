@@ -270,13 +270,14 @@ impl Layer for McpScreen {
             hint(Action::PageDown, "scroll"),
         ];
         let moves = moves.into_iter().filter(|_| !self.entries.is_empty());
-        moves.chain([("r".into(), "refresh".into())]).collect()
+        moves.chain([hint(Action::Refresh, "refresh")]).collect()
     }
 
     fn key(&mut self, key: &Key, action: Option<Action>, app: &mut App) -> Flow {
         let servers = self.entries.len().max(1);
         match (action, travel(action, self.page)) {
             (Some(Action::Back), _) => return Flow::Close,
+(Some(Action::Refresh), _) => self.refresh(app),
             (Some(Action::PageDown | Action::PageUp), Some(rows)) => return self.wheel(rows, app),
             (_, Some(step)) => {
                 let (places, current) = self.places();
@@ -286,7 +287,6 @@ impl Layer for McpScreen {
             _ => match name_of(&key.event).as_str() {
                 "tab" => self.choose(((self.current.0 + 1) % servers, None)),
                 "shift-tab" => self.choose(((self.current.0 + servers - 1) % servers, None)),
-                "r" => self.refresh(app),
                 _ => {}
             },
         }

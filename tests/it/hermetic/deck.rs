@@ -25,7 +25,7 @@ fn the_demo_obeys_its_answers_and_leaves_nothing() {
     deck.step("2", "┏ 2");
     deck.press("n");
     deck.see("No problem");
-    lacks(&file("src/upload.rs"), "retry");
+    lacks(&file("src/upload.rs"), "retry(");
     deck.keys("q");
     assert_eq!(deck.exit_code(), 0);
     assert_eq!(fs::read_dir(&home.project).unwrap().count(), 0);

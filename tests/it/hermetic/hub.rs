@@ -63,7 +63,9 @@ fn an_agent_is_not_parked_while_a_command_runs() {
     let busy = Agent::codex(&home, &[]);
     let item = |status| {
         let item =
-            json!({"type": "commandExecution", "id": "c", "command": "serve", "status": status});
+            json!({
+            "type": "commandExecution", "id": "c", "command": "serve", "processId": "7", "status": status
+        });
         json!({"threadId": "t", "item": item})
     };
     busy.notify("item/started", item("inProgress"));

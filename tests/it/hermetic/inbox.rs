@@ -104,7 +104,7 @@ fn cards_warn_of_what_is_easily_missed() {
         (write(".env"), "secret"),
         (write(".git/hooks/pre-commit"), "git"),
         (write("shared.txt"), "also wants to change"),
-        (edit(&home, "bidi.txt", None, "a\u{202e}b\n"), "hidden"),
+        (edit(&home, "bidi.txt", None, "a\u{202e}b\n"), "bidirectional"),
         (command("rm -rf build"), "delet"),
     ] {
         agent.ask(json!(0), call);
