@@ -191,9 +191,10 @@ fn legacy_edits(changes: &Value) -> Vec<Edit> {
 }
 
 fn permissions(params: &Value) -> Offer {
-    let mut wanted = params["permissions"].as_object().cloned().unwrap_or_default();
-    wanted.retain(|_, granted| !granted.is_null());
-    let ask = Ask::Other { detail: format!("{:#}", json!(wanted)) };
+    let wanted = params["permissions"].as_object().cloned().unwrap_or_default();
+    let mut shown = wanted.clone();
+    shown.retain(|_, granted| !granted.is_null());
+    let ask = Ask::Other { detail: format!("{:#}", json!(shown)) };
     let request = Request { title: "More permissions".into(), ask, ..Request::default() };
     let nothing = json!({"permissions": {}, "scope": "turn"});
     let mut offer = Offer::new(request, nothing.clone(), nothing);

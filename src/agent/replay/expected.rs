@@ -144,7 +144,11 @@ impl Expected {
         // Each item's id, whether it is reasoning, and its text.
         let mut texts: Vec<(&Value, bool, String)> = Vec::new();
         let mut totals = BTreeMap::new();
-        let (mut asked, mut started) = (Vec::new(), Vec::new());
+        // A thread may be joined with a turn under way.
+        let opened = &reply_to(&conversation.steps, &conversation.open)["result"];
+        let running = list(&opened["thread"]["turns"]).iter().filter(|turn| turn["status"] == "inProgress");
+        let mut started: Vec<&Value> = running.map(|turn| &turn["id"]).collect();
+        let mut asked = Vec::new();
         for step in &conversation.steps {
             let (Step::Client(message) | Step::Agent(message)) = step else { continue };
             let (params, method) = (&message["params"], text(&message["method"]));
