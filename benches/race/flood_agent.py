@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """A load-generating ACP v1 agent (stdio, standard library only).
 
-Prompt `flood N [RATE]`: stream N small markdown chunks (RATE a second, default
-unpaced), then a unique end marker, then ask permission for a one-line edit.
+Prompt `flood N [RATE] [SHAPE]`: stream N small chunks (RATE a second, default unpaced;
+mixed markdown, or one endless block from SHAPES), then a unique end marker, then ask permission for a one-line edit.
 It never touches that file. Events go to --log as JSON lines on the monotonic clock.
 """
 
@@ -39,6 +39,14 @@ SECTION = [  # 20 chunks, about 15 bytes each; '@' becomes the section number
     "That covers part @ ",
     "of the change.\n\n",
 ]
+SHAPES = {  # how the block opens, its 20 chunks, and how it closes
+    "markdown": ("", SECTION, ""),
+    "paragraph": ("", ["The parser reads ", "each **token** once ", "and hands it to ", "`lower_@()`, and "] * 5, ""),
+    "fence": ("```rust\n", SECTION[13:17] * 5, "\n```"),
+    "table": ("| Step | Does |\n|---|---|\n", ["| `lower_@()` ", "| keeps the **span** |\n"] * 10, ""),
+    "list": ("", ["- check the ", "*empty* input @\n"] * 10, ""),
+    "output": ("", ["test lower_@ ", "... \x1b[32mok\x1b[0m\n"] * 10, ""),
+}
 OPTIONS = [
     {"optionId": "allow", "name": "Allow once", "kind": "allow_once"},
     {"optionId": "reject", "name": "Reject", "kind": "reject_once"},
@@ -64,6 +72,9 @@ class Agent:
     def say(self, sid: str, text: str) -> None:
         self.update(sid, "agent_message_chunk", content={"type": "text", "text": text})
 
+    def emit(self, sid: str, text: str) -> None:
+        self.update(sid, "tool_call_update", toolCallId="run", _meta={"terminal_output": {"data": text}})
+
     def ask(self, sid: str) -> None:
         rid, path = next(self.ids), os.path.join(self.cwds[sid], "demo.py")
         call = {
@@ -84,19 +95,27 @@ class Agent:
         self.update(sid, "tool_call_update", toolCallId=call["toolCallId"], status="completed" if allowed else "failed")
 
     def turn(self, sid: str, text: str) -> None:
-        match = re.search(r"flood (\d+)(?: (\d+))?", text)
+        match = re.search(r"flood (\d+)(?: (\d+))?(?: ([a-z]+))?", text)
         if not match:
-            return self.say(sid, "Usage: `flood N [RATE]`\n")
-        count, rate, start = int(match[1]), int(match[2] or 0), time.monotonic()
+            return self.say(sid, "Usage: `flood N [RATE] [SHAPE]`\n")
+        count, rate, shape, start = int(match[1]), int(match[2] or 0), match[3] or "markdown", time.monotonic()
+        opening, chunks, closing = SHAPES[shape]
+        write = self.emit if shape == "output" else self.say
         marker = f"ENDMARK{os.urandom(4).hex().upper()}"
         self.log("flood_start", session=sid, n=count, rate=rate, marker=marker)
+        if shape == "output":
+            self.update(sid, "tool_call", toolCallId="run", title="cargo test", kind="execute", status="in_progress")
+        elif opening:
+            write(sid, opening)
         for i in range(count):
             if sid in self.cancelled:
                 return
             if rate:
                 time.sleep(max(0, start + i / rate - time.monotonic()))
-            self.say(sid, SECTION[i % 20].replace("@", str(i // 20)))
-        self.say(sid, ("\n```" if 12 < count % 20 < 18 else "") + f"\n\n{marker}\n\n")
+            write(sid, chunks[i % 20].replace("@", str(i // 20)))
+        if shape == "markdown" and 12 < count % 20 < 18:
+            closing = "\n```"
+        self.say(sid, f"{closing}\n\n{marker}\n\n")
         self.log("marker_sent", session=sid)
         while self.gate and not os.path.exists(self.gate) and sid not in self.cancelled:
             time.sleep(0.02)

@@ -1,16 +1,14 @@
-"""floor.py N: the median time flood_agent.py takes to write N chunks to a reader that only drains."""
+"""The floor: the time flood_agent.py takes to write N chunks to a reader that only drains."""
 
 import json
-import os
-import statistics
 import subprocess
-import sys
 import time
 
+from home import AGENT
 
-def once(count: int) -> float:
-    agent = [sys.executable, "-B", os.path.join(os.path.dirname(__file__), "flood_agent.py")]
-    with subprocess.Popen(agent, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as child:
+
+def floor_ms(count: int) -> float:
+    with subprocess.Popen(AGENT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as child:
 
         def send(method: str, **params: object) -> None:
             child.stdin.write(json.dumps({"id": 1, "method": method, "params": params}).encode() + b"\n")
@@ -24,9 +22,3 @@ def once(count: int) -> float:
         elapsed = time.monotonic() - start
         child.kill()
     return 1000 * elapsed
-
-
-if __name__ == "__main__":
-    chunks = int(sys.argv[1])
-    median = statistics.median(once(chunks) for _ in range(3))
-    print(json.dumps({"case": f"floor:{chunks}", "marker_ms": round(median, 1)}))

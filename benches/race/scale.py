@@ -1,0 +1,119 @@
+"""The cases that need watchdeck's hub: many sessions, long histories and a large ledger."""
+
+import json
+import sqlite3
+import statistics
+import time
+
+from client import COLS, Client
+from flood_agent import SECTION
+from home import Home, now
+from race import Figures, ms
+
+
+def stop_hub(binary: str, home: Home) -> None:
+    home.run(binary, "hub", "stop")
+    while home.tree():
+        time.sleep(0.01)
+
+
+def start(binary: str, stored: int, repeats: int = 9) -> Figures:
+    """The first frame, and the frame that shows a session which the hub had to supply."""
+    with Home() as home:
+        home.gate.touch()
+        for _ in range(stored):
+            home.run(binary, "run", "-a", "flood", "flood 100")
+        home.run(binary, "new", "-a", "flood", "--name", "newest", "-p", "flood 100")
+        home.run(binary, "wait", "newest")
+        figures = {}
+        for hub in ("warm", "cold"):
+            times = []
+            for _ in range(repeats):
+                if hub == "cold":
+                    stop_hub(binary, home)
+                client = Client([binary], home)
+                time.sleep(0.3)
+                times.append([ms(client.sees(pattern), client.started) for pattern in (r"\S", "ENDMARK")])
+                client.leave()
+            first, whole = map(statistics.median, zip(*times, strict=True))
+            figures |= {f"{hub}_first_frame_ms": first, f"{hub}_transcript_ms": whole}
+        return figures
+
+
+def history(binary: str, chunks: int, repeats: int = 9) -> Figures:
+    with Home() as home:
+        home.run(binary, "new", "-a", "flood", "-p", f"flood {chunks}")
+        home.event("marker_sent")
+        home.gate.touch()
+        home.run(binary, "wait", "1")
+        home.run(binary, "decline", "1")
+        time.sleep(1.5)
+        while home.cpu_percent(0.5) > 5:
+            pass
+        attaches, resizes = [], []
+        for _ in range(repeats):
+            client = Client([binary], home)
+            time.sleep(0.3)
+            attaches.append(ms(client.sees("ENDMARK"), client.started))
+            client.rest(0.3)
+            client.screen.erase_in_display(2)
+            client.rows = [""] * len(client.rows)
+            sent = client.resize(COLS - 40)
+            resizes.append(ms(client.sees("ENDMARK"), sent))
+            client.leave()
+        return {"attach_ms": statistics.median(attaches), "resize_ms": statistics.median(resizes)}
+
+
+def crowd(binary: str, sessions: int, rate: int, seconds: int = 40) -> Figures:
+    with Home() as home:
+        ids = [home.run(binary, "new", "-a", "flood").strip() for _ in range(sessions)]
+        for session in ids:
+            home.run(binary, "wait", session)
+        client = Client([binary], home)
+        client.sees("flood")
+        for session in ids:
+            home.run(binary, "send", session, f"flood {rate * seconds} {rate}")
+        home.event("flood_start", sessions)
+        figures = {"cpu_percent": home.cpu_percent(seconds * 0.75), "pss_mib": home.pss_mib()}
+        if home.events("marker_sent"):
+            raise RuntimeError("a session had finished before the measurement did")
+        home.event("marker_sent", sessions)
+        home.gate.touch()
+        expected = "".join(SECTION[i % 20].replace("@", str(i // 20)) for i in range(rate * seconds))
+        damaged = 0
+        for session in ids:
+            home.run(binary, "wait", session)
+            items = map(json.loads, home.run(binary, "export", session, "--format", "jsonl").splitlines())
+            damaged += not "".join(item["text"] for item in items if item["type"] == "message").startswith(expected)
+        return figures | {"sessions_that_lost_text": damaged}
+
+
+def ledger(binary: str, entries: int) -> Figures:
+    """Sums a ledger of 1,000 sessions whose entries are spread over the last 100 days."""
+    with Home() as home:
+        home.run(binary, "ls")
+        stop_hub(binary, home)
+        today, step = int(time.time() * 1000), 100 * 86_400_000 // entries
+        with sqlite3.connect(home.journal) as db:
+            db.executemany("INSERT INTO spenders VALUES (?, 'flood', ?)", ((n, f"/p{n % 9}") for n in range(1000)))
+            db.executemany(
+                "INSERT INTO ledger VALUES (NULL, ?, ?, ?, 0, 'flood', NULL, ?, 600, 400, 0, 200, 50, 0, 1000000, NULL,"
+                " 'estimated', 90000)",
+                (
+                    (today - (entries - n) * step, n * 1000 // entries, n % 1000 // 20, f"model-{n % 5}")
+                    for n in range(entries)
+                ),
+            )
+        db.close()
+        client = Client([binary], home)
+        figures = {"first_frame_ms": ms(client.sees(r"\S"), client.started)}
+        client.rest(1)
+        queries = {"all_by_model": ("--by", "model"), "month_by_day": ("--by", "day", "--since", "30d")}
+        for name, options in (queries | {"today": ("--since", "today")}).items():
+            began = now()
+            rows = json.loads(home.run(binary, "cost", "--json", *options))
+            figures[f"{name}_ms"] = ms(now(), began)
+            if name == "all_by_model" and round(sum(row["cost"]["usd"] for row in rows) * 1000) != entries:
+                raise RuntimeError(f"the sum is wrong: {rows}")
+        pressed = client.keys("$")
+        return figures | {"cost_screen_ms": ms(client.sees("model-4"), pressed)}
