@@ -60,6 +60,11 @@ class Client:
             self.rows[y] = "".join(self.screen.buffer[y][x].data for x in range(self.screen.columns))
         self.screen.dirty.clear()
 
+    def forget(self) -> None:
+        """Drops the output that nobody will look at."""
+        while not self.chunks.empty():
+            self.chunks.get()
+
     def shows(self, pattern: str) -> bool:
         return any(re.search(pattern, row) for row in self.rows)
 

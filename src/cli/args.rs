@@ -159,7 +159,7 @@ pub enum Verb {
         #[command(flatten)]
         form: Form,
     },
-    /// Delete a stopped session's transcript and checkpoints; its spend and unmerged work stay
+    /// Delete a stopped session's transcript, decisions and checkpoints; its spend and unmerged work stay
     Rm(Named),
     /// Print all that a session has changed, as a unified diff
     Diff {

@@ -184,13 +184,25 @@ fn check_git(origin: &Origin) -> Finding {
     let asked = find_program("git", &origin.env, &origin.folder)
         .and_then(|git| std::process::Command::new(git).arg("--version").output().ok());
     match asked.filter(|output| output.status.success()) {
-        Some(output) => finding("git", Health::Ok, String::from_utf8_lossy(&output.stdout).trim()),
+        Some(output) => judge_git(String::from_utf8_lossy(&output.stdout).trim()),
         None => finding(
             "git",
             Health::Note,
             "It is not on PATH. Install it for worktrees, diff and undo.",
         ),
     }
+}
+
+fn judge_git(version: &str) -> Finding {
+    let numbers = version.split([' ', '.']).filter_map(|word| word.parse::<u32>().ok());
+    if numbers.take(2).lt([2, 38]) {
+        return finding(
+            "git",
+            Health::Note,
+            format!("{version}. Upgrade to 2.38 to merge worktrees."),
+        );
+    }
+    finding("git", Health::Ok, version)
 }
 
 fn check_terminal() -> Finding {
@@ -232,4 +244,11 @@ fn check_terminal() -> Finding {
         status,
         [format!("{columns}x{rows}"), notes.join("\n")].join("\n").trim_end(),
     )
+}
+
+#[test]
+fn a_git_that_cannot_merge_is_noted() {
+    let advises = |version| judge_git(version).detail.contains("Upgrade");
+    assert!(advises("git version 2.37.9") && advises("git version 2.9.0"));
+    assert!(!advises("git version 2.38.0") && !advises("git version 3.0.1 (Apple Git-1)"));
 }

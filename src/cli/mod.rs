@@ -183,6 +183,8 @@ impl Client {
                     .await
             }
             Verb::Set { named, option, value } => {
+                let (hub, header) = self.find(&named.session).await?;
+                hub.call::<Header>(Command::WaitForStart { session: header.id }).await?;
                 self.change(&named.session, false, |session| Command::Set {
                     session,
                     control: option,

@@ -12,6 +12,7 @@ use super::output::{print, print_json, print_table, remark, session_object};
 use crate::cost::short_count;
 use crate::diff::{FileDiff, unified};
 use crate::hub::api::{Changes, Command, Undo};
+use crate::printable::printable;
 use crate::session::Header;
 use crate::words::{count, duration};
 
@@ -39,7 +40,13 @@ fn print_files(diffs: &[FileDiff]) -> Result<()> {
 }
 
 fn print_diff(diffs: &[FileDiff]) -> Result<()> {
-    unified(diffs).strip_suffix('\n').map_or(Ok(()), print)
+    // A patch for a file with CRLF applies only with its carriage returns.
+    let mut stdout = io::BufWriter::new(io::stdout().lock());
+    for line in unified(diffs).split_terminator('\n') {
+        let ending = if line.ends_with('\r') { "\r\n" } else { "\n" };
+        write!(stdout, "{}{ending}", printable(line))?;
+    }
+    Ok(stdout.flush()?)
 }
 
 fn agrees(question: &str) -> Result<bool> {

@@ -3,10 +3,11 @@ use std::path::Path;
 use std::process::Command;
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+use proptest::test_runner::TestRunner;
 use tempfile::TempDir;
 
 use super::*;
+use crate::testing::seeded;
 
 fn folder_with(files: &[(&str, &str)]) -> TempDir {
     let folder = TempDir::new().unwrap();
@@ -225,9 +226,7 @@ fn any_diff_turns_the_old_text_into_the_new() {
     let piece =
         prop::sample::select(vec!["a\n", "a\n", "a\n", "b\n", "\n", "c\r\n", "-- d\n", "e"]);
     let text = || prop::collection::vec(piece.clone(), 0..40).prop_map(|pieces| pieces.concat());
-    let config = Config { cases: 100, failure_persistence: None, ..Config::default() };
-    let mut runner =
-        TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
+    let mut runner = TestRunner::new(seeded(100));
     let outcome = runner.run(&(text(), text(), text()), |(old, shared, new)| {
         prop_assume!(old != new);
         let (old, new) = (format!("{old}{shared}{old}"), format!("{new}{shared}{new}"));

@@ -131,6 +131,10 @@ pub enum Command {
     Wait {
         session: SessionId,
     },
+    /// Its header, once its agent has started or has failed to.
+    WaitForStart {
+        session: SessionId,
+    },
     /// Hits.
     Search {
         text: String,
@@ -296,6 +300,7 @@ impl Command {
                 | Find { .. }
                 | List { .. }
                 | Wait { .. }
+                | WaitForStart { .. }
                 | Search { .. }
                 | Seek { .. }
                 | Events { .. }

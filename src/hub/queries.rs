@@ -63,6 +63,9 @@ impl Hub {
             Command::Wait { session } => {
                 self.load(session).map(|_| Handled::When(Until::NotBusy(session)))
             }
+            Command::WaitForStart { session } => {
+                self.load(session).map(|_| Handled::When(Until::Started(session)))
+            }
             Command::Search { text } => {
                 self.read_aside(caller, move |journal| journal.search(&text))
             }

@@ -14,7 +14,7 @@ use super::shell::Shell;
 use super::{Hub, Input};
 use crate::config::{Project, tilde};
 use crate::session::{Checked, Level, SessionId};
-use crate::worktree::{self, Checkout, History, Store};
+use crate::worktree::{self, Checkout, History, Merged, Store};
 
 /// Where a session stands with its worktree.
 #[derive(Default)]
@@ -220,10 +220,16 @@ impl Hub {
         let work = |store: Store, history: History| async move {
             match history.checkout.filter(|checkout| checkout.exists) {
                 Some(checkout) => checkout.merge(&store, &subject).await,
-                None => Ok("Nothing to merge: the session has no worktree now.".into()),
+                None => {
+                    Ok(Merged::Nothing("Nothing to merge: the session has no worktree now.".into()))
+                }
             }
         };
-        session.errand(caller, work, |session, done, batch| {
+        session.errand(caller, work, |session, merged, batch| {
+            let done = match merged {
+                Merged::Work(done) => done,
+                Merged::Nothing(why) => return why,
+            };
             let header = &mut session.record.header;
             (header.work.merged_after, header.work.kept) = (Some(header.turns), None);
             batch.event(header.id, "merge", json!({"into": header.work.merges_into}));

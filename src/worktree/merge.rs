@@ -8,9 +8,15 @@ use super::git::{Git, fields, path_of};
 use super::{Checkout, Store, cannot, some_of};
 use crate::words::count;
 
+/// What came of a merge, as a sentence.
+pub enum Merged {
+    Work(String),
+    Nothing(String),
+}
+
 impl Checkout {
-    /// Returns what was done, as a sentence. `subject` is for the commit of uncommitted work.
-    pub async fn merge(&self, store: &Store, subject: &str) -> Result<String, String> {
+    /// `subject` is for the commit of uncommitted work.
+    pub async fn merge(&self, store: &Store, subject: &str) -> Result<Merged, String> {
         self.verify(store).await?;
         let (branch, folder) = (&self.branch, self.folder.display());
         let by_hand = format!(
@@ -27,7 +33,7 @@ impl Checkout {
         let tip = git.commit_of("HEAD").await?.ok_or("The worktree's HEAD names no commit.")?;
         let work = self.commit_work(store, &git, &tip, subject).await?;
         if git.is_ancestor(&work, &old).await? {
-            return Ok(format!("Nothing to merge: {from} has all of {branch}."));
+            return Ok(Merged::Nothing(format!("Nothing to merge: {from} has all of {branch}.")));
         }
         let new = match git.is_ancestor(&old, &work).await? {
             true => work.clone(),
@@ -44,12 +50,14 @@ impl Checkout {
         }
         let done = format!("Merged {branch} into {from}: {}.", count(changed.len(), "file"));
         if work == tip {
-            return Ok(done);
+            return Ok(Merged::Work(done));
         }
-        Ok(match git.call("reset -q").arg(&work).arg("--").must_finish().bytes().await {
-            Ok(_) => done,
-            Err(cause) => format!("{done} The worktree still shows it as uncommitted. {cause}"),
-        })
+        Ok(Merged::Work(
+            match git.call("reset -q").arg(&work).arg("--").must_finish().bytes().await {
+                Ok(_) => done,
+                Err(cause) => format!("{done} The worktree still shows it as uncommitted. {cause}"),
+            },
+        ))
     }
 
     /// A commit of all that the worktree holds, which nothing refers to yet.

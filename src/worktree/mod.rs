@@ -17,6 +17,7 @@ pub use checkout::Checkout;
 pub use git::without_repository;
 pub use history::{History, Turn};
 pub use manifest::Comparison;
+pub use merge::Merged;
 pub use store::Store;
 
 /// The top of the checkout that a folder is in.

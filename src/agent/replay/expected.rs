@@ -146,7 +146,8 @@ impl Expected {
         let mut totals = BTreeMap::new();
         // A thread may be joined with a turn under way.
         let opened = &reply_to(&conversation.steps, &conversation.open)["result"];
-        let running = list(&opened["thread"]["turns"]).iter().filter(|turn| turn["status"] == "inProgress");
+        let running =
+            list(&opened["thread"]["turns"]).iter().filter(|turn| turn["status"] == "inProgress");
         let mut started: Vec<&Value> = running.map(|turn| &turn["id"]).collect();
         let mut asked = Vec::new();
         for step in &conversation.steps {

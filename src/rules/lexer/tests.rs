@@ -8,6 +8,7 @@ use proptest::test_runner::TestRunner;
 use tempfile::TempDir;
 
 use super::*;
+use crate::testing::seeded;
 
 #[track_caller]
 fn check(script: &str, expected: &[&[&str]]) {
@@ -123,14 +124,15 @@ fn the_generous_scan_sees_whatever_the_lexer_does() {
 
 #[test]
 fn bash_runs_exactly_the_commands_that_the_lexer_sees() {
-    let (strategy, mut runner) = (scripts(), TestRunner::deterministic());
+    let (strategy, mut runner) = (scripts(), TestRunner::new(seeded(1_000)));
+    let cases = runner.config().cases as usize;
     let accepted: Vec<_> =
         std::iter::repeat_with(|| strategy.new_tree(&mut runner).unwrap().current())
             .filter_map(|script| Some((commands(&script).ok()?, script)))
             .filter(|(commands, _)| {
                 commands.iter().all(|words| ["one", "two"].contains(&&*words[0]))
             })
-            .take(1_000)
+            .take(cases)
             .collect();
     assert!(accepted.iter().filter(|(commands, _)| commands.len() > 1).count() > 200);
 

@@ -277,7 +277,7 @@ impl Layer for McpScreen {
         let servers = self.entries.len().max(1);
         match (action, travel(action, self.page)) {
             (Some(Action::Back), _) => return Flow::Close,
-(Some(Action::Refresh), _) => self.refresh(app),
+            (Some(Action::Refresh), _) => self.refresh(app),
             (Some(Action::PageDown | Action::PageUp), Some(rows)) => return self.wheel(rows, app),
             (_, Some(step)) => {
                 let (places, current) = self.places();

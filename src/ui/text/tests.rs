@@ -1,10 +1,10 @@
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::RngSeed;
 use ratatui::style::Color;
 
 use super::*;
 use crate::session::segment::Segmenter;
+use crate::testing::seeded;
 
 const FORMATS: [Format; 3] = [Format::Markdown, Format::Terminal, Format::Plain];
 
@@ -269,11 +269,6 @@ fn ordinary_blocks() -> impl Strategy<Value = String> {
     ];
     let run = (select(BLOCKS), 1..250_usize).prop_map(|(block, count)| numbered(count, block));
     prop::collection::vec(run, 4..8).prop_map(|runs| runs.concat() + &"end\n\n".repeat(600))
-}
-
-fn seeded(cases: u32) -> ProptestConfig {
-    let rng_seed = RngSeed::Fixed(1);
-    ProptestConfig { cases, rng_seed, failure_persistence: None, ..ProptestConfig::default() }
 }
 
 #[track_caller]

@@ -309,7 +309,7 @@ fn notes(header: &Header, width: usize, scope: Scope, look: &Look) -> Vec<Row> {
                 (Action::Log, "stderr"),
             ],
         ),
-        (_, ..) if header.budget.is_blind(&header.totals) => offer(
+        _ if header.budget.is_blind(&header.totals) => offer(
             "Its model is unpriced, so a budget in dollars cannot stop it.",
             theme.attention,
             &[(Action::Budget, "set one in tokens")],

@@ -234,3 +234,18 @@ fn a_mistake_in_the_config_names_its_line_and_the_right_spelling() {
         has(&message, part);
     }
 }
+
+#[test]
+fn a_setting_waits_for_the_agent_to_start() {
+    let home = home();
+    home.ok(&["new", "-a", "cx"]);
+    let setting = spawn(&home, &["set", "1", "mode", "edits"]);
+    shows(&home, "1", "/state", "starting");
+    crate::support::until("it has reached the hub", || {
+        home.json(&["hub", "status"])["clients"] != 0
+    });
+    let puppet = home.puppet();
+    puppet.open_codex();
+    assert_eq!(finish(setting).0, 0);
+    assert_eq!(home.json(&["show", "1"])["mode"], "edits");
+}

@@ -62,8 +62,7 @@ fn an_agent_is_not_parked_while_a_command_runs() {
     home.config("[hub]\npark_minutes = 0.01");
     let busy = Agent::codex(&home, &[]);
     let item = |status| {
-        let item =
-            json!({
+        let item = json!({
             "type": "commandExecution", "id": "c", "command": "serve", "processId": "7", "status": status
         });
         json!({"threadId": "t", "item": item})

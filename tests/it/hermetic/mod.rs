@@ -11,6 +11,8 @@ mod deck;
 mod hub;
 mod inbox;
 mod journal;
+#[cfg(target_os = "linux")]
+mod limits;
 mod notify;
 #[cfg(target_os = "linux")]
 mod processes;

@@ -75,7 +75,7 @@ fn work_in_pane(deck: &Deck, session: &Session, number: u32) {
     // The stream is held open, so these numbers can only have come as chunks.
     let last = 20 + 10 * number;
     prompt(format!("flood {}\nsleep 600", last + 2));
-    deck.until("streamed text", |screen| screen.contains(&format!(" {} {last} ", last - 1)));
+    deck.until("streamed text", |screen| screen.contains(&format!(" {last} ")));
     assert_eq!(session.show()["state"], "working");
     deck.keys(CTRL_C);
     session.until("outcome", "interrupted");

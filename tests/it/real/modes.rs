@@ -12,10 +12,11 @@ use super::session::{Rig, Session, assert_has, text};
 #[track_caller]
 fn check(session: &Session, mode: &str, label: &str, asks: &[&str]) {
     let home = session.home;
+    home.wait(&session.id);
     if session.show()["mode"] != mode {
         session.set_mode(mode);
     }
-    home.deck((120, 30), &[]).see(&format!(" {label} ━"));
+    home.deck((120, 30), &[]).see(&format!(" {label} ┛"));
     let turn = session.show()["turns"].clone();
     for (kind, step) in [("edit", "write FILE text"), ("command", "run touch FILE")] {
         let (file, is_asked) = (format!("{kind}-{turn}.txt"), asks.contains(&kind));

@@ -34,7 +34,7 @@ fn servers_reach_both_protocols_and_their_secrets_reach_no_log() {
 #[test]
 #[ignore = "needs the real agents: run tests/rig/install"]
 fn a_read_only_tool_passes_unasked_only_on_a_trusted_server() {
-    for agent in ["codex", "claude"] {
+    for agent in ["codex", "claude", "opencode"] {
         let home = Home::new();
         let installed: PathBuf =
             home.env().into_iter().find(|(name, _)| *name == "RIG_DIR").unwrap().1;

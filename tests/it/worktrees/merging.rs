@@ -18,6 +18,7 @@ with_git! {
         has(&home.git(&["ls-files", "-s", "--", "-y"]), "100755");
         assert_eq!(home.git(&["status", "--porcelain"]), " M a.txt");
         has(&home.ok(&["merge", "1"]), "Nothing to merge");
+        assert_eq!(home.ok(&["events"]).matches(r#""type":"merge""#).count(), 1);
         home.ok(&["stop", "1"]);
         assert!(!folder.exists());
     }

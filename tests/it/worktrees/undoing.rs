@@ -4,6 +4,12 @@ use super::{home, said, sh};
 use crate::support::scene::{self, Agent, column, has, lacks};
 
 with_git! {
+    fn a_printed_diff_keeps_crlf_and_no_other_control() {
+        let home = home();
+        Agent::acp(&home).does(&home, r"printf 'one\r\n\033[2Jtwo\rthree\n' > new.txt");
+        has(&home.ok(&["diff", "1"]), "+one\r\n+twothree");
+    }
+
     fn a_turn_is_undone_byte_for_byte_and_the_repository_is_never_written() {
         let home = home();
         sh(&home.project, r"

@@ -1,0 +1,186 @@
+"""Takes the pictures in screenshots/ from the real program, in xterm.
+
+    xvfb-run -a -s '-screen 0 2000x1200x24' python3 scripts/screenshots.py target/release/watchdeck [SCENE...]
+
+Needs Debian's xterm, xvfb, xauth, tmux, imagemagick and fonts-jetbrains-mono. The `real` scene needs tests/rig/install.
+"""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+OUT = ROOT / "screenshots"
+XTERM = [
+    "xterm",
+    "-u8",
+    "-fa",
+    "JetBrains Mono",
+    "-fs",
+    "12",
+    "-b",
+    "12",
+    "-bw",
+    "0",
+    "-bg",
+    "#16181d",
+    "-fg",
+    "#d8dee9",
+]
+PALETTE = ["#16181d", "#f07178", "#8bd49c", "#ebcb8b", "#7aa2f7", "#c099ff", "#7dcfff", "#d8dee9"]
+
+
+class Studio:
+    """A private home, and a tmux server whose one window is on the X screen."""
+
+    def __init__(self, binary: str, home: Path) -> None:
+        self.binary, self.home, self.project = binary, home, home / "shop"
+        self.project.mkdir()
+        self.env = {name: os.environ[name] for name in ("PATH", "DISPLAY", "XAUTHORITY")} | {
+            "HOME": str(home),
+            "WATCHDECK_HOME": str(home / "deck"),
+            "RIG_DIR": os.environ.get("RIG_DIR", str(Path.home() / ".cache/watchdeck-rig")),
+            "LANG": "C.UTF-8",
+            "COLORTERM": "truecolor",
+        }
+        self.tmux = ["tmux", "-u", "-S", str(home / "tmux"), "-f", "/dev/null"]
+
+    def run(self, *command: str) -> str:
+        return subprocess.run(
+            command, env=self.env, cwd=self.project, check=True, stdout=subprocess.PIPE, text=True
+        ).stdout
+
+    @contextlib.contextmanager
+    def deck(self, columns: int, rows: int, *arguments: str) -> Iterator[None]:
+        options = "; set -g status off ; set -s escape-time 0 ; set -as terminal-features ,xterm*:RGB".split()
+        colors = [word for n, color in enumerate(PALETTE * 2) for word in ("-xrm", f"*color{n}: {color}")]
+        program = [*self.tmux, "new-session", "env", "COLORTERM=truecolor", self.binary, *arguments, *options]
+        window = [*XTERM, *colors, "-geometry", f"{columns}x{rows}+0+0", "-e", *program]
+        with subprocess.Popen(window, env=self.env, cwd=self.project):
+            try:
+                while not (self.home / "tmux").exists():
+                    time.sleep(0.05)
+                self.see("watchdeck")
+                yield
+            finally:
+                self.run(*self.tmux, "kill-server")
+                (self.home / "tmux").unlink(missing_ok=True)
+
+    def screen(self) -> str:
+        return self.run(*self.tmux, "capture-pane", "-p")
+
+    def see(self, text: str, times: int = 1) -> None:
+        deadline = time.monotonic() + 120
+        while self.screen().count(text) < times:
+            if time.monotonic() > deadline:
+                sys.exit(f"{text!r} never showed:\n{self.screen()}")
+            time.sleep(0.1)
+
+    def press(self, *keys: str) -> None:
+        for key in keys:
+            time.sleep(0.8)
+            self.run(*self.tmux, "send-keys", key)
+
+    def grab(self, file: Path) -> None:
+        self.run("import", "-window", "root", "-trim", "+repage", "-strip", str(file))
+
+    def shoot(self, name: str) -> None:
+        time.sleep(1)
+        self.grab(OUT / f"{name}.png")
+
+
+def demo(studio: Studio) -> None:
+    with studio.deck(168, 40, "demo"):
+        studio.see("3 waiting")
+        studio.press("2")
+        studio.shoot("deck")
+        studio.press("Space")
+        studio.shoot("inbox")
+        studio.press("Escape", "1", "d")
+        studio.shoot("review")
+
+
+def narrow(studio: Studio) -> None:
+    with studio.deck(72, 30, "demo"):
+        studio.see("3 waiting")
+        studio.press("2")
+        studio.shoot("narrow")
+
+
+def recording(studio: Studio) -> None:
+    keys = {9: "2", 11: "y", 13: "Space", 15.5: "y", 17.5: "y", 19.5: "y", 21.5: "y", 23: "Escape"}
+    with studio.deck(150, 36, "demo"):
+        began, stamps = time.monotonic(), []
+        while (elapsed := time.monotonic() - began) < 29:
+            if keys and min(keys) <= elapsed:
+                studio.run(*studio.tmux, "send-keys", keys.pop(min(keys)))
+            studio.run("import", "-window", "root", str(studio.home / f"{len(stamps)}.miff"))
+            stamps.append(elapsed)
+    delays = [round(100 * (end - start)) for start, end in zip(stamps, [*stamps[1:], 31], strict=True)]
+    frames = []
+    for number, delay in enumerate(delays):
+        frame = str(studio.home / f"{number}.gif")
+        studio.run(
+            "convert", str(studio.home / f"{number}.miff"), "-trim", "+repage", "+dither", "-colors", "96", frame
+        )
+        frames += ["-delay", str(delay), frame]
+    limits = ["-limit", "memory", "4GiB", "-limit", "disk", "8GiB"]
+    studio.run("convert", *limits, *frames, "-layers", "Optimize", str(OUT / "demo.gif"))
+
+
+def real(studio: Studio) -> None:
+    """The real agents, whose model is the rig's script."""
+    agents = ("codex", "claude", "gemini")
+    (studio.home / "deck").mkdir(exist_ok=True)
+    with open(studio.home / "deck/config.toml", "w") as config:
+        for agent in agents:
+            command = [str(ROOT / "tests/rig/agent"), "--stock", agent, str(studio.home / agent)]
+            config.write(f"[agents.{agent}]\ncommand = {json.dumps(command)}\n")
+    (studio.project / "upload.py").write_text("def upload(client, body):\n    client.put(body)\n    return len(body)\n")
+    studio.run("git", "init", "-qb", "main")
+    studio.run("git", "add", ".")
+    studio.run("git", "-c", "user.name=shop", "-c", "user.email=shop@localhost", "commit", "-qm", "Start")
+    attempts = (
+        "edit upload.py '    client.put(body)' '    retry(3, lambda: client.put(body))'\n"
+        r"write retry.py def retry(tries, call):\n    for left in reversed(range(tries)):\n        try:\n"
+        r"            return call()\n        except OSError:\n            if not left:\n                raise\n",
+        "edit upload.py 'client.put(body)' 'client.put(body, retries=3)'",
+        "edit upload.py 'client.put(body)' 'while not client.put(body) pass'",
+    )
+    starts = [word for agent in agents for word in ("-a", agent)]
+    with studio.deck(168, 40, *starts, "--worktree", "--mode", "edits", "-p", "Retry uploads"):
+        studio.see("watchdeck/gemini-3")
+        for agent, steps in zip(agents, attempts, strict=True):
+            studio.run(studio.binary, "send", agent, steps)
+            while studio.run(studio.binary, "wait", agent).strip() == "waiting":
+                for request in json.loads(studio.run(studio.binary, "approvals", "--json")):
+                    studio.run(studio.binary, "approve", request["id"])
+        studio.press("Escape", "1", "=", "t", "python3 -B upload.py", "Enter")
+        studio.see("passed", 2)
+        studio.see("failed")
+        studio.shoot("compare")
+        studio.press("Escape", "$")
+        studio.shoot("costs")
+
+
+def main() -> None:
+    scenes = {scene.__name__: scene for scene in (demo, narrow, recording, real)}
+    if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(scenes):
+        sys.exit(f"{__doc__}\nScenes: {', '.join(scenes)}")
+    for name in sys.argv[2:] or scenes:
+        with tempfile.TemporaryDirectory() as home:
+            studio = Studio(os.path.realpath(sys.argv[1]), Path(home))
+            try:
+                scenes[name](studio)
+            finally:
+                studio.run(studio.binary, "hub", "stop")
+
+
+if __name__ == "__main__":
+    main()
