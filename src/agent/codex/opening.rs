@@ -83,6 +83,8 @@ impl Codex {
         };
         for (key, table) in self.opening.servers.iter().map(Handed::for_codex) {
             params["config"][key] = table;
+            // Left to itself, Codex soon starts the first turn without a slow server's tools.
+            params["config"]["mcp_optional_startup_grace_ms"] = 15_000.into();
         }
         let thread = match &self.opening.purpose {
             _ if !self.thread.is_empty() => &self.thread,

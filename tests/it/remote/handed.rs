@@ -40,14 +40,18 @@ fn a_read_only_tool_passes_unasked_only_on_a_trusted_server() {
             home.env().into_iter().find(|(name, _)| *name == "RIG_DIR").unwrap().1;
         let script =
             installed.join("node_modules/@modelcontextprotocol/server-everything/dist/index.js");
-        let command = json!([format!("{RIG}/offline"), "node", script, "stdio"]);
+        // A server that is slow to start must still serve the first turn.
+        let slowly = r#"sleep 2; exec "$0" "$@""#;
+        let command =
+            json!(["sh", "-c", slowly, format!("{RIG}/offline"), "node", script, "stdio"]);
         home.real(agent).config(&format!(
             "[mcp.known]\ncommand = {command}\ntrusted = true\n[mcp.unknown]\ncommand = {command}"
         ));
         home.config("[[rules]]\naction = 'deny'\nmcp = 'known/get-e*'");
+        // opencode ends its turn at a decline, so that comes last.
         let steps = r#"mcp known echo {"message": "first"}
-                       mcp known get-env {}
-                       mcp unknown echo {"message": "second"}"#;
+                       mcp unknown echo {"message": "second"}
+                       mcp known get-env {}"#;
         home.ok(&["new", "-a", agent, "-p", steps]);
         assert_eq!(home.wait("1"), "waiting", "{}", home.ok(&["export", "1"]));
         let request = home.approvals(1).remove(0);
@@ -58,6 +62,8 @@ fn a_read_only_tool_passes_unasked_only_on_a_trusted_server() {
             "{reason}"
         );
         assert!(request["detail"].as_str().unwrap().contains("second"));
+        home.ok(&["approve", request["id"].as_str().unwrap()]);
+        assert_eq!(home.wait("1"), "idle");
         let decisions = home.json(&["decisions"]);
         let decided: Vec<_> = decisions
             .as_array()
@@ -69,6 +75,7 @@ fn a_read_only_tool_passes_unasked_only_on_a_trusted_server() {
             decided,
             [
                 json!(["known/echo", "accepted", "trust"]),
+                json!(["unknown/echo", "accepted", "cli"]),
                 json!(["known/get-env", "declined", "rule"])
             ]
         );

@@ -93,7 +93,7 @@ with_git! {
         fs::write(tools.join("git"), script).unwrap();
         sh(&tools, "chmod +x git");
         let path = format!("{}:{}", tools.display(), std::env::var("PATH").unwrap());
-        let mut slow = home.command(&["new", "-a", "acp", "--worktree"]).env("PATH", path).spawn().unwrap();
+        let mut slow = home.command(&["new", "-a", "acp", "--worktree"]).env("PATH", path).stdout(std::process::Stdio::null()).spawn().unwrap();
         written(&home, "entered");
 
         let deck = scene::attach(&home);
