@@ -89,11 +89,11 @@ def crowd(binary: str, sessions: int, rate: int, seconds: int = 40) -> Figures:
 
 
 def ledger(binary: str, entries: int) -> Figures:
-    """Sums a ledger of 1,000 sessions whose entries are spread over the last 100 days."""
+    """Sums a ledger of 1,000 sessions whose entries are spread over the last year."""
     with Home() as home:
         home.run(binary, "ls")
         stop_hub(binary, home)
-        today, step = int(time.time() * 1000), 100 * 86_400_000 // entries
+        today, step = int(time.time() * 1000), 365 * 86_400_000 // entries
         with sqlite3.connect(home.journal) as db:
             db.executemany("INSERT INTO spenders VALUES (?, 'flood', ?)", ((n, f"/p{n % 9}") for n in range(1000)))
             db.executemany(

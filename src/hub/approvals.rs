@@ -15,7 +15,7 @@ use crate::journal::{Shown, Write};
 use crate::rules::{self, Action, Pattern, Place, Rule, Subject, Target};
 use crate::session::{
     Answer, Approval, ApprovalId, Ask, Decider, Decision, Effect, Intent, Level, Mode, Request,
-    SessionId,
+    SessionId, ToolCall,
 };
 
 /// A request that waits for its answer.
@@ -207,6 +207,21 @@ impl Session {
         if let Some(note) = note {
             let text = format!("I declined \"{}\": {note}", open.approval.title);
             self.order(Intent::Steer { text, urgent: false }, batch);
+        }
+    }
+
+    /// opencode may send a call's arguments a moment after it has asked about the call.
+    pub fn add_arguments(&mut self, call: &ToolCall, batch: &mut Batch) {
+        for open in self.requests.values_mut() {
+            if let Ask::Mcp { detail, .. } = &mut open.approval.ask
+                && let Some(arguments) = &call.tool.input
+                && detail.is_empty()
+                && open.tool.as_ref() == Some(&call.key)
+            {
+                detail.clone_from(arguments);
+                open.record(batch);
+                batch.updates.push(Update::Approval(Box::new(open.approval.clone())));
+            }
         }
     }
 

@@ -21,6 +21,10 @@ pub const LAST_SESSION: &str = "last_session";
 pub const LAST_APPROVAL: &str = "last_approval";
 
 const FRAME: Duration = Duration::from_millis(16);
+/// Nobody reads several streams at once, so together they get fewer frames.
+const SHARED_FRAME: Duration = Duration::from_millis(40);
+/// While only text is waiting, agents are heard this often, and not at each chunk.
+const REST: Duration = Duration::from_millis(5);
 /// Text that no client is looking at is stored in larger batches.
 const UNWATCHED: Duration = Duration::from_millis(250);
 const CATCH_UP: Duration = Duration::from_millis(100);
@@ -63,7 +67,9 @@ impl Batch {
 /// When each periodic job is next due. With nothing to do, none is, and the hub sleeps.
 pub struct Pace {
     flushed_at: Instant,
+    frame: Duration,
     flush: Option<Instant>,
+    rest: Option<Instant>,
     index: Option<Instant>,
     pub tend: Option<Instant>,
 }
@@ -74,11 +80,18 @@ pub fn sooner(due: &mut Option<Instant>, at: Instant) {
 
 impl Pace {
     pub fn new(now: Instant) -> Pace {
-        Pace { flushed_at: now, flush: None, index: Some(now + QUIET), tend: None }
+        Pace {
+            flushed_at: now,
+            frame: FRAME,
+            flush: None,
+            rest: None,
+            index: Some(now + QUIET),
+            tend: None,
+        }
     }
 
     pub fn next(&self) -> Option<Instant> {
-        [self.flush, self.index, self.tend].into_iter().flatten().min()
+        [self.flush, self.rest, self.index, self.tend].into_iter().flatten().min()
     }
 
     pub fn flush_now(&mut self) {
@@ -86,12 +99,21 @@ impl Pace {
     }
 
     pub fn flush_text(&mut self, watched: bool) {
-        sooner(&mut self.flush, self.flushed_at + if watched { FRAME } else { UNWATCHED });
+        sooner(&mut self.flush, self.flushed_at + if watched { self.frame } else { UNWATCHED });
+    }
+
+    pub fn rest(&mut self, now: Instant) {
+        self.rest = self.flush.filter(|due| *due > now).map(|due| due.min(now + REST));
+    }
+
+    pub fn is_resting(&self) -> bool {
+        self.rest.is_some()
     }
 }
 
 impl Hub {
     pub(super) fn keep_time(&mut self, now: Instant) {
+        self.pace.rest.take_if(|end| *end <= now);
         if self.pace.tend.take_if(|due| *due <= now).is_some() {
             self.tend(now);
             self.pace.flush_now();
@@ -115,16 +137,21 @@ impl Hub {
         (self.pace.flushed_at, self.pace.flush) = (now, None);
         self.enforce_budgets();
         self.advance_sessions();
+        let mut streams = 0;
         for (&id, session) in &mut self.sessions {
             let can_wait =
                 !everything && !self.clients.is_watched(id) && now < session.saved_at + UNWATCHED;
             if can_wait && session.only_text_changed() {
-                sooner(&mut self.pace.flush, (session.saved_at + UNWATCHED).max(now + FRAME));
+                sooner(
+                    &mut self.pace.flush,
+                    (session.saved_at + UNWATCHED).max(now + self.pace.frame),
+                );
                 continue;
             }
             let changes = session.transcript.take_changes();
             if !changes.is_empty() {
                 session.saved_at = now;
+                streams += usize::from(self.clients.is_watched(id));
                 for change in &changes {
                     self.batch.unsaved_bytes += match &change.part {
                         Part::Text(segment) => segment.text.len(),
@@ -136,6 +163,7 @@ impl Hub {
             }
             session.save(&mut self.batch);
         }
+        self.pace.frame = if streams > 1 { SHARED_FRAME } else { FRAME };
         let has_events = self.batch.writes.iter().any(|write| matches!(write, Write::Event { .. }));
         if self.commit(now) {
             self.release(has_events, now);

@@ -334,7 +334,12 @@ impl Hub {
                     session.apply(event, now, &mut self.batch);
                     self.judge_again();
                 }
-                (event, Some(session)) => session.apply(event, now, &mut self.batch),
+                (event, Some(session)) => {
+                    if let Event::Tool(call) = &event {
+                        session.add_arguments(call, &mut self.batch);
+                    }
+                    session.apply(event, now, &mut self.batch)
+                }
                 (_, None) => {}
             }
         }

@@ -105,7 +105,7 @@ impl Hub {
         paths: Paths,
         inputs: mpsc::Sender<Input>,
     ) -> Result<Hub, journal::Error> {
-        let (heard, hearing) = mpsc::channel(16);
+        let (heard, hearing) = mpsc::channel(32);
         let mut hub = Hub {
             day: budgets::Day::load(&journal, &paths)?,
             last_session: journal.fact(flush::LAST_SESSION)?.unwrap_or_default(),
@@ -133,10 +133,16 @@ impl Hub {
         let mut hearing = self.hearing.take().expect("a hub runs once");
         while !self.is_done() {
             let wake = self.next_wake();
+            let listens = !self.pace.is_resting() && (self.batch.has_room() || self.stopping);
             tokio::select! {
                 biased;
                 Some(input) = inputs.recv() => self.take(input),
-                Some(heard) = hearing.recv(), if self.batch.has_room() || self.stopping => self.hear(heard),
+                Some(heard) = hearing.recv(), if listens => {
+                    self.hear(heard);
+                    if hearing.is_empty() {
+                        self.pace.rest(Instant::now());
+                    }
+                }
                 () = sleep_until(wake.unwrap_or_else(Instant::now).into()), if wake.is_some() => {}
             }
             self.keep_time(Instant::now());

@@ -154,7 +154,8 @@ fn describe(known: &Known, titled: Option<(String, String)>, quirks: &Quirks) ->
     } else if let Some((server, tool)) =
         known.mcp.clone().or(titled).filter(|_| known.kind != ToolKind::Execute)
     {
-        Ask::Mcp { server, tool, detail: arguments.unwrap_or_else(|| known.title.clone()) }
+        let title = || Some(known.title.clone()).filter(|_| !quirks.title_is_mcp_tool);
+        Ask::Mcp { server, tool, detail: arguments.or_else(title).unwrap_or_default() }
     } else if edits_files || known.kind == ToolKind::Other && !known.edits.is_empty() {
         let mut paths: Vec<String> = known.edits.iter().map(|edit| edit.path.clone()).collect();
         paths.extend(known.locations.iter().cloned());

@@ -52,6 +52,8 @@ static SCOPES: LazyLock<Vec<(Scope, Role)>> = LazyLock::new(|| {
 #[derive(Default)]
 pub struct Highlighter {
     hasher: RandomState,
+    /// The last name that was looked up, since a search takes longer than colouring a known line.
+    found: (String, Option<&'static SyntaxReference>),
     /// Keyed on the language, the line and all lines before it.
     recent: HashMap<u64, Rc<Parsed>>,
     /// Dropped when `recent` is next full, apart from the lines that are used before then.
@@ -74,7 +76,7 @@ impl Highlighter {
         theme: &Theme,
     ) -> Vec<Vec<Span<'static>>> {
         let unstyled = |line: &str| vec![Span::raw(line.to_owned())];
-        let Some(syntax) = find_syntax(language_or_path) else {
+        let Some(syntax) = self.syntax(language_or_path) else {
             return lines.iter().map(|line| unstyled(line)).collect();
         };
         let mut key = self.hasher.hash_one(&syntax.name);
@@ -88,6 +90,13 @@ impl Highlighter {
             parsed.spans(line, theme)
         };
         lines.iter().map(highlight).collect()
+    }
+
+    fn syntax(&mut self, language_or_path: &str) -> Option<&'static SyntaxReference> {
+        if self.found.0 != language_or_path {
+            self.found = (language_or_path.to_owned(), find_syntax(language_or_path));
+        }
+        self.found.1
     }
 
     fn remember(&mut self, key: u64, parse: impl FnOnce() -> Parsed) -> Rc<Parsed> {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use crate::support::{Home, RIG};
+use crate::support::{Home, RIG, until};
 
 #[test]
 fn servers_reach_both_protocols_and_their_secrets_reach_no_log() {
@@ -61,7 +61,9 @@ fn a_read_only_tool_passes_unasked_only_on_a_trusted_server() {
             reason.contains("Echoes") && reason.contains("(not trusted): read-only"),
             "{reason}"
         );
-        assert!(request["detail"].as_str().unwrap().contains("second"));
+        until("the arguments show", || {
+            home.approvals(1)[0]["detail"].to_string().contains("second")
+        });
         home.ok(&["approve", request["id"].as_str().unwrap()]);
         assert_eq!(home.wait("1"), "idle");
         let decisions = home.json(&["decisions"]);
