@@ -1,6 +1,6 @@
 """Takes the pictures in screenshots/ from the real program, in xterm.
 
-    xvfb-run -a -s '-screen 0 2000x1200x24' python3 scripts/screenshots.py target/release/watchdeck [SCENE...]
+    xvfb-run -a -s '-screen 0 2200x1200x24' python3 scripts/screenshots.py target/release/watchdeck [SCENE...]
 
 Needs Debian's xterm, xvfb, xauth, tmux, imagemagick and fonts-jetbrains-mono. The `real` scene needs tests/rig/install.
 """
@@ -96,8 +96,8 @@ class Studio:
 
 
 def demo(studio: Studio) -> None:
-    with studio.deck(168, 40, "demo"):
-        studio.see("3 waiting")
+    with studio.deck(186, 42, "demo"):
+        studio.see("◆ 3")
         studio.press("2")
         studio.shoot("deck")
         studio.press("Space")
@@ -108,7 +108,7 @@ def demo(studio: Studio) -> None:
 
 def narrow(studio: Studio) -> None:
     with studio.deck(72, 30, "demo"):
-        studio.see("3 waiting")
+        studio.see("◆ 3")
         studio.press("2")
         studio.shoot("narrow")
 
@@ -154,7 +154,7 @@ def real(studio: Studio) -> None:
         "edit upload.py 'client.put(body)' 'while not client.put(body) pass'",
     )
     starts = [word for agent in agents for word in ("-a", agent)]
-    with studio.deck(168, 40, *starts, "--worktree", "--mode", "edits", "-p", "Retry uploads"):
+    with studio.deck(186, 42, *starts, "--worktree", "--mode", "edits", "-p", "Retry uploads"):
         studio.see("watchdeck/gemini-3")
         for agent, steps in zip(agents, attempts, strict=True):
             studio.run(studio.binary, "send", agent, steps)
