@@ -100,6 +100,11 @@ def demo(studio: Studio) -> None:
         studio.see("◆ 3")
         studio.press("2")
         studio.shoot("deck")
+
+
+def requests(studio: Studio) -> None:
+    with studio.deck(150, 18, "demo"):
+        studio.see("◆ 3")
         studio.press("Space")
         studio.shoot("inbox")
         studio.press("Escape", "1", "d")
@@ -154,7 +159,7 @@ def real(studio: Studio) -> None:
         "edit upload.py 'client.put(body)' 'while not client.put(body) pass'",
     )
     starts = [word for agent in agents for word in ("-a", agent)]
-    with studio.deck(186, 42, *starts, "--worktree", "--mode", "edits", "-p", "Retry uploads"):
+    with studio.deck(160, 28, *starts, "--worktree", "--mode", "edits", "-p", "Retry uploads"):
         studio.see("watchdeck/gemini-3")
         for agent, steps in zip(agents, attempts, strict=True):
             studio.run(studio.binary, "send", agent, steps)
@@ -170,7 +175,7 @@ def real(studio: Studio) -> None:
 
 
 def main() -> None:
-    scenes = {scene.__name__: scene for scene in (demo, narrow, recording, real)}
+    scenes = {scene.__name__: scene for scene in (demo, requests, narrow, recording, real)}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(scenes):
         sys.exit(f"{__doc__}\nScenes: {', '.join(scenes)}")
     for name in sys.argv[2:] or scenes:

@@ -29,10 +29,29 @@ impl Mistake {
         let before = &text[..text.floor_char_boundary(offset)];
         let line =
             text[before.rfind('\n').map_or(0, |end| end + 1)..].lines().next().unwrap_or_default();
-        let key = line.split_once('=').map_or(line, |(key, _)| key).trim();
+        let cause =
+            pasting_fault(line, before.rsplit('\n').next().map_or(0, str::len)).unwrap_or(cause);
+        let key = line.split(['=', '\r']).next().unwrap_or_default().trim();
         let key = printable(&key[..key.floor_char_boundary(60)]);
         let number = before.matches('\n').count() + 1;
         Mistake(format!("{}, line {number}, at `{key}`: {}", path.display(), reworded(cause)))
+    }
+}
+
+/// What a web page or an editor has done to a line, if that is near the column where it went wrong.
+fn pasting_fault(line: &str, column: usize) -> Option<&'static str> {
+    let (before, after) = line.split_at_checked(column)?;
+    let is_near = |marks: &[char]| before.ends_with(marks) || after.starts_with(marks);
+    if line.starts_with("```") {
+        Some("this is a Markdown fence; delete the line, and the one that closes it")
+    } else if is_near(&['\r']) {
+        Some("lines end in a carriage return alone; save the file with LF or CRLF")
+    } else if is_near(&['\u{a0}', '\u{202f}', '\u{200b}']) {
+        Some("there is a non-breaking or invisible space; type the line again")
+    } else if is_near(&['“', '”', '‘', '’']) {
+        Some("these quotes are curly; use \" or '")
+    } else {
+        None
     }
 }
 

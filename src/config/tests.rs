@@ -78,3 +78,17 @@ fn saving_and_revoking_a_rule_keeps_comments_and_layout() {
         assert_eq!(std::fs::read_to_string(&path).unwrap(), before);
     }
 }
+
+#[test]
+fn damage_from_pasting_is_named() {
+    let damaged = [
+        ("```toml\n[ui]\n```", "Markdown fence"),
+        ("# Mine\r[ui]\rmouse = false", "carriage return alone"),
+        ("[ui]\ntheme =\u{a0}'dark'", "non-breaking"),
+        ("[ui]\ntheme = “dark”", "curly"),
+    ];
+    for (text, cause) in damaged {
+        let mistake = parse(text).unwrap_err();
+        assert!(mistake.contains(cause), "{mistake}");
+    }
+}

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Margin, Position, Rect};
-use ratatui::style::{Modifier, Style};
+use ratatui::style::{Color, Modifier, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Clear, Widget};
 
@@ -84,12 +84,17 @@ impl Look {
     /// Draws a rounded border with a title, and returns its padded inside.
     pub fn frame(
         &self,
-        title: Line<'static>,
+        mut title: Line<'static>,
         style: Style,
         area: Rect,
         buffer: &mut Buffer,
     ) -> Rect {
         Block::bordered().border_type(BorderType::Rounded).border_style(style).render(area, buffer);
+        // Words with no colour of their own would take that of the border under them.
+        title
+            .spans
+            .iter_mut()
+            .for_each(|span| span.style.fg = span.style.fg.or(Some(Color::Reset)));
         put(title, row(area.inner(Margin::new(1, 0)), 0), buffer);
         area.inner(Margin::new(2, 1))
     }

@@ -2,7 +2,7 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
-use ratatui::style::Style;
+use ratatui::style::{Color, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Widget};
 
@@ -284,7 +284,7 @@ impl Layer for CompareScreen {
             let (header, look) = (&app.panes[&member.session].header, &mut app.look);
             let (kind, border, name) = match index == self.current {
                 true => (BorderType::Thick, look.theme.accent, look.theme.accent),
-                false => (BorderType::Rounded, look.theme.faint, Style::new()),
+                false => (BorderType::Rounded, look.theme.faint, Style::new().fg(Color::Reset)),
             };
             Block::bordered().border_type(kind).border_style(border).render(area, buffer);
             let name = span(&format!(" {} ", header.name), bold(name));
