@@ -151,8 +151,18 @@ impl Client {
                 None => hub.call(Command::Find { name: session.to_string() }).await,
             }
         };
-        let members = join_all(members.iter().map(|header| measure(header.id))).await;
-        let members = members.into_iter().collect::<Result<Vec<_>>>()?;
+        let measured = join_all(members.iter().map(|header| measure(header.id))).await;
+        if let Some(Err(cause)) = measured.first().filter(|_| measured.iter().all(Result::is_err)) {
+            bail!("{cause:#}");
+        }
+        for (member, measured) in members.iter_mut().zip(measured) {
+            match measured {
+                Ok(header) => *member = header,
+                Err(cause) => {
+                    remark(&format!("Session {} is shown as it was last. {cause:#}", member.id))
+                }
+            }
+        }
         if form.json {
             return print_json(&members.iter().map(session_object).collect::<Value>());
         }

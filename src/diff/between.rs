@@ -23,7 +23,9 @@ pub fn between(path: String, old: Option<Version>, new: Option<Version>) -> File
     let diff = match texts {
         // Only its mode changes.
         _ if bytes[0].is_some() && bytes[0] == bytes[1] => FileDiff::new(path, kind, Vec::new()),
-        [Some(old), Some(new)] => FileDiff::new(path, kind, compare(&old, &new, MAX_CONTEXT)),
+        [Some(old), Some(new)] if old != new => {
+            FileDiff::new(path, kind, compare(&old, &new, MAX_CONTEXT))
+        }
         _ if bytes.contains(&None) => {
             FileDiff { content: Content::TooLarge, ..FileDiff::new(path, kind, Vec::new()) }
         }

@@ -80,6 +80,9 @@ impl Session {
         self.outdate_check();
         self.watch.held_prompt = prompt;
         let records = self.takes_checkpoints();
+        if !records && self.record.header.work.root.is_some() {
+            self.record.history.unrecorded.push(self.record.header.turns);
+        }
         if !records && self.chores.are_done() {
             return self.release_prompt(batch);
         }
@@ -95,7 +98,7 @@ impl Session {
                     session.record.history.open = Some(Turn { number, began, ..Turn::default() })
                 }
                 Ok(()) => {}
-                Err(cause) => session.complain(cause),
+                Err(cause) => session.complain(number, cause),
             }
             if session.record.header.turns == number {
                 session
@@ -117,7 +120,8 @@ impl Session {
         self.order(Intent::Prompt(news + &prompt), batch);
     }
 
-    fn complain(&mut self, cause: String) {
+    fn complain(&mut self, turn: u32, cause: String) {
+        self.record.history.unrecorded.push(turn);
         if self.watch.complaint.replace(cause.clone()).as_ref() != Some(&cause) {
             self.notice(
                 Level::Warning,
@@ -156,8 +160,9 @@ impl Session {
             |session, sealed, _| {
                 session.watch.sealing -= 1;
                 let open = session.record.history.open.take();
+                let number = open.as_ref().map_or(session.record.header.turns, |open| open.number);
                 let (changes, size) =
-                    sealed.map_err(|cause| session.complain(cause)).unwrap_or_default();
+                    sealed.map_err(|cause| session.complain(number, cause)).unwrap_or_default();
                 let doubt = session.watch.take_doubt(&session.root().unwrap_or_default(), &changes);
                 let work = &mut session.record.header.work;
                 work.size = size.unwrap_or(work.size);
@@ -189,12 +194,17 @@ impl Session {
         let work = move |store, history: crate::worktree::History| async move {
             let changes = history.changes(&store, turn).await?;
             let (diffs, turns) = (store.diffs(&changes).await?, history.numbers());
+            let mixed = (!changes.mixed.is_empty()).then(|| {
+                let paths = some_of(&Vec::from_iter(&changes.mixed));
+                format!("Changes made between turns show too, in {paths}.")
+            });
+            let remarks = [left_out(&changes), mixed, history.gaps().filter(|_| turn.is_none())];
             Ok(Changes {
                 root,
                 turn,
                 turns,
                 diffs,
-                remarks: left_out(&changes).into_iter().collect(),
+                remarks: remarks.into_iter().flatten().collect(),
             })
         };
         self.errand(caller, work, move |session, changes, _| {

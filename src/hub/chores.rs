@@ -29,6 +29,8 @@ pub struct Chores {
     /// That of the last client that could change the session. Without one, git gets the hub's.
     pub env: Option<Env>,
     pub settings: Checkpoints,
+    /// Another session that works in this one's worktree.
+    pub guest: Option<SessionId>,
 }
 
 impl Chores {

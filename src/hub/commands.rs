@@ -113,6 +113,7 @@ impl Hub {
                 return Ok(Handled::When(Until::TurnOver(session, turn)));
             }
             Command::Stop { session, close } => {
+                self.look_for_guest(session)?;
                 self.with(session, |session, batch| session.stop(close, batch))?;
                 return Ok(Handled::When(Until::Stopped(session)));
             }
@@ -125,7 +126,10 @@ impl Hub {
                 return Ok(Handled::When(Until::Started(session)));
             }
             Command::Show { session } => self.load(session)?.record.header.open = true,
-            Command::Remove { session } => return self.remove(session, caller),
+            Command::Remove { session } => {
+                self.look_for_guest(session)?;
+                return self.remove(session, caller);
+            }
             Command::Undo { session, undo, origin } => {
                 self.load(session)?.chores.env = Some(origin.env);
                 return self.undo(session, undo, caller).map(|()| Handled::Elsewhere);

@@ -109,6 +109,7 @@ impl Session {
             (project.unwrap_or_default(), shell.wanted.clone());
         let work = |store: Store, history: History| async move {
             let checkout = history.checkout.unwrap_or_default();
+            checkout.mark_retry(&store).await?;
             let copied = checkout.copy_in(copy).await?;
             if let Some(line) = setup {
                 let ran = shell.run(&line).await;
@@ -118,6 +119,7 @@ impl Session {
                          run it again.",
                         ran.how
                     );
+                    checkout.mark_failure(&store).await.ok();
                     return Ok((copied, Err(cause)));
                 }
             }
@@ -155,7 +157,8 @@ impl Session {
         if self.record.history.checkout.is_none() {
             return;
         }
-        let work = |store: Store, history: History| async move {
+        let guest = self.chores.guest.take();
+        let work = move |store: Store, history: History| async move {
             let Some(checkout) = history.checkout.filter(|checkout| checkout.exists) else {
                 return Ok(None);
             };
@@ -164,6 +167,9 @@ impl Session {
                 tilde(&checkout.folder),
                 checkout.branch
             );
+            if let Some(guest) = guest {
+                return Ok(Some(format!("{kept}: session {guest} works in it.")));
+            }
             Ok(match checkout.holds(&store).await {
                 Ok(Some(work)) => Some(format!("{kept}: it has {work}.")),
                 Ok(None) => {
@@ -205,6 +211,20 @@ impl Session {
 }
 
 impl Hub {
+    /// Before a session is closed: notes whether another one needs its worktree.
+    pub(super) fn look_for_guest(&mut self, id: SessionId) -> Result<(), String> {
+        let folder = self.load(id)?.record.history.checkout.as_ref().map(|own| own.folder.clone());
+        let Some(folder) = folder else { return Ok(()) };
+        let guest = self.sessions.values().find(|other| {
+            let source = other.record.history.checkout.as_ref().map(|theirs| &theirs.source);
+            let is_inside = other.record.header.cwd.starts_with(&folder) || source == Some(&folder);
+            other.id() != id && other.is_live() && is_inside
+        });
+        let guest = guest.map(Session::id);
+        self.load(id)?.chores.guest = guest;
+        Ok(())
+    }
+
     pub(super) fn merge(&mut self, id: SessionId, caller: &Caller) -> Result<(), String> {
         let session = self.load(id)?;
         let checkout = session.record.history.checkout.as_ref().ok_or_else(|| {

@@ -8,6 +8,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 use super::git::{Git, fields, path_of};
+use super::listing::written_submodules;
 use super::manifest::Manifest;
 use super::store::START;
 use super::{Store, aside, cannot, some_of};
@@ -15,6 +16,9 @@ use crate::words::count;
 
 /// The paths that git took for changes before the agent began.
 const PROVIDED: &str = "provided";
+/// The folder as a failed set-up left it, and the paths that were changed after such a failure.
+const FAILED: &str = "failed";
+const MENDED: &str = "mended";
 const MAX_SLUG: usize = 32;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -101,7 +105,8 @@ impl Checkout {
         self.branch = names.find(|name| !is_taken(name)).unwrap_or_default();
         let add = git.call("worktree add -q --no-track -b").arg(&self.branch).arg("--");
         add.arg(&self.folder).arg(&self.base).must_finish().bytes().await?;
-        self.exists = true;
+        (self.exists, self.copied) = (true, Vec::new());
+        store.discard(&[FAILED, MENDED, PROVIDED, START]).await;
 
         let mut remarks = Vec::new();
         if self.from.is_none() {
@@ -117,12 +122,12 @@ impl Checkout {
         Ok((self, remarks))
     }
 
-    /// Copies these in from the source, and returns those that it has.
+    /// Copies these in from the source, and returns those that it has. None is copied twice.
     pub async fn copy_in(&self, paths: Vec<PathBuf>) -> Result<Vec<PathBuf>, String> {
-        let Checkout { source, folder, .. } = self.clone();
+        let Checkout { source, folder, copied, .. } = self.clone();
         aside(move || {
             let present: Vec<_> = paths.into_iter().filter(|p| source.join(p).exists()).collect();
-            for path in &present {
+            for path in present.iter().filter(|path| !copied.contains(path)) {
                 let from = source.join(path).canonicalize().map_err(cannot("copy", path))?;
                 if path.ancestors().skip(1).any(|parent| folder.join(parent).is_symlink()) {
                     return Err(cannot("copy", path)("one of its folders is a link"));
@@ -134,10 +139,29 @@ impl Checkout {
         .await
     }
 
+    pub async fn mark_failure(&self, store: &Store) -> Result<(), String> {
+        store.save(FAILED, store.snapshot().await?).await
+    }
+
+    /// What the user changed after a failed set-up is work, and must not pass for the set-up's.
+    pub async fn mark_retry(&self, store: &Store) -> Result<(), String> {
+        if store.load(FAILED).await.is_err() {
+            return Ok(());
+        }
+        let (since, mut mended) =
+            (store.since(FAILED).await?, store.load(MENDED).await.unwrap_or_default());
+        let paths = since.files.into_keys().chain(since.uncovered);
+        mended.unseen.extend(paths.map(|path| (path, String::new())));
+        store.save(MENDED, mended).await
+    }
+
     /// From here on, a change is the session's.
     pub async fn mark_start(&self, store: &Store) -> Result<(), String> {
         let start = store.snapshot().await?;
-        let unseen = dirty(&store.theirs).await?.into_iter().map(|path| (path, String::new()));
+        let mended = store.load(MENDED).await.unwrap_or_default().unseen;
+        let provided =
+            dirty(&store.theirs).await?.into_iter().filter(|path| !mended.contains_key(path));
+        let unseen = provided.map(|path| (path, String::new()));
         store.save(PROVIDED, Manifest { unseen: unseen.collect(), ..Manifest::default() }).await?;
         store.save(START, start).await
     }
@@ -168,12 +192,20 @@ impl Checkout {
 
     /// The paths with uncommitted work, and those that only the copying or the set-up changed.
     pub(super) async fn uncommitted(&self, store: &Store) -> Result<[Vec<PathBuf>; 2], String> {
-        let dirty = dirty(&store.theirs).await?;
+        let mut dirty = dirty(&store.theirs).await?;
+        dirty.extend(written_submodules(&store.theirs).await?.into_iter().map(|(path, _)| path));
+        // `git status` does not look at files that are marked assume-unchanged or skip-worktree.
+        let tagged = store.theirs.call("ls-files -z -v").bytes().await?;
+        let unwatched =
+            fields(&tagged).filter(|field| field[0] == b'S' || field[0].is_ascii_lowercase());
+        let unwatched: Vec<PathBuf> =
+            unwatched.filter_map(|field| field.get(2..)).map(path_of).collect();
         let provided = store.load(PROVIDED).await.unwrap_or_default().unseen;
-        if provided.is_empty() {
+        if provided.is_empty() && (unwatched.is_empty() || !self.is_set_up) {
             return Ok([Vec::from_iter(dirty), Vec::new()]);
         }
         let since = store.since_start().await?;
+        dirty.extend(unwatched.into_iter().filter(|path| since.files.contains_key(path)));
         let (provided, work) = dirty.into_iter().partition(|path| {
             provided.contains_key(path)
                 && !since.files.contains_key(path)
@@ -211,10 +243,18 @@ impl Checkout {
         let [_, provided] = self.uncommitted(store).await?;
         let untracked = store.theirs.call("ls-files -z --others --exclude-standard").list().await?;
         let untracked = BTreeSet::from_iter(untracked);
-        if provided.iter().all(|path| untracked.contains(path)) {
-            for path in provided {
-                tokio::fs::remove_file(self.folder.join(path)).await.ok();
-            }
+        let modules = store.theirs.call("rev-parse --path-format=absolute --git-path modules");
+        let obstacle = match provided.iter().find(|path| !untracked.contains(*path)) {
+            Some(path) => Some(format!("its set-up changed {}", path.display())),
+            None => Path::new(&modules.line().await?).is_dir().then(|| "it has submodules".into()),
+        };
+        if let Some(obstacle) = obstacle {
+            return Err(format!(
+                "git sees no work in it, but {obstacle}, so only `git worktree remove --force` removes it."
+            ));
+        }
+        for path in provided {
+            tokio::fs::remove_file(self.folder.join(path)).await.ok();
         }
         let git = store.theirs.at(&self.source);
         git.call("worktree remove --").arg(&self.folder).must_finish().bytes().await?;

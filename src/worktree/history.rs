@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Checkout, Comparison, Store};
+use super::{Checkout, Comparison, Store, some_of};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -12,6 +12,8 @@ pub struct History {
     /// The turn whose first checkpoint is stored, and whose second is not.
     pub open: Option<Turn>,
     pub turns: Vec<Turn>,
+    /// The turns that have no checkpoint.
+    pub unrecorded: Vec<u32>,
     /// In the order in which they were undone.
     pub undone: Vec<u32>,
     /// The undone turns that the agent knows of.
@@ -37,12 +39,16 @@ impl History {
             (Some(number), _) => number,
             (None, true) => *self.undone.last().ok_or("No turn of this session is undone.")?,
             (None, false) => {
-                let last = self.turns.iter().rfind(|turn| !is_undone(turn));
+                let last =
+                    self.turns.iter().rfind(|turn| !is_undone(turn) && !turn.files.is_empty());
                 last.ok_or("There is nothing to undo: no turn has changes in a checkpoint.")?.number
             }
         };
         match self.turns.iter().find(|turn| turn.number == number) {
             None => Err(format!("Turn {number} has no changes in a checkpoint.")),
+            Some(turn) if turn.files.is_empty() => {
+                Err(format!("Turn {number} changed only what a checkpoint does not cover."))
+            }
             Some(turn) if is_undone(turn) == redo => Ok(turn),
             Some(_) if redo => Err(format!("Turn {number} is not undone.")),
             Some(_) => Err(format!("Turn {number} is already undone.")),
@@ -60,6 +66,11 @@ impl History {
         match turn {
             Some(_) if turn == running => return store.turn_so_far().await,
             Some(number) if self.numbers().contains(&number) => return store.turn(number).await,
+            Some(number) if self.unrecorded.contains(&number) => {
+                return Err(format!(
+                    "Turn {number} has no checkpoint, so its changes are unknown."
+                ));
+            }
             Some(_) => return Ok(Comparison::default()),
             None => {}
         }
@@ -76,6 +87,13 @@ impl History {
             all.extend(store.turn_so_far().await?);
         }
         Ok(all)
+    }
+
+    /// Why the sum of a session's turns may not be all that it changed.
+    pub fn gaps(&self) -> Option<String> {
+        let numbers: Vec<String> = self.unrecorded.iter().map(u32::to_string).collect();
+        (self.checkout.is_none() && !numbers.is_empty())
+            .then(|| format!("Left out, for want of a checkpoint: turn {}.", some_of(&numbers)))
     }
 
     /// What the agent has yet to hear of undoing and restoring. It then counts as told.

@@ -19,6 +19,7 @@ pub struct Listing {
     /// The files to copy, with their modes.
     pub modes: BTreeMap<PathBuf, u32>,
     pub unseen: BTreeMap<PathBuf, String>,
+    pub folders: BTreeMap<PathBuf, u32>,
     submodules: Vec<PathBuf>,
     untracked: (usize, u64),
 }
@@ -44,9 +45,15 @@ pub async fn list(git: &Git, own: &Path, max_bytes: u64) -> Result<Listing, Stri
                     listing.add(&root, path, field[0] != b'?', max_bytes);
                 }
             }
+            listing
+                .folders
+                .extend(folders.into_iter().filter_map(|(path, mode)| Some((path, mode?))));
             Ok(listing)
         })
         .await?;
+    }
+    for (path, found) in written_submodules(git).await? {
+        listing.unseen.insert(path, stamp(&found));
     }
     if listing.untracked.0 > MAX_UNTRACKED_FILES || listing.untracked.1 > MAX_UNTRACKED_BYTES {
         return Err(format!(
@@ -57,16 +64,34 @@ pub async fn list(git: &Git, own: &Path, max_bytes: u64) -> Result<Listing, Stri
     Ok(listing)
 }
 
-/// Whether real folders lead to the path. A tracked file's folder may have become a link.
-fn is_reachable(root: &Path, path: &Path, known: &mut HashMap<PathBuf, bool>) -> bool {
-    let Some(parent) = path.parent().filter(|parent| *parent != Path::new("")) else { return true };
-    if let Some(&answer) = known.get(parent) {
-        return answer;
+/// The submodules that are not checked out and yet hold files, which git does not see.
+pub async fn written_submodules(git: &Git) -> Result<Vec<(PathBuf, Metadata)>, String> {
+    if !git.folder.join(".gitmodules").exists() {
+        return Ok(Vec::new());
     }
-    let answer = is_reachable(root, parent, known)
-        && root.join(parent).symlink_metadata().is_ok_and(|found| found.is_dir());
-    known.insert(parent.to_owned(), answer);
-    answer
+    let staged = git.call("ls-files -z --stage").bytes().await?;
+    let written = |field: &[u8]| {
+        let path =
+            path_of(field.strip_prefix(b"160000 ")?.splitn(2, |byte| *byte == b'\t').nth(1)?);
+        let folder = git.folder.join(&path);
+        let found = folder.symlink_metadata().ok().filter(Metadata::is_dir)?;
+        let _ = folder.read_dir().ok()?.next()?;
+        (!folder.join(".git").exists()).then_some((path, found))
+    };
+    Ok(fields(&staged).filter_map(written).collect())
+}
+
+/// Whether real folders lead to the path. A tracked file's folder may have become a link.
+/// `modes` has that of each real folder that was met.
+fn is_reachable(root: &Path, path: &Path, modes: &mut HashMap<PathBuf, Option<u32>>) -> bool {
+    let Some(parent) = path.parent().filter(|parent| *parent != Path::new("")) else { return true };
+    if let Some(mode) = modes.get(parent) {
+        return mode.is_some();
+    }
+    let found = is_reachable(root, parent, modes).then(|| root.join(parent).symlink_metadata());
+    let mode = found.and_then(Result::ok).filter(Metadata::is_dir).map(|found| found.mode());
+    modes.insert(parent.to_owned(), mode);
+    mode.is_some()
 }
 
 fn stamp(found: &Metadata) -> String {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::git::{fields, path_of};
 
 const KIND_BITS: u32 = 0o170_000;
+const FOLDER: u32 = 0o040_000;
 pub const LINK: u32 = 0o120_000;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,6 +29,8 @@ pub struct Manifest {
     /// What was there and was not copied, with a stamp that changes with it. An ignored path has
     /// none. Without these, a file that is merely no longer ignored would look new.
     pub unseen: BTreeMap<PathBuf, String>,
+    /// The modes of the folders that hold the files.
+    pub folders: BTreeMap<PathBuf, u32>,
 }
 
 impl Manifest {
@@ -36,11 +39,21 @@ impl Manifest {
             || !path.ancestors().any(|path| self.unseen.contains_key(path))
     }
 
+    /// Whether anything is at the path, as far as is known.
+    fn may_have(&self, path: &Path) -> bool {
+        let next_unseen = self.unseen.range(path.to_owned()..).next();
+        self.files.contains_key(path)
+            || self.folders.contains_key(path)
+            || !self.covers(path)
+            || next_unseen.is_some_and(|(inner, _)| inner.starts_with(path))
+    }
+
     pub fn encode(&self) -> Vec<u8> {
-        let files = self.files.iter().map(|(path, file)| (file.mode, &file.blob, path));
-        let unseen = self.unseen.iter().map(|(path, stamp)| (0, stamp, path));
+        let files = self.files.iter().map(|(path, file)| (file.mode, &*file.blob, path));
+        let unseen = self.unseen.iter().map(|(path, stamp)| (0, &**stamp, path));
+        let folders = self.folders.iter().map(|(path, mode)| (*mode, "", path));
         let mut bytes = Vec::new();
-        for (mode, id, path) in files.chain(unseen) {
+        for (mode, id, path) in files.chain(unseen).chain(folders) {
             bytes.extend(format!("{mode:o} {id} ").bytes());
             bytes.extend(path.as_os_str().as_bytes().iter().chain(b"\0"));
         }
@@ -55,6 +68,7 @@ impl Manifest {
             let (id, path) = (str::from_utf8(parts.next()?).ok()?.into(), path_of(parts.next()?));
             match mode {
                 0 => drop(manifest.unseen.insert(path, id)),
+                _ if mode & KIND_BITS == FOLDER => drop(manifest.folders.insert(path, mode)),
                 _ => drop(manifest.files.insert(path, File { mode, blob: id })),
             }
         }
@@ -68,6 +82,10 @@ pub struct Comparison {
     pub files: BTreeMap<PathBuf, [Option<File>; 2]>,
     /// These changed too, but one side of them was not copied.
     pub uncovered: BTreeSet<PathBuf>,
+    /// For each side, the modes of the folders that only it has.
+    pub folders: [BTreeMap<PathBuf, u32>; 2],
+    /// In a sum of turns: the files that something else changed between two of them.
+    pub mixed: BTreeSet<PathBuf>,
 }
 
 impl Comparison {
@@ -84,9 +102,20 @@ impl Comparison {
             }
         }
         for (path, stamp) in old.unseen.iter().chain(&new.unseen) {
-            if !stamp.is_empty() && old.unseen.get(path) != new.unseen.get(path) {
+            let has_changed = match stamp.as_str() {
+                "" => !new.may_have(path),
+                _ => old.unseen.get(path) != new.unseen.get(path),
+            };
+            if has_changed {
                 comparison.uncovered.insert(path.clone());
             }
+        }
+        if !comparison.files.is_empty() {
+            comparison.folders = [(old, new), (new, old)].map(|(side, other)| {
+                let only =
+                    side.folders.iter().filter(|(path, _)| !other.folders.contains_key(*path));
+                only.map(|(path, mode)| (path.clone(), *mode)).collect()
+            });
         }
         comparison
     }
@@ -98,6 +127,7 @@ impl Comparison {
                 .filter_map(|(path, sides)| Some((path.clone(), sides[side].clone()?)))
                 .collect(),
             unseen: self.uncovered.iter().map(|path| (path.clone(), side.to_string())).collect(),
+            folders: self.folders[side].clone(),
         };
         [side(0), side(1)]
     }
@@ -105,6 +135,9 @@ impl Comparison {
     /// Adds what happened later.
     pub fn extend(&mut self, later: Comparison) {
         for (path, [old, new]) in later.files {
+            if self.files.get(&path).is_some_and(|[_, left]| *left != old) {
+                self.mixed.insert(path.clone());
+            }
             self.files.entry(path).or_insert([old, None])[1] = new;
         }
         self.files.retain(|_, [old, new]| old != new);
@@ -113,6 +146,7 @@ impl Comparison {
 
     pub fn reversed(mut self) -> Comparison {
         self.files.values_mut().for_each(|sides| sides.reverse());
+        self.folders.reverse();
         self
     }
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::checkout::dirty;
 use super::git::{Git, fields, path_of};
+use super::listing::written_submodules;
 use super::{Checkout, Store, cannot, some_of};
 use crate::words::count;
 
@@ -31,6 +32,14 @@ impl Checkout {
         let gone = || format!("The branch {from} no longer exists. {by_hand}");
         let old = git.commit_of(&target).await?.ok_or_else(gone)?;
         let tip = git.commit_of("HEAD").await?.ok_or("The worktree's HEAD names no commit.")?;
+        if let Some(own) = git.commit_of(&format!("refs/heads/{branch}")).await?
+            && !git.is_ancestor(&own, &tip).await?
+        {
+            return Err(format!(
+                "Nothing was merged: what is checked out in {folder} lacks commits of {branch}. \
+                 Finish any rebase there, or check out {branch}, then merge again."
+            ));
+        }
         let work = self.commit_work(store, &git, &tip, subject).await?;
         if git.is_ancestor(&work, &old).await? {
             return Ok(Merged::Nothing(format!("Nothing to merge: {from} has all of {branch}.")));
@@ -39,6 +48,7 @@ impl Checkout {
             true => work.clone(),
             false => self.join(&git, from, &old, &work).await?,
         };
+        check_submodules(&git, &old, &new).await?;
         let changed = git.call("diff-tree -r -z --name-only").arg(&old).arg(&new).list().await?;
         match git.checkouts().await?.into_iter().find(|(_, name)| *name == target) {
             Some((checkout, _)) => advance(&git.at(&checkout), &new, &changed).await?,
@@ -79,13 +89,21 @@ impl Checkout {
         let [mut work, _] = self.uncommitted(store).await?;
         // The config's files are often secrets.
         let is_copy = |path: &PathBuf| self.copied.iter().any(|copied| path.starts_with(copied));
-        work.retain(|path| !is_copy(path) || !self.source.join(path).exists());
-        let is_repository = |path: &&PathBuf| self.folder.join(path).join(".git").exists();
+        let committed =
+            BTreeSet::from_iter(git.call("ls-tree -r -z --name-only").arg(tip).list().await?);
+        work.retain(|path| {
+            committed.contains(path) || !is_copy(path) || !self.source.join(path).exists()
+        });
+        let unfilled = written_submodules(git).await?;
+        let is_repository = |path: &&PathBuf| {
+            self.folder.join(path).join(".git").exists()
+                || unfilled.iter().any(|(one, _)| one == *path)
+        };
         let nested: Vec<_> = work.iter().filter(is_repository).collect();
         if !nested.is_empty() {
             return Err(format!(
                 "Nothing was merged: a submodule or nested repository has changes that a merge cannot \
-                 carry: {}. Commit them there and in {folder} first.",
+                 carry: {}. Commit and push them there, and commit in {folder}, first.",
                 some_of(&nested)
             ));
         }
@@ -98,7 +116,11 @@ impl Checkout {
         let staging = git.clone().with("GIT_INDEX_FILE", scratch.path().join("index"));
         staging.call("read-tree").arg(tip).bytes().await?;
         // Deletions go first: a folder of theirs may have become a file or a link.
-        let (present, gone): (Vec<_>, Vec<_>) = work.iter().partition(|path| self.has_file(path));
+        // So do files that git was told to forget and ignore.
+        let seen = git.call("ls-files -z --cached --others --exclude-standard").list().await?;
+        let seen = BTreeSet::from_iter(seen);
+        let (present, gone): (Vec<_>, Vec<_>) =
+            work.iter().partition(|path| seen.contains(*path) && has_file(&self.folder, path));
         staging.call("update-index --force-remove -z --stdin").paths(gone).bytes().await?;
         staging.call("update-index --add --replace -z --stdin").paths(present).bytes().await?;
         let tree = staging.call("write-tree").line().await?;
@@ -107,11 +129,6 @@ impl Checkout {
             commit = commit.arg("-p").arg(other);
         }
         commit.arg(tree).input(format!("{subject}\n").replace('\0', "").into()).line().await
-    }
-
-    fn has_file(&self, path: &Path) -> bool {
-        self.folder.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir())
-            && !path.ancestors().skip(1).any(|parent| self.folder.join(parent).is_symlink())
     }
 
     async fn join(&self, git: &Git, from: &str, old: &str, work: &str) -> Result<String, String> {
@@ -132,6 +149,34 @@ impl Checkout {
     }
 }
 
+fn has_file(root: &Path, path: &Path) -> bool {
+    root.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir())
+        && !path.ancestors().skip(1).any(|parent| root.join(parent).is_symlink())
+}
+
+/// A submodule's commit that only the worktree has could not be checked out after the merge.
+async fn check_submodules(git: &Git, old: &str, new: &str) -> Result<(), String> {
+    let raw = git.call("diff-tree -r -z").arg(old).arg(new).bytes().await?;
+    let mut printed = fields(&raw);
+    while let Some((change, path)) = printed.next().zip(printed.next().map(path_of)) {
+        let change = String::from_utf8_lossy(change);
+        let [_, "160000", _, commit, _] = change.split(' ').collect::<Vec<_>>()[..] else {
+            continue;
+        };
+        let inner = git.at(&git.folder.join(&path));
+        let unpushed =
+            inner.call("rev-list -n1 --ignore-missing").arg(commit).arg("--not").arg("--remotes");
+        if inner.folder.join(".git").exists() && !unpushed.line().await?.is_empty() {
+            return Err(format!(
+                "Nothing was merged: the repository {} is at a commit that exists only in the \
+                 worktree. Push that commit, then merge again.",
+                path.display()
+            ));
+        }
+    }
+    Ok(())
+}
+
 /// A merge should not fail for want of `user.name`.
 async fn with_identity(mut git: Git) -> Git {
     for (role, question) in
@@ -150,7 +195,7 @@ async fn advance(git: &Git, new: &str, changed: &[PathBuf]) -> Result<(), String
     let mut local = dirty(git).await?;
     // git's status leaves out ignored files, which can be in the way all the same.
     let added = git.call("diff-tree -r -z --name-only --diff-filter=A HEAD").arg(new).arg("--");
-    let is_file = |path: &PathBuf| git.folder.join(path).is_file();
+    let is_file = |path: &PathBuf| has_file(&git.folder, path);
     local.extend(added.list().await?.into_iter().filter(is_file));
     let changed: BTreeSet<&Path> = changed.iter().map(PathBuf::as_path).collect();
     let in_the_way: Vec<_> =

@@ -80,7 +80,7 @@ impl Store {
         self.since(START).await
     }
 
-    async fn since(&self, name: &str) -> Result<Comparison, String> {
+    pub(super) async fn since(&self, name: &str) -> Result<Comparison, String> {
         compare(self.load(name).await?, self.snapshot().await?).await
     }
 
@@ -91,6 +91,12 @@ impl Store {
             written.and_then(|()| fs::rename(&draft, &file)).map_err(cannot("write", &file))
         })
         .await
+    }
+
+    pub(super) async fn discard(&self, names: &[&str]) {
+        for name in names {
+            tokio::fs::remove_file(self.folder.join(name)).await.ok();
+        }
     }
 
     pub(super) async fn load(&self, name: &str) -> Result<Manifest, String> {
@@ -121,7 +127,11 @@ impl Store {
         update.paths(listing.modes.keys()).bytes().await?;
         let staged = self.ours.call("ls-files -z --stage").bytes().await?;
         let (manifest, stale) = aside(move || {
-            let mut manifest = Manifest { unseen: listing.unseen, ..Manifest::default() };
+            let mut manifest = Manifest {
+                unseen: listing.unseen,
+                folders: listing.folders,
+                ..Manifest::default()
+            };
             let mut stale = Vec::new();
             for (blob, path) in fields(&staged).filter_map(staged_entry) {
                 match listing.modes.get(&path) {

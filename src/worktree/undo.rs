@@ -86,9 +86,17 @@ fn restore(
         fs::remove_file(root.join(path)).map_err(cannot("delete", path))?;
         emptied.extend(path.ancestors().skip(1).map(|folder| root.join(folder)));
     }
+    let is_missing = |folder: &Path| root.join(folder).symlink_metadata().is_err();
+    let made: Vec<_> = steps.folders[1].iter().filter(|(folder, _)| is_missing(folder)).collect();
     for (path, [_, goal]) in &steps.files {
         if let Some((goal, bytes)) = goal.as_ref().and_then(|g| Some((g, contents.get(&g.blob)?))) {
             write(&root.join(path), goal, bytes).map_err(cannot("write", path))?;
+        }
+    }
+    for (folder, mode) in made.into_iter().rev() {
+        if root.join(folder).symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            let permissions = Permissions::from_mode(mode & 0o7777);
+            fs::set_permissions(root.join(folder), permissions).map_err(cannot("write", folder))?;
         }
     }
     for folder in emptied.iter().filter(|folder| *folder != root) {

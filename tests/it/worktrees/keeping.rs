@@ -24,6 +24,8 @@ with_git! {
         let commit = "git -c user.name=A -c user.email=a@localhost commit -qam work";
         for (script, kept) in [
             ("echo x > new.txt".to_owned(), "uncommitted work in new.txt"),
+            ("git update-index --assume-unchanged a.txt; echo x > a.txt".into(), "uncommitted work in a.txt"),
+            ("git update-index --skip-worktree a.txt; echo x > a.txt".into(), "uncommitted work in a.txt"),
             ("echo x > a.txt; git add a.txt".into(), "uncommitted work in a.txt"),
             (format!("echo x > a.txt; {commit}"), "1 unmerged commit"),
             (format!("git checkout -q --detach; echo x > a.txt; {commit}"), "1 unmerged commit"),
@@ -64,6 +66,32 @@ with_git! {
         home.config(&format!("[projects.{:?}]\ncopy = ['.env']", home.project));
         Agent::in_worktree(&home).does(&home, "echo B=2 >> .env");
         has(&said(&home, &["stop", "1"]), "uncommitted work in .env");
+    }
+
+    fn repairs_after_a_failed_set_up_are_work() {
+        let home = home();
+        home.write(".env", "A=1\n");
+        home.config(&format!("[projects.{:?}]\ncopy = ['.env']\nsetup = 'touch made; test -f fix'", home.project));
+        home.ok(&["new", "-a", "acp", "--worktree"]);
+        assert_eq!(home.wait("1"), "failed");
+        sh(&home.folder("1"), "touch fix; echo B=2 >> .env");
+        let resuming = scene::spawn(&home, &["resume", "1"]);
+        let puppet = home.puppet();
+        puppet.open_acp();
+        assert_eq!(scene::finish(resuming).0, 0);
+        has(&said(&home, &["stop", "1"]), "uncommitted work in .env, fix.");
+        assert_eq!(fs::read_to_string(home.folder("1").join(".env")).unwrap(), "A=1\nB=2\n");
+    }
+
+    fn a_worktree_stays_while_another_session_works_in_it() {
+        let home = home();
+        Agent::in_worktree(&home).does(&home, "true");
+        let folder = home.folder("1");
+        let _guest = Agent::acp_with(&home, &["-a", "acp", "-C", folder.to_str().unwrap()]);
+        has(&said(&home, &["stop", "1"]), "session 2 works in it");
+        home.ok(&["stop", "2"]);
+        home.ok(&["rm", "1"]);
+        assert!(!folder.exists());
     }
 
     fn a_folder_that_git_no_longer_knows_is_not_resumed_in() {

@@ -1,6 +1,8 @@
 use super::{home, said, sh};
 use crate::support::scene::{Agent, has};
 
+const COMMIT: &str = "git -c user.name=A -c user.email=a@localhost commit -qam work";
+
 with_git! {
     fn committed_and_uncommitted_work_joins_a_branch_that_has_moved() {
         let home = home();
@@ -54,17 +56,45 @@ with_git! {
         assert_eq!((home.git(&["show", "main:x"]), home.read("x")), ("x".into(), None));
     }
 
-    fn work_inside_a_submodule_is_neither_merged_nor_lost() {
+    fn what_is_merged_is_what_git_would_commit() {
         let home = home();
-        let library = home.root.join("library");
-        home.git(&["clone", "-q", ".", library.to_str().unwrap()]);
-        home.git(&["submodule", "-q", "add", library.to_str().unwrap(), "lib"]);
-        home.commit(&home.project, "add a submodule");
-        let agent = Agent::in_worktree(&home);
-        has(&home.ok(&["export", "1"]), "Submodules start empty");
-        home.git_in(&home.folder("1"), &["submodule", "-q", "update", "--init"]);
-        agent.does(&home, "echo x > lib/a.txt");
-        has(&home.fails(&["merge", "1"]), "a submodule or nested repository has changes");
-        has(&said(&home, &["stop", "1"]), "uncommitted work in lib");
+        sh(&home.project, "mkdir real config; echo x > real/x; ln -s real link; echo 1 > config/app; echo A > .env");
+        home.commit(&home.project, "more");
+        home.write("config/secret", "key\n");
+        home.config(&format!("[projects.{:?}]\ncopy = ['config']", home.project));
+        Agent::in_worktree(&home).does(&home, "
+            git rm -q --cached .env; echo .env > .gitignore; echo KEY > .env
+            rm link; cp -r real link; echo 2 > config/app; echo more >> config/secret
+            git update-index --assume-unchanged b.txt; echo hidden > b.txt");
+        home.ok(&["merge", "1"]);
+        assert_eq!(home.git(&["ls-files"]), ".gitignore\na.txt\nb.txt\nconfig/app\nlink/x\nreal/x");
+        assert_eq!([home.read("config/app").unwrap(), home.read("b.txt").unwrap()], ["2\n", "hidden\n"]);
+    }
+
+    fn a_head_that_lacks_some_of_the_branch_is_refused() {
+        let home = home();
+        Agent::in_worktree(&home).does(&home, &format!("echo x > a.txt; {COMMIT}; git checkout -q HEAD~"));
+        has(&home.fails(&["merge", "1"]), "lacks commits of watchdeck/acp-1");
+    }
+
+    fn work_inside_a_submodule_is_neither_merged_nor_lost() {
+        let fill = "git -c protocol.file.allow=always submodule -q update --init";
+        let uncarried = "a submodule or nested repository has changes";
+        for (script, refusal, kept) in [
+            ("echo x > lib/new".to_owned(), uncarried, "uncommitted work in lib"),
+            (format!("{fill}; echo x > lib/a.txt"), uncarried, "uncommitted work in lib"),
+            (format!("{fill}; cd lib; echo x > a.txt; {COMMIT}; cd ..; {COMMIT}"), "Push that commit", "1 unmerged commit"),
+        ] {
+            let home = home();
+            let library = home.root.join("library");
+            home.git(&["clone", "-q", ".", library.to_str().unwrap()]);
+            home.git(&["submodule", "-q", "add", library.to_str().unwrap(), "lib"]);
+            home.commit(&home.project, "add a submodule");
+            Agent::in_worktree(&home).does(&home, &script);
+            has(&home.ok(&["export", "1"]), "Submodules start empty");
+            has(&said(&home, &["diff", "1"]), "for a checkpoint: lib");
+            has(&home.fails(&["merge", "1"]), refusal);
+            has(&said(&home, &["stop", "1"]), kept);
+        }
     }
 }

@@ -15,7 +15,7 @@ with_git! {
         sh(&home.project, r"
             echo '* text=auto eol=lf' > .gitattributes
             printf 'dos\r\nlines\r\n' > crlf.txt; printf '\0\377' > binary; ln -s a.txt link
-            mkdir deep empty; echo x > deep/tool; chmod 750 deep/tool; echo s > private; chmod 600 private
+            mkdir deep empty; echo x > deep/tool; chmod 750 deep/tool; chmod 700 deep; echo s > private; chmod 600 private
             echo staged >> a.txt; git add a.txt deep; echo unstaged >> a.txt");
         let before = home.contents(&home.project);
         Agent::acp(&home).does(&home, r"
@@ -54,6 +54,26 @@ with_git! {
         home.write("b.txt", "mine\n");
         has(&home.fails(&["undo", "1", "--yes"]), "have changed since: b.txt");
         assert_eq!(home.read("a.txt").unwrap(), "x\n");
+    }
+
+    fn what_a_diff_cannot_vouch_for_is_said() {
+        let home = home();
+        sh(&home.project, r"echo .env > .gitignore; echo A > .env; printf 'caf\351' > latin");
+        let mut agent = Agent::acp(&home);
+        agent.does(&home, r"echo first >> a.txt; mv .env saved; printf 'caf\350' > latin");
+        sh(&home.project, "echo mine >> a.txt");
+        agent.next_does(&home, "echo second >> a.txt");
+        agent.next_does(&home, "truncate -s 11M large");
+        home.config("[checkpoints]\nenabled = false");
+        agent.next_does(&home, "echo unseen > b.txt");
+
+        let all = said(&home, &["diff", "1"]);
+        for part in ["checkpoint: .env, large.", "between turns show too, in a.txt", "checkpoint: turn 4", "Binary"] {
+            has(&all, part);
+        }
+        has(&home.fails(&["diff", "1", "--turn", "4"]), "has no checkpoint");
+        has(&home.fails(&["undo", "1", "--turn", "3", "--yes"]), "does not cover");
+        has(&said(&home, &["undo", "1", "--yes"]), "Turn 2 was undone");
     }
 
     fn company_in_the_folder_is_named() {
