@@ -117,8 +117,9 @@ impl Client {
 
     pub(super) async fn merge(&self, name: &str, form: Form) -> Result<()> {
         let (hub, header) = self.find(name).await?;
-        let done: String =
-            hub.call(Command::Merge { session: header.id, origin: self.origin() }).await?;
+        let done: String = hub
+            .call(Command::Merge { session: header.id, applies: true, origin: self.origin() })
+            .await?;
         if !form.json {
             return print(&done);
         }

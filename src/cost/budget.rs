@@ -56,7 +56,7 @@ impl Budget {
     /// A limit that leaves as much room again, to offer when this one is reached.
     pub fn raised(self, spent: &Totals) -> Budget {
         Budget {
-            usd: self.usd.map(|limit| limit + limit.max(spent.usd)),
+            usd: self.usd.map(|limit| in_whole_cents(limit + limit.max(spent.usd))),
             tokens: self.tokens.map(|limit| limit.saturating_add(limit.max(spent.tokens.total()))),
         }
     }
@@ -67,6 +67,11 @@ impl Budget {
         let parts = usd.into_iter().chain(self.tokens.map(|tokens| format!("{tokens} tokens")));
         parts.collect::<Vec<_>>().join(" and ")
     }
+}
+
+fn in_whole_cents(amount: Money) -> Money {
+    const CENT: i64 = 10_000_000;
+    Money(amount.0.saturating_add(CENT - 1) / CENT * CENT)
 }
 
 impl fmt::Display for Budget {

@@ -238,9 +238,10 @@ pub enum Command {
         undo: Undo,
         origin: Origin,
     },
-    /// What was done, as a sentence.
+    /// What was done, or would be, as a sentence.
     Merge {
         session: SessionId,
+        applies: bool,
         origin: Origin,
     },
     /// The [`Header`], once this shell command has run in its checkout.

@@ -18,6 +18,8 @@ use crate::worktree::{Comparison, Turn, some_of};
 
 /// How many of the others that worked in the same folder are named.
 const NAMED: usize = 3;
+const HEAD_MOVED: &str = "Commits were made or merged since this turn began, and they stay. What \
+    is undone of them becomes an uncommitted change, which a later commit or merge carries on.";
 
 /// What the hub knows about the turn that is being checkpointed.
 #[derive(Default)]
@@ -90,14 +92,19 @@ impl Session {
         self.watch.wants_seal = records;
         let (number, began) = (self.record.header.turns, Timestamp::now());
         let work = move |store: crate::worktree::Store, _| async move {
-            if records { store.begin_turn().await } else { Ok(()) }
+            if !records {
+                return Ok(None);
+            }
+            let (taken, head) = tokio::join!(store.begin_turn(), store.head());
+            taken.map(|()| head)
         };
         self.chore(work, move |session, taken, batch| {
             match taken {
-                Ok(()) if records => {
-                    session.record.history.open = Some(Turn { number, began, ..Turn::default() })
+                Ok(head) if records => {
+                    session.record.history.open =
+                        Some(Turn { number, began, head, ..Turn::default() })
                 }
-                Ok(()) => {}
+                Ok(_) => {}
                 Err(cause) => session.complain(number, cause),
             }
             if session.record.header.turns == number {
@@ -246,12 +253,15 @@ impl Session {
         self.check_recorded()?;
         let Undo { turn, redo, applies } = undo;
         let work = move |store: crate::worktree::Store, history: crate::worktree::History| async move {
-            let Turn { number, began, doubt, .. } = history.pick(turn, redo)?.clone();
+            let Turn { number, began, head, doubt, .. } = history.pick(turn, redo)?.clone();
             if history.checkout.as_ref().is_some_and(|checkout| !checkout.exists) {
                 return Err("Its worktree was removed when the session was closed.".into());
             }
             let changes = store.turn(number).await?;
             remarks.extend(doubt.filter(|_| !redo).into_iter().chain(left_out(&changes)));
+            if !redo && store.head().await != head {
+                remarks.push(HEAD_MOVED.into());
+            }
             let steps = store.still_to_do(if redo { changes } else { changes.reversed() }).await?;
             let diffs = store.diffs(&steps).await?;
             if applies {

@@ -134,9 +134,9 @@ impl Hub {
                 self.load(session)?.chores.env = Some(origin.env);
                 return self.undo(session, undo, caller).map(|()| Handled::Elsewhere);
             }
-            Command::Merge { session, origin } => {
+            Command::Merge { session, applies, origin } => {
                 self.load(session)?.chores.env = Some(origin.env);
-                return self.merge(session, caller).map(|()| Handled::Elsewhere);
+                return self.merge(session, applies, caller).map(|()| Handled::Elsewhere);
             }
             Command::Check { session, command, origin } => {
                 self.check(session, command, origin)?;

@@ -225,7 +225,12 @@ impl Hub {
         Ok(())
     }
 
-    pub(super) fn merge(&mut self, id: SessionId, caller: &Caller) -> Result<(), String> {
+    pub(super) fn merge(
+        &mut self,
+        id: SessionId,
+        applies: bool,
+        caller: &Caller,
+    ) -> Result<(), String> {
         let session = self.load(id)?;
         let checkout = session.record.history.checkout.as_ref().ok_or_else(|| {
             format!("Session {id} has no worktree: its changes are already in its folder.")
@@ -235,11 +240,11 @@ impl Hub {
         let subject = if header.topic.is_empty() {
             format!("Work of {}", header.name)
         } else {
-            header.topic.clone()
+            format!("{} ({})", header.topic, header.name)
         };
-        let work = |store: Store, history: History| async move {
+        let work = move |store: Store, history: History| async move {
             match history.checkout.filter(|checkout| checkout.exists) {
-                Some(checkout) => checkout.merge(&store, &subject).await,
+                Some(checkout) => checkout.merge(&store, &subject, applies).await,
                 None => {
                     Ok(Merged::Nothing("Nothing to merge: the session has no worktree now.".into()))
                 }
@@ -248,7 +253,7 @@ impl Hub {
         session.errand(caller, work, |session, merged, batch| {
             let done = match merged {
                 Merged::Work(done) => done,
-                Merged::Nothing(why) => return why,
+                Merged::Preview(words) | Merged::Nothing(words) => return words,
             };
             let header = &mut session.record.header;
             (header.work.merged_after, header.work.kept) = (Some(header.turns), None);
@@ -256,7 +261,9 @@ impl Hub {
             session.notice(Level::Info, &done);
             done
         })?;
-        self.keep_company(&source, &format!("the merge of session {id}"));
+        if applies {
+            self.keep_company(&source, &format!("the merge of session {id}"));
+        }
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use super::app::{App, Effect};
 use super::input::Key;
-use super::keymap::Action;
+use super::keymap::{Action, Scope};
 use super::layers::{
     self, ChangesScreen, CompareScreen, Confirm, CostScreen, FindBar, Inbox, LineDialog,
     NewSessionDialog, Page, ReviewScreen,
@@ -98,7 +98,13 @@ impl App {
         let stop = move |close| {
             move |app: &mut App| {
                 app.call(Command::Stop { session, close }, |app, header: Header| {
-                    header.work.kept.into_iter().for_each(|kept| app.say(Level::Warning, kept));
+                    if let Some(kept) = header.work.kept {
+                        let history = app.look.keymap.key(Scope::Deck, Action::History);
+                        app.say(
+                            Level::Warning,
+                            format!("{kept} {history} finds the session again."),
+                        );
+                    }
                 })
             }
         };
@@ -229,12 +235,18 @@ impl App {
             .filter(|pane| pane.header.state.is_live())
             .map(|pane| pane.header.id)
             .collect();
-        if live.is_empty() || self.demo {
-            return self.effects.push(Effect::Quit);
-        }
+        let has_draft = self.panes.values().any(|pane| !pane.composer.editor.is_empty());
+        let draft = if has_draft { "A prompt that you have not sent will be lost." } else { "" };
+        let detach = |app: &mut App| app.effects.push(Effect::Quit);
         let question = match live.len() {
-            1 => "One session is live.".to_owned(),
-            count => format!("{count} sessions are live."),
+            _ if self.demo => return detach(self),
+            0 if !has_draft => return detach(self),
+            0 => {
+                return self
+                    .open(Confirm::new("Leave watchdeck?", draft).option('d', "leave", detach));
+            }
+            1 => format!("One session is live. {draft}"),
+            count => format!("{count} sessions are live. {draft}"),
         };
         let stop_all = move |app: &mut App| {
             app.say(Level::Info, "Stopping…");
@@ -249,7 +261,6 @@ impl App {
                 );
             }
         };
-        let detach = |app: &mut App| app.effects.push(Effect::Quit);
         let dialog = Confirm::new("Leave watchdeck?", &question).option(
             'd',
             "detach: they go on, and requests wait",

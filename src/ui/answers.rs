@@ -78,7 +78,10 @@ impl App {
             }
             (Action::Decline, ..) => drop(self.answer(id, Answer::Decline, key)),
             (Action::DeclineWithNote, ..) => {
-                let about = format!("The agent is told why you declined: {}", approval.title);
+                let about = format!(
+                    "{}\nCodex hears the note at once, and other agents when their turn ends.",
+                    approval.title
+                );
                 if self.may_answer(id, key) {
                     self.open(LineDialog::new(
                         "Decline with a note",

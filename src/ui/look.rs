@@ -211,7 +211,8 @@ pub fn to_ascii(buffer: &mut Buffer) {
             '‹' | '←' => '<',
             '↑' => '^',
             '↓' | '▾' => 'v',
-            '·' | '…' | '∴' | '⋯' => '.',
+            '·' | '∴' => '.',
+            '…' | '⋯' => '~',
             _ => continue,
         };
         cell.set_char(plain);

@@ -25,6 +25,8 @@ pub struct History {
 pub struct Turn {
     pub number: u32,
     pub began: Timestamp,
+    /// The commit that was checked out as it began.
+    pub head: Option<String>,
     /// A few of its files, for a sentence.
     pub files: String,
     /// Why some of its changes may not be the agent's.

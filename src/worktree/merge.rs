@@ -12,12 +12,19 @@ use crate::words::count;
 /// What came of a merge, as a sentence.
 pub enum Merged {
     Work(String),
+    /// What it would change.
+    Preview(String),
     Nothing(String),
 }
 
 impl Checkout {
     /// `subject` is for the commit of uncommitted work.
-    pub async fn merge(&self, store: &Store, subject: &str) -> Result<Merged, String> {
+    pub async fn merge(
+        &self,
+        store: &Store,
+        subject: &str,
+        applies: bool,
+    ) -> Result<Merged, String> {
         self.verify(store).await?;
         let (branch, folder) = (&self.branch, self.folder.display());
         let by_hand = format!(
@@ -50,6 +57,11 @@ impl Checkout {
         };
         check_submodules(&git, &old, &new).await?;
         let changed = git.call("diff-tree -r -z --name-only").arg(&old).arg(&new).list().await?;
+        let deleted = git.call("diff-tree -r -z --name-only --diff-filter=D").arg(&old).arg(&new);
+        let files = described(&changed, &deleted.list().await?);
+        if !applies {
+            return Ok(Merged::Preview(format!("Merging {branch} into {from} changes {files}")));
+        }
         match git.checkouts().await?.into_iter().find(|(_, name)| *name == target) {
             Some((checkout, _)) => advance(&git.at(&checkout), &new, &changed).await?,
             None if git.commit_of(&target).await? != Some(old) => {
@@ -58,7 +70,7 @@ impl Checkout {
             // Unlike `update-ref`, this refuses a branch that is being rebased.
             None => drop(git.call("branch -f --").arg(from).arg(&new).must_finish().bytes().await?),
         }
-        let done = format!("Merged {branch} into {from}: {}.", count(changed.len(), "file"));
+        let done = format!("Merged {branch} into {from}: {files}");
         if work == tip {
             return Ok(Merged::Work(done));
         }
@@ -147,6 +159,19 @@ impl Checkout {
         let commit = git.call("commit-tree -p").arg(old).arg("-p").arg(work).arg(tree);
         commit.input(message.into()).line().await
     }
+}
+
+/// The session's own diff may differ from this: it is measured from where the session began.
+fn described(changed: &[PathBuf], deleted: &[PathBuf]) -> String {
+    let deleted = BTreeSet::from_iter(deleted);
+    let (gone, written): (Vec<_>, Vec<_>) = changed.iter().partition(|path| deleted.contains(path));
+    let mut words = format!("{}.", count(changed.len(), "file"));
+    for (verb, paths) in [("Deleted", gone), ("Written", written)] {
+        if !paths.is_empty() {
+            words += &format!(" {verb}: {}.", some_of(&paths));
+        }
+    }
+    words
 }
 
 fn has_file(root: &Path, path: &Path) -> bool {

@@ -54,6 +54,10 @@ impl Store {
         }
     }
 
+    pub async fn head(&self) -> Option<String> {
+        self.theirs.commit_of("HEAD").await.ok()?
+    }
+
     pub async fn begin_turn(&self) -> Result<(), String> {
         self.save(BEGUN, self.snapshot().await?).await
     }

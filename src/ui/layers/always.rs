@@ -30,6 +30,9 @@ enum Reach {
 
 const REACHES: [Reach; 3] = [Reach::Session, Reach::Project, Reach::Everywhere];
 
+/// The reaches keep their digits, however many options the agent has.
+const FIRST_REACH_DIGIT: usize = 7;
+
 pub struct AlwaysMenu {
     id: ApprovalId,
     choices: usize,
@@ -65,6 +68,13 @@ impl AlwaysMenu {
         self.choices + if self.patterns.is_empty() { 0 } else { REACHES.len() }
     }
 
+    fn digit(&self, index: usize) -> Option<usize> {
+        match index.checked_sub(self.choices) {
+            Some(reach) => Some(FIRST_REACH_DIGIT + reach),
+            None => Some(index + 1).filter(|digit| *digit < FIRST_REACH_DIGIT),
+        }
+    }
+
     fn choose(&self, index: usize, key: &Key, app: &mut App) -> Flow {
         if !self.in_view.contains(&index) || !app.may_answer(self.id, key) {
             return Flow::Stay;
@@ -91,8 +101,13 @@ impl AlwaysMenu {
             return Flow::Stay;
         }
         let (id, session) = (self.id, (reach == Reach::Session).then_some(pane.header.id));
-        let saved =
-            format!("Saved: {}", rules.iter().map(Rule::to_string).collect::<Vec<_>>().join(", "));
+        let scope = match reach {
+            Reach::Session => "this session",
+            Reach::Project => "this project",
+            Reach::Everywhere => "everywhere",
+        };
+        let names: Vec<String> = rules.iter().map(Rule::to_string).collect();
+        let saved = format!("Saved for {scope}: {}", names.join(", "));
         app.call(
             Command::AddRules { rules, session, config: app.origin.config.clone() },
             move |app, ()| match app.is_open(id) {
@@ -118,7 +133,7 @@ impl AlwaysMenu {
             |text: &str| (Row { line: span(text, theme.dim).into(), ..Row::default() }, None, None);
         let option = |index: usize, label: &str| {
             let digit = span(
-                &if index < 9 { format!(" {}  ", index + 1) } else { "    ".into() },
+                &self.digit(index).map_or("    ".into(), |digit| format!(" {digit}  ")),
                 bold(theme.attention),
             );
             let rows =
@@ -189,7 +204,10 @@ impl Layer for AlwaysMenu {
             }
             (None, _, Some('y')) => return self.choose(self.current, key, app),
             (None, _, Some(digit @ '1'..='9')) => {
-                return self.choose(digit as usize - '1' as usize, key, app);
+                let wanted = Some(digit as usize - '0' as usize);
+                if let Some(index) = (0..self.count()).find(|index| self.digit(*index) == wanted) {
+                    return self.choose(index, key, app);
+                }
             }
             (None, _, Some('e')) if !self.patterns.is_empty() => self.editing = Some(0),
             (None, _, Some(_)) => app.guard.disarm(key.at),

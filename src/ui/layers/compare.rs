@@ -92,18 +92,14 @@ impl CompareScreen {
 }
 
 pub fn offer_merge(app: &mut App, header: &Header) {
-    let (session, name) = (header.id, &header.name);
-    let merge = move |app: &mut App| {
-        app.call(Command::Merge { session, origin: app.origin.clone() }, |app, done: String| {
-            app.say(Level::Info, done)
-        })
-    };
-    // The hub has the words for a session that has nothing to merge into.
-    let Some(branch) = &header.work.merges_into else { return merge(app) };
-    let question = format!(
-        "All the work of {name}, committed or not, goes into {branch}. On a conflict nothing changes."
-    );
-    app.open(Confirm::new("Merge it?", &question).option('m', "merge", merge));
+    let (session, origin) = (header.id, app.origin.clone());
+    let command = move |applies| Command::Merge { session, applies, origin: origin.clone() };
+    app.call(command(false), move |app, preview: String| {
+        let merge = move |app: &mut App| {
+            app.call(command(true), |app, done: String| app.say(Level::Info, done))
+        };
+        app.open(Confirm::new("Merge it?", &preview).option('m', "merge", merge));
+    });
 }
 
 fn check_line(check: Option<&Checked>, look: &mut Look) -> Vec<Span<'static>> {

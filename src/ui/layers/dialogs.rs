@@ -11,7 +11,7 @@ use crate::ui::editor::Editor;
 use crate::ui::input::{Input, Key};
 use crate::ui::keymap::Action;
 use crate::ui::look::{Hint, Look, bold, cells, fixed_hints, put, put_rows, span, take_top};
-use crate::ui::text::plain;
+use crate::ui::text::{self, plain};
 
 pub const WIDTH: u16 = 64;
 
@@ -51,6 +51,8 @@ pub struct LineDialog {
     title: String,
     about: String,
     editor: Editor,
+    /// The text is still the suggestion, which typing replaces.
+    is_offered: bool,
     complaint: String,
     submit: Submit,
 }
@@ -68,6 +70,7 @@ impl LineDialog {
             title: title.into(),
             about: about.into(),
             editor,
+            is_offered: !text.is_empty(),
             complaint: String::new(),
             submit: Box::new(submit),
         }
@@ -90,13 +93,21 @@ impl Layer for LineDialog {
                 Ok(()) => return Flow::Close,
                 Err(complaint) => self.complaint = complaint,
             },
-            _ => self.editor.key(key.event),
+            _ => {
+                if std::mem::take(&mut self.is_offered) && key.text().is_some() {
+                    self.editor.set_text("");
+                }
+                self.editor.key(key.event);
+            }
         }
         Flow::Stay
     }
 
     fn paste(&mut self, text: &str, _: &mut App) -> Flow {
-        self.editor.paste(text);
+        match std::mem::take(&mut self.is_offered) {
+            true => self.editor.set_text(text),
+            false => self.editor.paste(text),
+        }
         Flow::Stay
     }
 
@@ -111,7 +122,13 @@ impl Layer for LineDialog {
             buffer,
         );
         put_rows(&about, take_top(&mut area, about.len()), buffer);
-        draw_field(&mut self.editor, true, "", take_top(&mut area, 1), buffer, look);
+        let field = take_top(&mut area, 1);
+        draw_field(&mut self.editor, true, "", field, buffer, look);
+        if self.is_offered {
+            let offered =
+                Rect { x: field.x + 2, width: cells(text::width(&self.editor.text())), ..field };
+            buffer.set_style(offered.intersection(field), look.theme.selection);
+        }
         put_rows(&complaint, area, buffer);
         Flow::Stay
     }

@@ -27,6 +27,8 @@ struct Entry {
     when: String,
     /// The user has acted on it here, so its end moves the selection on.
     acted_on: bool,
+    /// What stands beside it once it no longer waits.
+    ending: &'static str,
 }
 
 #[derive(Default)]
@@ -49,6 +51,7 @@ impl Inbox {
                 what: format!("{mark}{}", reveal(&approval.title)),
                 when: local_time(approval.asked_at),
                 acted_on: false,
+                ending: "no longer waits",
             });
         }
         if self
@@ -87,7 +90,7 @@ impl Inbox {
             let Some(card) = app.cards.get(&entry.id).filter(|_| app.is_open(entry.id)) else {
                 put_ends(
                     span(&format!(" ○ {}", entry.who), theme.faint).into(),
-                    span("closed", theme.faint).into(),
+                    span(entry.ending, theme.faint).into(),
                     top,
                     buffer,
                 );
@@ -154,6 +157,12 @@ impl Layer for Inbox {
                 let (was_open, layers) = (app.is_open(entry.id), app.layers.len());
                 app.act_on_card(entry.id, action, key);
                 entry.acted_on |= was_open && (!app.is_open(entry.id) || app.layers.len() > layers);
+                match action {
+                    _ if !was_open || app.is_open(entry.id) => {}
+                    Action::Accept => entry.ending = "accepted",
+                    Action::Decline => entry.ending = "declined",
+                    _ => {}
+                }
             }
             _ => {}
         }

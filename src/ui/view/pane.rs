@@ -288,7 +288,7 @@ fn notes(header: &Header, width: usize, scope: Scope, look: &Look) -> Vec<Row> {
             offer("", theme.dim, &[(Action::Restart, "resume"), (Action::Close, "close")])
         }
         (_, Some(_), _) => {
-            offer("Prompts are held by the budget.", theme.error, &[(Action::Budget, "raise it")])
+            offer("Over budget: no prompt is sent.", theme.error, &[(Action::Budget, "raise it")])
         }
         (State::Working, ..) if header.interrupting => {
             offer("", theme.dim, &[(Action::Interrupt, "stop the agent instead")])

@@ -83,3 +83,13 @@ fn a_run_that_meets_its_budget_fails_and_names_it() {
     assert_eq!(code, 1);
     has(&message, "budget of $0.25");
 }
+
+#[test]
+fn typing_replaces_the_offered_amount() {
+    let home = home();
+    let _agent = Agent::acp_with(&home, &["-a", "acp", "--budget", "0.25"]);
+    let deck = attach(&home);
+    deck.step("B", "› 0.25");
+    deck.keys("5\r");
+    shows(&home, "1", "/budget/usd", 5.0);
+}

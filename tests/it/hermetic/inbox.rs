@@ -132,9 +132,9 @@ fn a_rule_is_edited_and_saved_from_a_card_and_revoked_on_the_rules_screen() {
     deck.see("allow command");
     deck.step("e", "nothing is saved yet");
     deck.step(&format!("\x15{}\r", paste("cargo")), "edit the rule");
-    deck.press("5");
+    deck.press("9");
     assert_eq!(agent.answer(0), "yes");
-    deck.see("Saved");
+    deck.see("Saved for everywhere");
     has(&config(), "command = \"cargo\"\n");
     has(&config(), "# My own words");
     agent.ask_to_run(1, "cargo build");

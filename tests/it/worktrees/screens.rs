@@ -30,6 +30,19 @@ with_git! {
         deck.see("Reverted 1 file");
     }
 
+    fn a_merge_says_first_what_it_would_delete() {
+        let home = home();
+        let agent = Agent::in_worktree(&home);
+        home.write("mine", "on main\n");
+        home.commit(&home.project, "by the user");
+        agent.does(&home, "git merge -q main");
+        has(&super::said(&home, &["undo", "1", "--yes"]), "Commits were made or merged");
+        let deck = attach(&home);
+        deck.step("W", "Deleted: mine");
+        deck.step(ESC, "DECK");
+        assert!(home.read("mine").is_some());
+    }
+
     fn the_dialog_starts_a_session_in_a_worktree() {
         let home = home();
         let deck = home.deck((120, 32), &[]);
