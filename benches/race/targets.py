@@ -4,6 +4,7 @@ import argparse
 import dataclasses
 import json
 import os
+import signal
 import statistics
 import sys
 from collections.abc import Callable
@@ -61,6 +62,8 @@ def main() -> None:
     cli.add_argument("--only", nargs="+", choices=list(groups("", None)))
     cli.add_argument("--repeat", type=int, default=3)
     args = cli.parse_args()
+    # Unwinding ends what a case has started.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.setswitchinterval(0.0005)
     for group, cases in groups(args.watchdeck, args.termesh).items():
         if args.only and group not in args.only:

@@ -243,11 +243,16 @@ impl Hub {
             format!("{} ({})", header.topic, header.name)
         };
         let work = move |store: Store, history: History| async move {
-            match history.checkout.filter(|checkout| checkout.exists) {
-                Some(checkout) => checkout.merge(&store, &subject, applies).await,
+            let merged = match history.checkout.filter(|checkout| checkout.exists) {
+                Some(checkout) => checkout.merge(&store, &subject, applies).await?,
                 None => {
-                    Ok(Merged::Nothing("Nothing to merge: the session has no worktree now.".into()))
+                    Merged::Nothing("Nothing to merge: the session has no worktree now.".into())
                 }
+            };
+            match merged {
+                // There is nothing to confirm.
+                Merged::Nothing(why) if !applies => Err(why),
+                merged => Ok(merged),
             }
         };
         session.errand(caller, work, |session, merged, batch| {

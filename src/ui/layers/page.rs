@@ -57,6 +57,9 @@ fn help(width: usize, look: &Look) -> Vec<Row> {
         if group.iter().any(|binding| binding.action == Action::Send) {
             lines.push(entry("@ /", "Complete a file, or a command"));
         }
+        if group.iter().any(|binding| binding.action == Action::Help) {
+            lines.push(entry("config.toml", "Themes in [ui], keys in [keys]"));
+        }
         if let Some(column) = columns.iter_mut().min_by_key(|column| column.len()) {
             column.extend(lines.into_iter().chain([Line::default()]));
         }

@@ -142,7 +142,7 @@ fn a_rule_is_edited_and_saved_from_a_card_and_revoked_on_the_rules_screen() {
     deck.see("by rule");
 
     deck.press("P");
-    deck.see("everywhere");
+    deck.see("▌ allow command");
     deck.step("\r", "Revoke this rule?");
     deck.step("r", "There are no rules");
     lacks(&config(), "cargo");
