@@ -3,7 +3,8 @@
 
 Prompt `flood N [RATE] [SHAPE]`: stream N small chunks (RATE a second, default unpaced;
 mixed markdown, or one endless block from SHAPES), then a unique end marker, then ask permission for a one-line edit.
-It never touches that file. Events go to --log as JSON lines on the monotonic clock.
+Prompt `rewrite N` asks to replace the file by N lines. It never touches that file.
+Events go to --log as JSON lines on the monotonic clock.
 """
 
 import argparse
@@ -75,7 +76,7 @@ class Agent:
     def emit(self, sid: str, text: str) -> None:
         self.update(sid, "tool_call_update", toolCallId="run", _meta={"terminal_output": {"data": text}})
 
-    def ask(self, sid: str) -> None:
+    def ask(self, sid: str, old: str | None = "retries = 1\n", new: str = "retries = 3\n") -> None:
         rid, path = next(self.ids), os.path.join(self.cwds[sid], "demo.py")
         call = {
             "toolCallId": f"edit-{rid}",
@@ -83,7 +84,7 @@ class Agent:
             "kind": "edit",
             "status": "pending",
             "locations": [{"path": path}],
-            "content": [{"type": "diff", "path": path, "oldText": "retries = 1\n", "newText": "retries = 3\n"}],
+            "content": [{"type": "diff", "path": path, "oldText": old, "newText": new}],
         }
         reply = self.waiting[rid] = queue.Queue()
         self.update(sid, "tool_call", **call)
@@ -95,6 +96,8 @@ class Agent:
         self.update(sid, "tool_call_update", toolCallId=call["toolCallId"], status="completed" if allowed else "failed")
 
     def turn(self, sid: str, text: str) -> None:
+        if lines := re.search(r"rewrite (\d+)", text):
+            return self.ask(sid, None, "".join(f"limit_{n} = {n + 1}\n" for n in range(int(lines[1]))))
         match = re.search(r"flood (\d+)(?: (\d+))?(?: ([a-z]+))?", text)
         if not match:
             return self.say(sid, "Usage: `flood N [RATE] [SHAPE]`\n")

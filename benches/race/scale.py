@@ -64,6 +64,23 @@ def history(binary: str, chunks: int, repeats: int = 9) -> Figures:
         return {"attach_ms": statistics.median(attaches), "resize_ms": statistics.median(resizes)}
 
 
+def review(binary: str, lines: int) -> Figures:
+    """A request that changes every line of a file, so that its diff is twice as long."""
+    with Home() as home:
+        (home.project / "demo.py").write_text("".join(f"limit_{n} = {n}\n" for n in range(lines)))
+        home.run(binary, "new", "-a", "flood")
+        client = Client([binary], home)
+        client.sees("idle")
+        home.run(binary, "send", "1", f"rewrite {lines}")
+        asked = home.event("permission_sent")["t"]
+        figures = {"card_ms": ms(client.sees("limit_1 "), asked)}
+        for name, key, pattern in (("review_ms", "d", "REVIEW"), ("end_ms", "G", f"= {lines}")):
+            client.rest(1)
+            pressed = client.keys(key)
+            figures[name] = ms(client.sees(pattern), pressed)
+        return figures
+
+
 def crowd(binary: str, sessions: int, rate: int, seconds: int = 40) -> Figures:
     with Home() as home:
         ids = [home.run(binary, "new", "-a", "flood").strip() for _ in range(sessions)]

@@ -50,6 +50,7 @@ def groups(binary: str, termesh: str | None) -> dict[str, Cases]:
         "start": {"1000 stored": partial(scale.start, binary, 1000)} | theirs(race.first_frame),
         "crowd": {"64 sessions": partial(scale.crowd, binary, 64, 50)},
         "history": {str(chunks): partial(scale.history, binary, chunks) for chunks in (1000, 1_000_000)},
+        "review": {"20000 lines": partial(scale.review, binary, 10_000)},
         "soak": {"100 rounds": partial(soak, binary, 100)},
         "ledger": {"1000000": partial(scale.ledger, binary, 1_000_000)},
     }

@@ -269,6 +269,22 @@ fn no_interleaving_allows_what_was_not_seen_and_chosen_or_answers_twice() {
 }
 
 #[test]
+fn a_card_under_a_message_in_the_inbox_is_not_accepted() {
+    let mut world = World::new();
+    let key = |letter| Step::Key(KeyCode::Char(letter).into());
+    for step in
+        [Step::Resize(30, 9), Step::Arrive { session: 1, is_edit: false }, key(' '), key('y')]
+    {
+        world.take(&step);
+    }
+    world.draw();
+    assert!(world.visible.is_empty(), "the message does not cover the card");
+    world.take(&Step::Wait(600));
+    world.take(&key('y'));
+    assert_eq!(world.allowed, 0);
+}
+
+#[test]
 fn every_screen_draws_at_every_small_size() {
     for keys in ["", "i", "d", " ", "a", "N", "?", "$", ":", "c", "/", "q", "H", "B", "L", "z"] {
         let mut world = World::new();

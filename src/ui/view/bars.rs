@@ -251,8 +251,8 @@ impl App {
             ),
         );
         let area = take_bottom(&mut screen.union(footer), rows.len());
-        // Two rows more are a pane's border and its composer; any further and a card may be hidden.
-        if rows.len() > 3 {
+        // Above the footer is a border, and on the deck a composer; any further, a card may be hidden.
+        if rows.len() > 2 + usize::from(self.layers.is_empty()) {
             self.guard.cover();
         }
         Clear.render(area, buffer);
