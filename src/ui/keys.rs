@@ -18,7 +18,11 @@ impl App {
             Input::Mouse(event) => self.mouse(event),
             Input::Focused(focused) => self.terminal_focused = focused,
             // Cards have moved or may be gone, and the frame that shows it is not drawn yet.
-            Input::Resized => self.guard.unsettle(),
+            Input::Resized => {
+                self.guard.unsettle();
+                // A window that shrank and grew back between frames has lost cells at the same size.
+                self.effects.push(Effect::Repaint);
+            }
             Input::HungUp => self.effects.push(Effect::Quit),
         }
     }

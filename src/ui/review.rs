@@ -112,6 +112,14 @@ impl Review {
         self.layout.line_on(self.cursor, files)
     }
 
+    /// Whether the last frame had more than headings and notes, where there is more.
+    pub fn shows_code(&self, files: &[FileDiff]) -> bool {
+        let height = Areas::new(Rect::from(self.size), files).code.height.into();
+        let top = self.top(height);
+        let is_code = |row| matches!(self.layout.line_on(row, files), Some((_, Some(_))));
+        top + height >= self.layout.len() || (top..top + height).any(is_code)
+    }
+
     /// Lays the files out again before they are next used, and keeps the position.
     pub fn files_changed(&mut self) {
         self.outdated = true;

@@ -219,6 +219,10 @@ impl World {
                     (Some(approval), matches!(answer, Answer::Choose(0 | 1)))
                 }
                 Effect::Call(Command::AddRules { .. }, _) => (None, true),
+                Effect::Repaint => {
+                    self.terminal.clear().unwrap();
+                    continue;
+                }
                 _ => continue,
             };
             if let Some(id) = id {
@@ -269,19 +273,33 @@ fn no_interleaving_allows_what_was_not_seen_and_chosen_or_answers_twice() {
 }
 
 #[test]
-fn a_card_under_a_message_in_the_inbox_is_not_accepted() {
-    let mut world = World::new();
+fn a_request_that_a_message_or_its_own_notes_hide_is_not_accepted() {
     let key = |letter| Step::Key(KeyCode::Char(letter).into());
-    for step in
-        [Step::Resize(30, 9), Step::Arrive { session: 1, is_edit: false }, key(' '), key('y')]
-    {
-        world.take(&step);
+    // In the inbox, a key that comes too soon brings up the message.
+    for (is_edit, keys) in [(false, " y"), (true, "d")] {
+        let mut world = World::new();
+        world.take(&Step::Resize(30, 9));
+        world.take(&Step::Arrive { session: 1, is_edit });
+        for letter in keys.chars() {
+            world.take(&key(letter));
+            world.draw();
+        }
+        assert!(world.visible.is_empty(), "it is not hidden:\n{}", world.terminal.backend());
+        world.take(&Step::Wait(600));
+        world.take(&key('y'));
+        assert_eq!(world.allowed, 0);
     }
+}
+
+#[test]
+fn a_window_that_shrinks_and_grows_back_between_frames_is_repainted() {
+    let mut world = World::new();
+    world.take(&Step::Arrive { session: 1, is_edit: false });
     world.draw();
-    assert!(world.visible.is_empty(), "the message does not cover the card");
-    world.take(&Step::Wait(600));
-    world.take(&key('y'));
-    assert_eq!(world.allowed, 0);
+    world.take(&Step::Resize(1, 1));
+    world.take(&Step::Resize(120, 36));
+    world.draw();
+    assert!(world.visible.contains_key(&1));
 }
 
 #[test]

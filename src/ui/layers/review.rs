@@ -149,7 +149,7 @@ impl Layer for ReviewScreen {
                 &look.theme,
                 &mut look.highlighter,
             );
-            inside.width >= 24 && inside.height >= 4
+            inside.width >= 24 && inside.height >= 4 && self.review.shows_code(&card.approval.diffs)
         };
         if is_legible {
             app.guard.saw(&card.approval);
