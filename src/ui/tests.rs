@@ -213,6 +213,10 @@ impl World {
             }
         };
         interpret(events, now).into_iter().for_each(|input: Input| self.app.input(input));
+        // These keys can end a dialog's typing, and the frame that shows it may be late.
+        if matches!(step, Step::Key(key) if key.code.as_char().is_none()) {
+            self.app.look.cursor = None;
+        }
         for effect in std::mem::take(&mut self.app.effects) {
             let (id, allows) = match effect {
                 Effect::Call(Command::Answer { approval, answer, .. }, _) => {
