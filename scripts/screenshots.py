@@ -2,7 +2,8 @@
 
     xvfb-run -a -s '-screen 0 2200x1200x24' python3 scripts/screenshots.py target/release/watchdeck [SCENE...]
 
-Needs Debian's xterm, xvfb, xauth, tmux, imagemagick and fonts-jetbrains-mono. The `real` scene needs tests/rig/install.
+Needs Debian's xterm, xvfb, xauth, tmux, imagemagick, gifsicle and fonts-jetbrains-mono.
+The `real` scene needs tests/rig/install.
 """
 
 import contextlib
@@ -128,15 +129,15 @@ def recording(studio: Studio) -> None:
             studio.run("import", "-window", "root", str(studio.home / f"{len(stamps)}.miff"))
             stamps.append(elapsed)
     delays = [round(100 * (end - start)) for start, end in zip(stamps, [*stamps[1:], 31], strict=True)]
-    frames = []
+    # With one palette for all frames, each needs to hold only what changed.
+    palette, frames = str(studio.home / "palette.gif"), []
+    samples = [str(studio.home / f"{number}.miff") for number in range(0, len(delays), len(delays) // 6)]
+    studio.run("convert", *samples, "-trim", "-append", "+dither", "-colors", "200", "-unique-colors", palette)
     for number, delay in enumerate(delays):
-        frame = str(studio.home / f"{number}.gif")
-        studio.run(
-            "convert", str(studio.home / f"{number}.miff"), "-trim", "+repage", "+dither", "-colors", "96", frame
-        )
-        frames += ["-delay", str(delay), frame]
-    limits = ["-limit", "memory", "4GiB", "-limit", "disk", "8GiB"]
-    studio.run("convert", *limits, *frames, "-layers", "Optimize", str(OUT / "demo.gif"))
+        taken, frame = (str(studio.home / f"{number}.{kind}") for kind in ("miff", "gif"))
+        studio.run("convert", taken, "-trim", "+repage", "+dither", "-remap", palette, frame)
+        frames += [f"--delay={delay}", frame]
+    studio.run("gifsicle", "-O3", "--loopcount", *frames, "-o", str(OUT / "demo.gif"))
 
 
 def real(studio: Studio) -> None:
