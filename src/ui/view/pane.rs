@@ -2,7 +2,7 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
-use ratatui::style::Style;
+use ratatui::style::{Color, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Clear, Widget};
 
@@ -150,7 +150,7 @@ fn title(
     look: &Look,
 ) -> Line<'static> {
     let theme = &look.theme;
-    let name = if is_focused { bold(theme.accent) } else { bold(Style::new()) };
+    let name = if is_focused { bold(theme.accent) } else { bold(Style::new().fg(Color::Reset)) };
     let mut title = Line::from(vec![
         span(&format!(" {number} "), theme.dim),
         span(&format!("{} ", header.name), name),
