@@ -84,18 +84,13 @@ impl Look {
     /// Draws a rounded border with a title, and returns its padded inside.
     pub fn frame(
         &self,
-        mut title: Line<'static>,
+        title: Line<'static>,
         style: Style,
         area: Rect,
         buffer: &mut Buffer,
     ) -> Rect {
         Block::bordered().border_type(BorderType::Rounded).border_style(style).render(area, buffer);
-        // Words with no colour of their own would take that of the border under them.
-        title
-            .spans
-            .iter_mut()
-            .for_each(|span| span.style.fg = span.style.fg.or(Some(Color::Reset)));
-        put(title, row(area.inner(Margin::new(1, 0)), 0), buffer);
+        put(on_border(title), row(area.inner(Margin::new(1, 0)), 0), buffer);
         area.inner(Margin::new(2, 1))
     }
 
@@ -137,6 +132,12 @@ pub fn span(text: &str, style: Style) -> Span<'static> {
 
 pub fn bold(style: Style) -> Style {
     style.add_modifier(Modifier::BOLD)
+}
+
+/// Words with no colour of their own would take that of the border under them.
+pub fn on_border(mut line: Line<'static>) -> Line<'static> {
+    line.spans.iter_mut().for_each(|span| span.style.fg = span.style.fg.or(Some(Color::Reset)));
+    line
 }
 
 pub fn badge(text: &str, style: Style) -> Span<'static> {

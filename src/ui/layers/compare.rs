@@ -2,7 +2,7 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
-use ratatui::style::{Color, Style};
+use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Widget};
 
@@ -16,7 +16,7 @@ use crate::ui::diff::DiffRows;
 use crate::ui::input::Key;
 use crate::ui::keymap::{Action, Scope};
 use crate::ui::look::{
-    Hint, Look, bold, put, put_ends, put_rows, row, scrolled_to, span, take_top,
+    Hint, Look, bold, on_border, put, put_ends, put_rows, row, scrolled_to, span, take_top,
 };
 use crate::ui::text::plain;
 use crate::ui::view::Status;
@@ -280,12 +280,12 @@ impl Layer for CompareScreen {
             let (header, look) = (&app.panes[&member.session].header, &mut app.look);
             let (kind, border, name) = match index == self.current {
                 true => (BorderType::Thick, look.theme.accent, look.theme.accent),
-                false => (BorderType::Rounded, look.theme.faint, Style::new().fg(Color::Reset)),
+                false => (BorderType::Rounded, look.theme.faint, Style::new()),
             };
             Block::bordered().border_type(kind).border_style(border).render(area, buffer);
             let name = span(&format!(" {} ", header.name), bold(name));
             put_ends(
-                name.into(),
+                on_border(name.into()),
                 Status::label(header, look).into(),
                 row(area.inner(Margin::new(1, 0)), 0),
                 buffer,

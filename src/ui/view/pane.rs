@@ -2,7 +2,7 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
-use ratatui::style::{Color, Style};
+use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Clear, Widget};
 
@@ -11,7 +11,9 @@ use crate::cost::{Standing, short_count};
 use crate::session::{Asks, Header, Mode, SessionId, State, Work};
 use crate::ui::app::App;
 use crate::ui::keymap::{Action, Scope};
-use crate::ui::look::{Look, badge, bold, put, put_ends, put_rows, row, span, take_bottom};
+use crate::ui::look::{
+    Look, badge, bold, on_border, put, put_ends, put_rows, row, span, take_bottom,
+};
 use crate::ui::mouse::Region;
 use crate::ui::pane::Composer;
 use crate::ui::text::{Row, plain};
@@ -150,11 +152,11 @@ fn title(
     look: &Look,
 ) -> Line<'static> {
     let theme = &look.theme;
-    let name = if is_focused { bold(theme.accent) } else { bold(Style::new().fg(Color::Reset)) };
-    let mut title = Line::from(vec![
+    let name = if is_focused { bold(theme.accent) } else { bold(Style::new()) };
+    let mut title = on_border(Line::from(vec![
         span(&format!(" {number} "), theme.dim),
         span(&format!("{} ", header.name), name),
-    ]);
+    ]));
     let agent = Some(header.agent.as_str()).filter(|agent| !header.name.starts_with(agent));
     let model = header.model.as_deref().map(|model| {
         agent.and_then(|agent| model.strip_prefix(agent)?.strip_prefix('-')).unwrap_or(model)
