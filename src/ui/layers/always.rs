@@ -15,7 +15,7 @@ use crate::ui::app::App;
 use crate::ui::card::marked;
 use crate::ui::editor::Editor;
 use crate::ui::input::Key;
-use crate::ui::keymap::Action;
+use crate::ui::keymap::{Action, Scope};
 use crate::ui::look::{Hint, bold, cells, fixed_hints, put, scrolled_to, span, take_top};
 use crate::ui::text::{self, Row, reveal, wrap};
 
@@ -210,7 +210,12 @@ impl Layer for AlwaysMenu {
                 }
             }
             (None, _, Some('e')) if !self.patterns.is_empty() => self.editing = Some(0),
-            (None, _, Some(_)) => app.guard.disarm(key.at),
+            (None, _, Some(_)) => match app.look.keymap.action(Scope::Deck, &key.event) {
+                Some(scroll @ (Action::CardDown | Action::CardUp)) => {
+                    app.act_on_card(self.id, scroll, key)
+                }
+                _ => app.guard.disarm(key.at),
+            },
             _ => {}
         }
         Flow::Stay

@@ -219,3 +219,17 @@ fn edits_mode_takes_a_confirmation_and_covers_only_edits_in_the_folder() {
         agent.is_unanswered(&home);
     }
 }
+
+#[test]
+fn a_long_card_scrolls_in_the_always_menu() {
+    let home = home();
+    let agent = Agent::acp(&home);
+    let script: Vec<String> = (1..=30).map(|line| format!("echo step{line}.")).collect();
+    agent.ask_to_run(0, &script.join("\n"));
+    let deck = attach(&home);
+    deck.see("step1.");
+    deck.press("a");
+    deck.see("ALWAYS");
+    deck.step("J", "↑ 3");
+    agent.is_unanswered(&home);
+}
