@@ -1,9 +1,34 @@
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::Home;
 
+/// The oldest git with which watchdeck makes worktrees and checkpoints.
+const OLDEST_GIT: (u32, u32) = (2, 38);
+
+/// The major and minor number in what `git --version` prints.
+fn version_in(printed: &str) -> Option<(u32, u32)> {
+    let mut numbers = printed.strip_prefix("git version ")?.split(['.', ' ', '\n']);
+    Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
+}
+
 impl Home {
+    /// Whether git is new enough. If it is not, this says that the test is skipped.
+    /// A git that is missing, or whose version cannot be read, fails the test.
+    pub fn has_git_for(test: &str) -> bool {
+        let output = Command::new("git").arg("--version").output().expect("the tests need git");
+        let printed = String::from_utf8_lossy(&output.stdout);
+        let version = version_in(&printed).unwrap_or_else(|| panic!("git --version: {output:?}"));
+        if version < OLDEST_GIT {
+            let ((major, minor), found) = (OLDEST_GIT, printed.trim_end());
+            let line = format!("SKIPPED {test}: it needs git {major}.{minor}, and found {found}\n");
+            // The harness captures `eprintln!`, and shows none of it for a test that passes.
+            std::io::stderr().write_all(line.as_bytes()).unwrap();
+        }
+        version >= OLDEST_GIT
+    }
+
     /// Makes the project a repository on `main`, with these files committed.
     pub fn repository(&self, files: &[(&str, &str)]) -> &Home {
         self.git(&["init", "-q", "-b", "main"]);
@@ -63,4 +88,18 @@ impl Home {
         found.sort();
         found
     }
+}
+
+#[test]
+fn git_versions_compare_by_number() {
+    for (printed, is_enough) in [
+        ("git version 2.37.7\n", false),
+        ("git version 2.9.5\n", false),
+        ("git version 2.38.0\n", true),
+        ("git version 2.39.5 (Apple Git-154)\n", true),
+        ("git version 3.0\n", true),
+    ] {
+        assert_eq!(version_in(printed).unwrap() >= OLDEST_GIT, is_enough, "{printed}");
+    }
+    assert_eq!(version_in("git: not found\n"), None);
 }

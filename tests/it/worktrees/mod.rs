@@ -1,11 +1,14 @@
 //! Worktrees, merging and undoing, with the real `git` and scripted agents.
 
-/// Makes a test of each function, which is ignored unless asked for.
+/// Makes a test of each function, which is skipped if git is too old.
 macro_rules! with_git {
     ($(fn $name:ident() $body:block)+) => {$(
         #[test]
-        #[ignore = "needs git 2.38"]
-        fn $name() $body
+        fn $name() {
+            if crate::support::Home::has_git_for(stringify!($name)) {
+                $body
+            }
+        }
     )+};
 }
 
