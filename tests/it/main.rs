@@ -4,6 +4,7 @@
 mod hermetic;
 mod mcp;
 mod real;
+mod released;
 mod remote;
 mod support;
 mod worktrees;
