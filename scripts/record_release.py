@@ -596,6 +596,7 @@ def print_all(wd: Watchdeck, killed_at: str) -> list[dict]:
             return {key: "<number>" if is_crashed and key == "seconds" else steady(v) for key, v in value.items()}
         return "<time>" if type_of(value) == "time" and value[:19] >= killed_at else value
 
+    until("the crashed turn has its checkpoint", lambda: wd.show("crashed")["changes"]["files"])
     printed = []
     for kind, form, args in readings():
         if form == "lines":

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::with_each_home;
+use super::{recover, with_each_home};
 use crate::support::Home;
 use crate::support::scene::{Agent, column, edit, has, lacks, shows, spawn, written};
 
@@ -206,6 +206,7 @@ fn an_old_budget_holds_its_session_until_it_is_raised() {
 #[test]
 fn a_session_that_an_old_hub_died_in_is_undone_and_resumed() {
     with_each_home("a_session_that_an_old_hub_died_in_is_undone_and_resumed", |_, home| {
+        recover(home);
         home.ok(&["undo", "crashed", "--yes"]);
         assert_eq!(home.read("half.txt"), None);
         let mut agent = resume_acp(home, "crashed", "thread-crashed");
@@ -223,6 +224,7 @@ fn a_session_that_an_old_hub_died_in_is_undone_and_resumed() {
 #[test]
 fn no_old_id_is_used_again() {
     with_each_home("no_old_id_is_used_again", |_, home| {
+        recover(home);
         let last_event = home.json(&["events"]).as_array().unwrap().last().unwrap()["seq"].clone();
         // Session 9 was removed, and request 13 was open at the crash.
         let agent = Agent::acp(home);

@@ -18,6 +18,7 @@ use rusqlite::config::DbConfig;
 use serde_json::Value;
 
 use crate::support::Home;
+use crate::support::scene::shows;
 
 const RELEASES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released");
 /// Where the recorded home was.
@@ -98,6 +99,11 @@ fn with_each_home(name: &str, test: impl Fn(&Release, &Home)) {
             test(&release, &release.home());
         }
     }
+}
+
+/// Starts the hub, and waits for the checkpoint that it takes of the turn that the crash cut short.
+fn recover(home: &Home) {
+    shows(home, "crashed", "/changes/files", 1);
 }
 
 /// The objects of a command that prints one a line.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{RECORDED_ROOT, Release, assert_caught, json_lines, with_each_home};
+use super::{RECORDED_ROOT, Release, assert_caught, json_lines, recover, with_each_home};
 use crate::support::Home;
 
 /// Every old field has its old value, and a list has the same elements. Objects may gain fields.
@@ -87,6 +87,7 @@ fn print_all(release: &Release, home: &Home) -> Vec<String> {
 #[test]
 fn an_old_data_folder_reads_as_it_did() {
     with_each_home("an_old_data_folder_reads_as_it_did", |release, home| {
+        recover(home);
         release.assert_kept(&print_all(release, home));
         // The second hub has only what the first one's migration and recovery have stored.
         home.ok(&["hub", "stop"]);
