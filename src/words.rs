@@ -1,6 +1,7 @@
 //! Times and counts as people say them.
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 /// `0.4s`, `42s`, `3m 05s`, `2h 10m`.
 pub fn duration(millis: u64) -> String {
@@ -25,8 +26,13 @@ pub fn between(earlier: Timestamp, later: Timestamp) -> String {
 
 /// `14:05` today, and `Dec 24 14:05` on any other day.
 pub fn local_time(at: Timestamp) -> String {
-    let now = jiff::ZonedDateTime::now();
-    let at = at.to_zoned_datetime(now.time_zone().clone());
+    time_in_zone(at, Timestamp::now(), &TimeZone::system())
+}
+
+/// [`local_time`] for a caller that has its own clock and time zone.
+pub fn time_in_zone(at: Timestamp, now: Timestamp, zone: &TimeZone) -> String {
+    let at = zone.to_datetime(at);
+    let now = zone.to_datetime(now);
     at.strftime(if at.date() == now.date() { "%H:%M" } else { "%b %-d %H:%M" }).to_string()
 }
 

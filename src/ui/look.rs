@@ -1,6 +1,7 @@
 //! What every view draws with, and the few shapes that they share.
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Margin, Position, Rect};
 use ratatui::style::{Color, Modifier, Style};
@@ -10,6 +11,7 @@ use ratatui::widgets::{Block, BorderType, Clear, Widget};
 use super::keymap::{Action, Keymap, Scope};
 use super::text::{self, Highlighter, Row, clean, clip};
 use super::theme::Theme;
+use crate::words::time_in_zone;
 
 pub const SPINNER_STEP_MS: i64 = 100;
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
@@ -20,6 +22,7 @@ pub struct Look {
     pub keymap: Keymap,
     /// The time of the frame being drawn.
     pub clock: Timestamp,
+    pub zone: TimeZone,
     /// The frame shows something that moves by itself.
     pub animated: bool,
     pub cursor: Option<Position>,
@@ -32,9 +35,14 @@ impl Look {
             highlighter: Highlighter::default(),
             keymap,
             clock: Timestamp::now(),
+            zone: TimeZone::system(),
             animated: false,
             cursor: None,
         }
+    }
+
+    pub fn local_time(&self, at: Timestamp) -> String {
+        time_in_zone(at, self.clock, &self.zone)
     }
 
     pub fn spinner(&mut self) -> &'static str {

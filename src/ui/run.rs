@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::time::sleep_until;
@@ -165,7 +166,10 @@ impl Deck {
     }
 
     fn draw(&mut self) -> io::Result<()> {
-        (self.app.now, self.app.look.clock) = (Instant::now(), Timestamp::now());
+        self.app.now = Instant::now();
+        self.app.look.clock = Timestamp::now();
+        // A deck can stay open while its laptop travels.
+        self.app.look.zone = TimeZone::system();
         self.terminal.draw(|frame| self.app.draw(frame))?;
         self.app.guard.shown(Instant::now());
         self.app.sync();

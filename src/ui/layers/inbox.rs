@@ -15,7 +15,6 @@ use crate::ui::input::Key;
 use crate::ui::keymap::{Action, Scope};
 use crate::ui::look::{Hint, bold, cells, put, put_ends, row, scrolled_to, span};
 use crate::ui::text::reveal;
-use crate::words::local_time;
 
 const SIDE_BY_SIDE: u16 = 100;
 
@@ -49,7 +48,7 @@ impl Inbox {
                 session: approval.session,
                 who: pane.map(|pane| pane.header.name.clone()).unwrap_or_default(),
                 what: format!("{mark}{}", reveal(&approval.title)),
-                when: local_time(approval.asked_at),
+                when: app.look.local_time(approval.asked_at),
                 acted_on: false,
                 ending: "no longer waits",
             });

@@ -12,7 +12,7 @@ use crate::ui::app::App;
 use crate::ui::keymap::{Action, Binding, Scope};
 use crate::ui::text::code_blocks;
 use crate::ui::view::Status;
-use crate::words::{count, local_time};
+use crate::words::count;
 
 /// Terminals refuse a longer clipboard sequence, or hang on it.
 const MAX_COPY_BYTES: usize = 1 << 20;
@@ -169,7 +169,8 @@ pub fn open_history(app: &mut App) {
         |app, headers: Vec<Header>| {
             let entry = |header: &Header| {
                 let (session, symbol) = (header.id, Status::of(header).looks(&app.look.theme).0);
-                let when = local_time(header.last_completed_at.unwrap_or(header.created_at));
+                let when =
+                    app.look.local_time(header.last_completed_at.unwrap_or(header.created_at));
                 let detail = format!("{} · {}", header.topic, tilde(&header.cwd));
                 let mark = format!("{}  {when}", header.totals.cost_label());
                 let label = format!("{symbol} {session} {}", header.name);

@@ -20,7 +20,6 @@ use crate::ui::look::{
     Hint, bold, cells, fixed_hints, put, put_rows, scrolled_to, span, take_bottom,
 };
 use crate::ui::text::plain;
-use crate::words::local_time;
 
 const LISTED: usize = 9;
 const FIELDS: [(&str, &str); 2] = [("Folder", ""), ("Name", "the agent's name")];
@@ -102,11 +101,11 @@ fn carry_on(app: &mut App, session: NewSession) {
         &title,
         words,
         Command::Threads { agent, cwd, origin: app.origin.clone() },
-        move |_, threads: Vec<Thread>| {
+        move |app, threads: Vec<Thread>| {
             let entry = |Thread { id, title, updated_at }| {
                 let (session, when) = (
                     NewSession { thread: Some(id), ..session.clone() },
-                    updated_at.map(local_time),
+                    updated_at.map(|at| app.look.local_time(at)),
                 );
                 Entry::new(&title, "", &when.unwrap_or_default(), move |app, _| {
                     app.start_session(session.clone())

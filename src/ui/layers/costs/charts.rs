@@ -1,7 +1,6 @@
 //! The cost screen's charts and gauges.
 
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
@@ -12,7 +11,7 @@ use crate::cost::{Group, Money, short_count};
 use crate::session::{Context, RateLimit};
 use crate::ui::look::{Look, bold, cells, put, put_ends, row, span, take_bottom};
 use crate::ui::text::{clean, truncate_left, width};
-use crate::words::{between, count, local_time};
+use crate::words::{between, count};
 
 const EIGHTHS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
 
@@ -74,11 +73,14 @@ pub fn spend(curve: &[Money], starts: &[Timestamp], area: Rect, buffer: &mut Buf
         .iter()
         .map(|sum| (sum.0.max(0) as f64 / peak.0.max(1) as f64, look.theme.accent))
         .collect();
-    let (step, zone) = (bars(&shares, inside, buffer, look), TimeZone::system());
+    let step = bars(&shares, inside, buffer, look);
     let every = if by_hour { 6 } else { 7usize.div_ceil(step) };
     for (index, start) in starts.iter().enumerate().step_by(every).filter(|_| !curve.is_empty()) {
-        let label =
-            zone.to_datetime(*start).strftime(if by_hour { "%H:%M" } else { "%b %-d" }).to_string();
+        let label = look
+            .zone
+            .to_datetime(*start)
+            .strftime(if by_hour { "%H:%M" } else { "%b %-d" })
+            .to_string();
         let place =
             Rect { x: axis.x.saturating_add(cells(index * step)), ..axis }.intersection(axis);
         if usize::from(place.width) >= label.len() {
@@ -164,7 +166,7 @@ pub fn rate_limits(limits: &[(&str, &RateLimit)], area: Rect, buffer: &mut Buffe
             Line::from(span(&format!("{:22}", format!("{agent} {window} limit ")), Style::new()));
         line.extend(look.gauge(limit.used_percent / 100.0, 20));
         let reset = limit.resets_at.map(|at| match at > look.clock {
-            true => format!(" · resets in {}, at {}", between(look.clock, at), local_time(at)),
+            true => format!(" · resets in {}, at {}", between(look.clock, at), look.local_time(at)),
             false => " · has reset since".into(),
         });
         line.push_span(span(

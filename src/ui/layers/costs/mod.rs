@@ -6,7 +6,6 @@ mod table;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
@@ -53,8 +52,8 @@ impl CostScreen {
             return;
         }
         self.asked_at = Some(app.today.totals.clone());
-        let (zone, days) = (TimeZone::system(), PERIODS[self.period].1);
-        let day = |back| day_start(app.look.clock, back, &zone);
+        let days = PERIODS[self.period].1;
+        let day = |back| day_start(app.look.clock, back, &app.look.zone);
         self.buckets = match days {
             1 => day(0).series(1.hour()).take_while(|&hour| hour < day(-1)).collect(),
             _ => (0..days).rev().map(day).collect(),

@@ -12,7 +12,6 @@ use super::charts::sparkline;
 use crate::cost::{Group, Money, short_count};
 use crate::ui::look::{Look, bold, cells, put_ends, scrolled_to, span, take_top};
 use crate::ui::text::width;
-use crate::words::local_time;
 
 const MIN_NAME: usize = 16;
 const MAX_NAME: usize = 40;
@@ -22,7 +21,7 @@ struct Column {
     title: &'static str,
     /// Where there is not room for all, those of a higher rank go first.
     rank: u8,
-    text: fn(&Group) -> String,
+    text: fn(&Group, &Look) -> String,
     value: fn(&Group) -> i64,
 }
 
@@ -36,16 +35,16 @@ fn money(amount: Option<Money>, suffix: &str) -> String {
 
 #[rustfmt::skip]
 const COLUMNS: [Column; 10] = [
-    Column { title: "COST", rank: 0, text: |g| g.totals.cost_label(), value: |g| g.totals.usd.0 },
-    Column { title: "FRESH IN", rank: 1, text: |g| tokens(g, g.totals.tokens.fresh()), value: |g| g.totals.tokens.fresh() as i64 },
-    Column { title: "CACHED", rank: 1, text: |g| tokens(g, g.totals.tokens.cache_read), value: |g| g.totals.tokens.cache_read as i64 },
-    Column { title: "WRITTEN", rank: 5, text: |g| short_count(g.totals.tokens.cache_write), value: |g| g.totals.tokens.cache_write as i64 },
-    Column { title: "OUT", rank: 1, text: |g| tokens(g, g.totals.tokens.output), value: |g| g.totals.tokens.output as i64 },
-    Column { title: "THOUGHT", rank: 6, text: |g| short_count(g.totals.tokens.reasoning), value: |g| g.totals.tokens.reasoning as i64 },
-    Column { title: "HIT", rank: 2, text: |g| format!("{:.0}%", g.hit_rate().unwrap_or_default() * 100.0), value: |g| (g.hit_rate().unwrap_or_default() * 1e6) as i64 },
-    Column { title: "SAVED", rank: 3, text: |g| money(Some(g.saved), ""), value: |g| g.saved.0 },
-    Column { title: "BURN", rank: 2, text: |g| money(g.burn_rate(), "/h"), value: |g| g.burn_rate().unwrap_or_default().0 },
-    Column { title: "LAST", rank: 4, text: |g| local_time(Timestamp::from_millisecond(g.span.1).unwrap_or_default()), value: |g| g.span.1 },
+    Column { title: "COST", rank: 0, text: |g, _| g.totals.cost_label(), value: |g| g.totals.usd.0 },
+    Column { title: "FRESH IN", rank: 1, text: |g, _| tokens(g, g.totals.tokens.fresh()), value: |g| g.totals.tokens.fresh() as i64 },
+    Column { title: "CACHED", rank: 1, text: |g, _| tokens(g, g.totals.tokens.cache_read), value: |g| g.totals.tokens.cache_read as i64 },
+    Column { title: "WRITTEN", rank: 5, text: |g, _| short_count(g.totals.tokens.cache_write), value: |g| g.totals.tokens.cache_write as i64 },
+    Column { title: "OUT", rank: 1, text: |g, _| tokens(g, g.totals.tokens.output), value: |g| g.totals.tokens.output as i64 },
+    Column { title: "THOUGHT", rank: 6, text: |g, _| short_count(g.totals.tokens.reasoning), value: |g| g.totals.tokens.reasoning as i64 },
+    Column { title: "HIT", rank: 2, text: |g, _| format!("{:.0}%", g.hit_rate().unwrap_or_default() * 100.0), value: |g| (g.hit_rate().unwrap_or_default() * 1e6) as i64 },
+    Column { title: "SAVED", rank: 3, text: |g, _| money(Some(g.saved), ""), value: |g| g.saved.0 },
+    Column { title: "BURN", rank: 2, text: |g, _| money(g.burn_rate(), "/h"), value: |g| g.burn_rate().unwrap_or_default().0 },
+    Column { title: "LAST", rank: 4, text: |g, look| look.local_time(Timestamp::from_millisecond(g.span.1).unwrap_or_default()), value: |g| g.span.1 },
 ];
 
 #[derive(Default)]
@@ -88,7 +87,7 @@ impl Table {
 
         let widest = |column: &Column| {
             rows.iter()
-                .map(|group| width(&(column.text)(group)))
+                .map(|group| width(&(column.text)(group, look)))
                 .fold(column.title.len() + 1, usize::max)
                 + 2
         };
@@ -129,7 +128,7 @@ impl Table {
             }
             let cell = |&(index, room): &(usize, usize)| {
                 aligned(
-                    &(COLUMNS[index].text)(group),
+                    &(COLUMNS[index].text)(group, look),
                     room,
                     if index == 0 { theme.money } else { Style::new() },
                 )
