@@ -6,6 +6,8 @@ mod opening;
 mod rejoin;
 mod requests;
 mod settings;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 

@@ -75,6 +75,25 @@ pub struct Settings {
 }
 
 impl Settings {
+    fn next_model(&self) -> &str {
+        self.next.get(Control::MODEL).unwrap_or(&self.model)
+    }
+
+    /// The efforts that a model offers. An empty `effort` stands for the model's default.
+    fn effort_control(&self, model: &str, effort: &str) -> Control {
+        let row = self.models.iter().find(|row| row["model"] == model).unwrap_or(&Value::Null);
+        let current = if effort.is_empty() { text(&row["defaultReasoningEffort"]) } else { effort };
+        let pick = |level: &Value| {
+            Pick::new(text(&level["reasoningEffort"]), "", text(&level["description"]))
+        };
+        Control {
+            id: Control::EFFORT.into(),
+            label: "Effort".into(),
+            current: current.into(),
+            picks: list(&row["supportedReasoningEfforts"]).iter().map(pick).collect(),
+        }
+    }
+
     /// A model that is not listed gets the benefit of the doubt.
     pub fn takes_images(&self) -> bool {
         let model = self.next.get(Control::MODEL).unwrap_or(&self.model);
@@ -152,6 +171,13 @@ impl Codex {
                 "Codex has no {control} to set; it has mode, model and effort"
             )));
         }
+        if control == Control::EFFORT {
+            let offered = self.settings.effort_control(self.settings.next_model(), "");
+            // Codex does not check an effort, so a wrong one would fail only at the model.
+            if !offered.picks.is_empty() && !offered.picks.iter().any(|pick| pick.value == value) {
+                return port.emit(Event::NotSet(not_offered(&offered, &value)));
+            }
+        }
         let only_ours = Mode::is_ours(&value) && Mode::is_ours(&self.settings.mode.name);
         if control == Control::MODE && only_ours {
             self.settings.mode.name.clone_from(&value);
@@ -221,27 +247,18 @@ impl Codex {
             return;
         }
         let model = self.upcoming(Control::MODEL).unwrap_or(&self.settings.model);
-        let rows = &self.settings.models;
-        let row = rows.iter().find(|row| row["model"] == **model).unwrap_or(&Value::Null);
         let effort = self.upcoming(Control::EFFORT).unwrap_or(&self.settings.effort);
-        let effort = if effort.is_empty() { text(&row["defaultReasoningEffort"]) } else { effort };
-        let pick = |row: &Value, value: &str| {
-            Pick::new(text(&row[value]), text(&row["displayName"]), text(&row["description"]))
+        let pick = |row: &Value| {
+            Pick::new(text(&row["model"]), text(&row["displayName"]), text(&row["description"]))
         };
-        let models = rows.iter().map(|row| pick(row, "model")).collect();
-        let efforts = list(&row["supportedReasoningEfforts"]).iter();
-        let efforts = efforts.map(|level| pick(level, "reasoningEffort")).collect();
-        let control = |id: &str, label: &str, current: &str, picks| Control {
-            id: id.into(),
-            label: label.into(),
-            current: current.into(),
-            picks,
+        let model_control = Control {
+            id: Control::MODEL.into(),
+            label: "Model".into(),
+            current: model.clone(),
+            picks: self.settings.models.iter().map(pick).collect(),
         };
-        let controls = vec![
-            self.mode_control(),
-            control(Control::MODEL, "Model", model, models),
-            control(Control::EFFORT, "Effort", effort, efforts),
-        ];
+        let controls =
+            vec![self.mode_control(), model_control, self.settings.effort_control(model, effort)];
         let commands = [
             ("compact", "Summarise the conversation to free context"),
             ("review", "Review the uncommitted changes"),
