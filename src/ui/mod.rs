@@ -16,6 +16,8 @@ mod mouse;
 mod pane;
 mod review;
 mod run;
+#[cfg(test)]
+mod screen_tests;
 mod terminal;
 #[cfg(test)]
 mod tests;

@@ -77,6 +77,12 @@ pub trait Layer {
     fn typed_ahead(&self) -> Option<Vec<Input>> {
         None
     }
+
+    /// Snapshots name their layers, so that a test can find a layer that has none.
+    #[cfg(test)]
+    fn type_name(&self) -> &'static str {
+        std::any::type_name::<Self>().rsplit("::").next().unwrap_or_default()
+    }
 }
 
 /// The keys that all dialogs share.

@@ -1,0 +1,127 @@
+//! What the hub and the MCP servers answer in the scenes.
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+use super::data::{PROJECT, ago, now, session_id, totals};
+use super::transcripts;
+use crate::cost::{By, Line, Money, Query, Source, Statement, Summary};
+use crate::hub::api::Changes;
+use crate::journal::Hit;
+use crate::mcp::{Inspection, ToolInfo};
+use crate::rules::{Action, Pattern, Rule};
+use crate::session::{Context, Position, SessionId, Thread};
+
+pub fn changes(turn: Option<u32>) -> Changes {
+    let diffs = transcripts::diffs();
+    Changes { root: PROJECT.into(), turn, turns: vec![1, 2], diffs, remarks: Vec::new() }
+}
+
+pub fn hits() -> Vec<Hit> {
+    let hit = |number, name: &str, item, excerpt: &str| Hit {
+        session: session_id(number),
+        name: name.into(),
+        at: Position { item, part: 1 },
+        excerpt: excerpt.into(),
+    };
+    vec![
+        hit(1, "uploads", 6, "retry(3, || client.put(body.clone())).await?;"),
+        hit(14, "webhooks", 3, "Stripe will retry a webhook for up to three days"),
+    ]
+}
+
+pub fn threads() -> Vec<Thread> {
+    let thread = |title: &str, age| Thread {
+        id: title.into(),
+        title: title.into(),
+        updated_at: Some(ago(age)),
+    };
+    vec![thread("Speed up the product search", 5400), thread("Add a refunds page", 200_000)]
+}
+
+pub fn session_rules() -> Vec<(SessionId, Rule)> {
+    let rule =
+        Rule { action: Action::Allow, pattern: Pattern::Edit("src/**".into()), project: None };
+    vec![(session_id(1), rule)]
+}
+
+pub fn context_history() -> Vec<Option<Context>> {
+    let point = |thousands: u64| {
+        (thousands > 0).then_some(Context { used: thousands * 1000, size: 200_000 })
+    };
+    [21, 48, 90, 133, 178, 0, 36, 58, 79].map(point).into()
+}
+
+/// The statement of a day in which three sessions took four turns each.
+pub fn spend_today() -> Statement {
+    let midnight = now() - SignedDuration::from_mins(14 * 60 + 30);
+    let hours = (0..24).map(|hour| midnight + SignedDuration::from_hours(hour));
+    statement(vec![By::Session, By::Model, By::Agent, By::Project], hours.collect(), &[1, 2, 3])
+}
+
+pub fn spend_by_turn() -> Statement {
+    statement(vec![By::Turn, By::Model, By::SubAgent], Vec::new(), &[1])
+}
+
+fn statement(by: Vec<By>, buckets: Vec<Timestamp>, sessions: &[u32]) -> Statement {
+    let mut summary = Summary::new(&Query { by, buckets, ..Query::default() });
+    for &number in sessions {
+        let (name, agent, model, project, source) = match number {
+            1 => ("uploads", "claude", "claude-sonnet-4-5", PROJECT, Source::Reported),
+            2 => ("login", "codex", "gpt-5-codex", PROJECT, Source::Estimated),
+            _ => ("ledger", "opencode", "local-coder", "/example/billing", Source::Unpriced),
+        };
+        for turn in 1..=4 {
+            let spent = totals(f64::from(turn) * 0.088 / f64::from(number));
+            let money = if source == Source::Unpriced { Money::ZERO } else { spent.usd };
+            let line = Line {
+                millisecond: ago(i64::from((4 - turn) * 5000 + number * 900)).as_millisecond(),
+                session: session_id(number),
+                turn,
+                item: 0,
+                agent,
+                sub_agent: (turn == 2).then_some("triage"),
+                model: Some(model),
+                tokens: spent.tokens,
+                partial: false,
+                money,
+                unit: None,
+                source,
+                saved: Money(money.0 / 2),
+            };
+            summary.add(&line, |_| (name.into(), project.into()));
+        }
+    }
+    summary.finish()
+}
+
+pub fn inspection() -> Result<Inspection, String> {
+    let schema = json!({
+        "properties": {
+            "repo": { "type": "string", "description": "The owner and name, as in example/shop" },
+            "labels": { "type": "array", "items": { "type": "string" } },
+        },
+        "required": ["repo"],
+    });
+    let Value::Object(schema) = schema else { unreachable!() };
+    let tool = |name: &str, description: &str| ToolInfo {
+        name: name.into(),
+        description: description.into(),
+        input_schema: schema.clone(),
+        ..ToolInfo::default()
+    };
+    Ok(Inspection {
+        revision: "2025-11-25".into(),
+        capabilities: json!({ "tools": { "listChanged": true } }),
+        instructions: Some("Search for an issue before you create one.".into()),
+        tools: vec![
+            ToolInfo {
+                read_only: true,
+                ..tool("list_issues", "Lists a repository's open issues.")
+            },
+            tool("create_issue", "Opens a new issue."),
+            ToolInfo { destructive: true, ..tool("delete_branch", "Deletes a branch.") },
+        ],
+        ..Inspection::default()
+    })
+}
