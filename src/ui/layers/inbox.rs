@@ -131,6 +131,9 @@ impl Layer for Inbox {
     }
 
     fn hints(&self, app: &App) -> Vec<Hint> {
+        if self.entries.is_empty() {
+            return Vec::new();
+        }
         let hint = |action, label| app.look.hint(Scope::Inbox, action, label);
         let card = self.entries.get(self.current).and_then(|entry| app.cards.get(&entry.id));
         let mut hints = card.map(|card| card.hints(Scope::Inbox, &app.look)).unwrap_or_default();

@@ -167,12 +167,15 @@ pub fn open_history(app: &mut App) {
         ("open", "There are no sessions yet"),
         Command::List { all: true },
         |app, headers: Vec<Header>| {
+            let when = |header: &Header| {
+                app.look.local_time(header.last_completed_at.unwrap_or(header.created_at))
+            };
+            // Today's times are shorter, and would push their costs out of the column.
+            let widest = headers.iter().map(|header| when(header).len()).max().unwrap_or_default();
             let entry = |header: &Header| {
                 let (session, symbol) = (header.id, Status::of(header).looks(&app.look.theme).0);
-                let when =
-                    app.look.local_time(header.last_completed_at.unwrap_or(header.created_at));
                 let detail = format!("{} · {}", header.topic, tilde(&header.cwd));
-                let mark = format!("{}  {when}", header.totals.cost_label());
+                let mark = format!("{}  {:>widest$}", header.totals.cost_label(), when(header));
                 let label = format!("{symbol} {session} {}", header.name);
                 Entry::new(&label, detail.trim_start_matches([' ', '·']), &mark, move |app, _| {
                     app.show_session(session, None)

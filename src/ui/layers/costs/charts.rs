@@ -165,14 +165,19 @@ pub fn rate_limits(limits: &[(&str, &RateLimit)], area: Rect, buffer: &mut Buffe
         let mut line =
             Line::from(span(&format!("{:22}", format!("{agent} {window} limit ")), Style::new()));
         line.extend(look.gauge(limit.used_percent / 100.0, 20));
-        let reset = limit.resets_at.map(|at| match at > look.clock {
-            true => format!(" · resets in {}, at {}", between(look.clock, at), look.local_time(at)),
-            false => " · has reset since".into(),
-        });
-        line.push_span(span(
-            &format!(" {:.0}% used{}", limit.used_percent, reset.unwrap_or_default()),
-            look.theme.dim,
-        ));
+        line.push_span(span(&format!(" {:.0}% used", limit.used_percent), look.theme.dim));
+        match limit.resets_at {
+            Some(at) if at > look.clock => {
+                let wait = format!(" · resets in {}", between(look.clock, at));
+                line.push_span(span(&wait, look.theme.dim));
+                let time = span(&format!(", at {}", look.local_time(at)), look.theme.dim);
+                if line.width() + time.width() <= place.width.into() {
+                    line.push_span(time);
+                }
+            }
+            Some(_) => line.push_span(span(" · has reset since", look.theme.dim)),
+            None => {}
+        }
         put(line, place, buffer);
     }
 }

@@ -81,7 +81,7 @@ impl CostScreen {
         if self.session.is_some() { &mut self.turns } else { &mut self.sessions }
     }
 
-    fn heading(&self, total: &Group, look: &Look) -> (Line<'static>, Line<'static>) {
+    fn heading(&self, total: &Group, width: usize, look: &Look) -> (Line<'static>, Line<'static>) {
         let theme = &look.theme;
         let tab = |(index, (name, _)): (usize, &(&str, i64))| match index == self.period {
             true => badge(name, theme.accent),
@@ -92,18 +92,25 @@ impl CostScreen {
             Some((id, name)) => left.push_span(badge(&format!("{id} {name}"), theme.accent)),
             None => left.extend(PERIODS.iter().enumerate().map(tab)),
         }
-        let mut facts = format!(" · {} tokens", short_count(total.totals.tokens.total()));
-        if let Some(rate) = total.hit_rate().filter(|_| total.saved.0 > 0) {
-            facts += &format!(" · cache hit {:.0}%, saved ~{}", rate * 100.0, total.saved);
+        if total.totals.tokens.total() == 0 {
+            return (left, Line::default());
         }
-        let right = [
-            span(&total.totals.cost_label(), bold(theme.money)),
-            span(&format!("{facts} "), theme.dim),
-        ];
-        (
-            left,
-            if total.totals.tokens.total() > 0 { right.to_vec().into() } else { Line::default() },
-        )
+        let mut facts = vec![format!(" · {} tokens", short_count(total.totals.tokens.total()))];
+        if let Some(rate) = total.hit_rate().filter(|_| total.saved.0 > 0) {
+            facts.push(format!(" · cache hit {:.0}%", rate * 100.0));
+            facts.push(format!(", saved ~{}", total.saved));
+        }
+        // The facts give way, because only the tabs tell which period the figures are for.
+        let mut right = Line::from(span(&total.totals.cost_label(), bold(theme.money)));
+        for fact in facts {
+            let fact = span(&fact, theme.dim);
+            if left.width() + right.width() + fact.width() + 2 > width {
+                break;
+            }
+            right.push_span(fact);
+        }
+        right.push_span(span(" ", theme.dim));
+        (left, right)
     }
 
     fn draw_charts(&self, statement: &Statement, area: Rect, buffer: &mut Buffer, look: &Look) {
@@ -235,7 +242,7 @@ impl Layer for CostScreen {
             Some(Err(cause)) => (&nothing, cause.as_str()),
             None => (&nothing, ""),
         };
-        let (left, right) = self.heading(&statement.total, look);
+        let (left, right) = self.heading(&statement.total, screen.width.into(), look);
         put_ends(left, right, take_top(&mut screen, 1), buffer);
         let indented = |area: Rect| Rect { x: area.x + 1, ..area }.intersection(area);
         let notes = notes(statement, app, screen.width.saturating_sub(2).into());
