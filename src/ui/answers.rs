@@ -71,7 +71,8 @@ impl App {
             }
             (Action::Accept, _, Some(once)) => drop(self.answer(id, Answer::Choose(once), key)),
             (Action::Accept | Action::Always, ..) => {
-                let menu = AlwaysMenu::new(approval);
+                let Some(pane) = self.panes.get(&approval.session) else { return };
+                let menu = AlwaysMenu::new(approval, &pane.header.cwd);
                 if self.may_answer(id, key) {
                     self.open(menu);
                 }

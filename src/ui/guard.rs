@@ -20,30 +20,36 @@ pub enum Refusal {
     Typing,
 }
 
+/// The cards that the frame being drawn shows. Code that draws gets no other part of the guard.
+#[derive(Default)]
+pub struct Legible(Vec<(ApprovalId, u32)>);
+
+impl Legible {
+    /// The frame being drawn shows this request, uncovered and legible.
+    pub fn saw(&mut self, approval: &Approval) {
+        self.0.push((approval.id, approval.revision));
+    }
+
+    /// What was drawn so far in this frame is being covered.
+    pub fn cover(&mut self) {
+        self.0.clear();
+    }
+}
+
 #[derive(Default)]
 pub struct Guard {
     /// Since when each revision of a card has been on screen without a break.
     since: HashMap<(ApprovalId, u32), Instant>,
-    drawing: Vec<(ApprovalId, u32)>,
+    pub drawing: Legible,
     typing_until: Option<Instant>,
     last: Option<Key>,
     held: bool,
 }
 
 impl Guard {
-    /// The frame being drawn shows this request, uncovered and legible.
-    pub fn saw(&mut self, approval: &Approval) {
-        self.drawing.push((approval.id, approval.revision));
-    }
-
-    /// What was drawn so far in this frame is being covered.
-    pub fn cover(&mut self) {
-        self.drawing.clear();
-    }
-
     /// The frame has reached the terminal.
     pub fn shown(&mut self, now: Instant) {
-        let drawn = std::mem::take(&mut self.drawing).into_iter();
+        let drawn = std::mem::take(&mut self.drawing.0).into_iter();
         self.since =
             drawn.map(|card| (card, self.since.get(&card).copied().unwrap_or(now))).collect();
     }

@@ -1,5 +1,7 @@
 //! The menu behind `a`: the agent's own options, or a rule of ours. A digit chooses; Enter never does.
 
+use std::path::{Path, PathBuf};
+
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
 use ratatui::style::Style;
@@ -18,6 +20,8 @@ use crate::ui::input::Key;
 use crate::ui::keymap::{Action, Scope};
 use crate::ui::look::{Hint, bold, cells, fixed_hints, put, scrolled_to, span, take_top};
 use crate::ui::text::{self, Row, reveal, wrap};
+use crate::ui::theme::Theme;
+use crate::ui::view::Canvas;
 
 const CARD_ROWS: usize = 9;
 
@@ -36,6 +40,8 @@ const FIRST_REACH_DIGIT: usize = 7;
 pub struct AlwaysMenu {
     id: ApprovalId,
     choices: usize,
+    /// The repository that the menu names, and that a rule for the project is saved with.
+    project: PathBuf,
     /// The rules that would be saved: one for each part of a command.
     patterns: Vec<(Pattern, Editor)>,
     editing: Option<usize>,
@@ -46,7 +52,7 @@ pub struct AlwaysMenu {
 }
 
 impl AlwaysMenu {
-    pub fn new(approval: &Approval) -> AlwaysMenu {
+    pub fn new(approval: &Approval, folder: &Path) -> AlwaysMenu {
         // For anything but a command, the suggestions are alternatives.
         let wanted = if matches!(approval.ask, Ask::Command { .. }) { usize::MAX } else { 1 };
         let suggested =
@@ -56,6 +62,7 @@ impl AlwaysMenu {
         AlwaysMenu {
             id: approval.id,
             choices: approval.choices.len(),
+            project: project_of(folder),
             patterns,
             editing: None,
             current: 0,
@@ -88,7 +95,7 @@ impl AlwaysMenu {
         else {
             return Flow::Close;
         };
-        let project = (reach == Reach::Project).then(|| project_of(&pane.header.cwd));
+        let project = (reach == Reach::Project).then(|| self.project.clone());
         let rule = |(pattern, editor): &(Pattern, Editor)| {
             let mut pattern = pattern.clone();
             editor.text().trim().clone_into(pattern.text_mut());
@@ -125,10 +132,9 @@ impl AlwaysMenu {
     fn rows(
         &self,
         approval: &Approval,
-        app: &App,
+        theme: &Theme,
         width: usize,
     ) -> Vec<(Row, Option<usize>, Option<usize>)> {
-        let theme = &app.look.theme;
         let heading =
             |text: &str| (Row { line: span(text, theme.dim).into(), ..Row::default() }, None, None);
         let option = |index: usize, label: &str| {
@@ -156,11 +162,7 @@ impl AlwaysMenu {
             heading("Or save a watchdeck rule, which holds for every agent"),
         ]);
         rows.extend((0..self.patterns.len()).map(|index| (Row::default(), None, Some(index))));
-        let project = app
-            .panes
-            .get(&approval.session)
-            .map(|pane| tilde(&project_of(&pane.header.cwd)))
-            .unwrap_or_default();
+        let project = tilde(&self.project);
         let labels = ["for this session", &format!("for this project, {project}"), "everywhere"];
         rows.extend(
             labels.iter().zip(self.choices..).flat_map(|(label, index)| option(index, label)),
@@ -226,23 +228,27 @@ impl Layer for AlwaysMenu {
         Flow::Stay
     }
 
-    fn draw(&mut self, app: &mut App, screen: Rect, buffer: &mut Buffer) -> Flow {
-        let Some(card) = app.cards.get(&self.id).filter(|_| app.is_open(self.id)) else {
-            // What was being typed for this menu must not reach another card.
-            app.guard.disarm(app.now);
-            return Flow::Close;
-        };
+    fn update(&mut self, app: &mut App, _: Rect) -> Flow {
+        if app.is_open(self.id) {
+            return Flow::Stay;
+        }
+        // What was being typed for this menu must not reach another card.
+        app.guard.disarm(app.now);
+        Flow::Close
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, screen: Rect, buffer: &mut Buffer) {
+        let Some(card) = canvas.cards.get(&self.id) else { return };
         let width = inner_width(76, screen);
-        let rows = self.rows(&card.approval, app, width.into());
-        let (Some(card), look) = (app.cards.get_mut(&self.id), &mut app.look) else {
-            return Flow::Close;
-        };
+        let rows = self.rows(&card.approval, &canvas.look.theme, width.into());
+        let Some(card) = canvas.cards.get_mut(&self.id) else { return };
+        let look = &mut *canvas.look;
         let card_rows = card.height(width, look).min(CARD_ROWS);
         let mut area =
             look.dialog("Always…", (width, cells(card_rows + rows.len())), screen, buffer);
         let card_rows = card_rows.min(usize::from(area.height).saturating_sub(rows.len()).max(4));
         if card.draw("", &[], take_top(&mut area, card_rows), buffer, look) {
-            app.guard.saw(&card.approval);
+            canvas.legible.saw(&card.approval);
         }
         let is_current = |(_, option, field): &(Row, _, _)| {
             self.editing.map_or(*option == Some(self.current), |at| *field == Some(at))
@@ -277,6 +283,5 @@ impl Layer for AlwaysMenu {
                 draw_field(editor, self.editing == Some(at), "left out", field, buffer, look);
             }
         }
-        Flow::Stay
     }
 }

@@ -15,6 +15,7 @@ use crate::ui::keymap::{Action, Scope};
 use crate::ui::look::{Hint, bold, put_rows, span, take_top};
 use crate::ui::review::{Move, Review};
 use crate::ui::text::{plain, truncate};
+use crate::ui::view::Canvas;
 use crate::words::count;
 
 const QUOTED_CELLS: usize = 200;
@@ -175,9 +176,13 @@ impl Layer for ChangesScreen {
         Flow::Stay
     }
 
-    fn draw(&mut self, app: &mut App, screen: Rect, buffer: &mut Buffer) -> Flow {
-        let Some(pane) = app.panes.get(&self.session) else { return Flow::Close };
-        let (look, slot) = (&mut app.look, Slot::clone(&self.changes));
+    fn update(&mut self, app: &mut App, _: Rect) -> Flow {
+        if app.panes.contains_key(&self.session) { Flow::Stay } else { Flow::Close }
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, screen: Rect, buffer: &mut Buffer) {
+        let Some(pane) = canvas.panes.get(&self.session) else { return };
+        let (look, slot) = (&mut *canvas.look, Slot::clone(&self.changes));
         let state = slot.borrow();
         let changes = state.as_ref().and_then(|state| state.as_ref().ok());
         let title = self.title(&pane.header.name, changes.and_then(|changes| changes.turn));
@@ -197,13 +202,12 @@ impl Layer for ChangesScreen {
                 _ => (format!("{} Reading the folder…", look.spinner()), look.theme.dim),
             };
             put_rows(&plain(&message, style, text.width.into()), text, buffer);
-            return Flow::Stay;
+            return;
         };
         let mut inside = screen.inner(Margin::new(1, 1));
         let warnings = warning_rows(&changes.remarks, text.width.into(), &look.theme);
         put_rows(&warnings, take_top(&mut inside, warnings.len()).inner(Margin::new(1, 0)), buffer);
         self.review.draw(&changes.diffs, inside, buffer, &look.theme, &mut look.highlighter);
         self.is_drawn = true;
-        Flow::Stay
     }
 }

@@ -19,7 +19,7 @@ use crate::ui::look::{
     Hint, Look, bold, on_border, put, put_ends, put_rows, row, scrolled_to, span, take_top,
 };
 use crate::ui::text::plain;
-use crate::ui::view::Status;
+use crate::ui::view::{Canvas, Status};
 use crate::words::{count, duration};
 
 const MIN_COLUMN: u16 = 36;
@@ -67,6 +67,10 @@ impl CompareScreen {
         };
         let members = members.iter().map(member).collect();
         app.open(CompareScreen { members, current, first: 0, scroll: 0 });
+    }
+
+    fn columns(&self, screen: Rect) -> usize {
+        self.members.len().min((screen.width / MIN_COLUMN).max(1).into())
     }
 
     fn ask_for_check(&self, header: &Header, app: &mut App) {
@@ -255,14 +259,26 @@ impl Layer for CompareScreen {
         Flow::Stay
     }
 
-    fn draw(&mut self, app: &mut App, mut screen: Rect, buffer: &mut Buffer) -> Flow {
+    fn update(&mut self, app: &mut App, screen: Rect) -> Flow {
         self.members.retain(|member| app.panes.contains_key(&member.session));
         let total = self.members.len();
+        if total == 0 {
+            return Flow::Close;
+        }
+        let columns = self.columns(screen);
         self.current = stepped(self.current, 0, total);
-        let Some(chosen) = self.members.get(self.current) else { return Flow::Close };
-        let columns = total.min((screen.width / MIN_COLUMN).max(1).into());
         self.first = scrolled_to(self.current, self.first, columns as u16).min(total - columns);
-        let (theme, topic) = (&app.look.theme, &app.panes[&chosen.session].header.topic);
+        for member in &mut self.members[self.first..][..columns] {
+            member.refresh(app);
+        }
+        Flow::Stay
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, mut screen: Rect, buffer: &mut Buffer) {
+        let total = self.members.len();
+        let Some(chosen) = self.members.get(self.current) else { return };
+        let columns = self.columns(screen);
+        let (theme, topic) = (&canvas.look.theme, &canvas.panes[&chosen.session].header.topic);
         let place = if columns < total {
             format!("{} of {total} ", self.current + 1)
         } else {
@@ -276,8 +292,7 @@ impl Layer for CompareScreen {
         for ((index, member), &area) in
             self.members.iter_mut().enumerate().skip(self.first).zip(areas.iter())
         {
-            member.refresh(app);
-            let (header, look) = (&app.panes[&member.session].header, &mut app.look);
+            let (header, look) = (&canvas.panes[&member.session].header, &mut *canvas.look);
             let (kind, border, name) = match index == self.current {
                 true => (BorderType::Thick, look.theme.accent, look.theme.accent),
                 false => (BorderType::Rounded, look.theme.faint, Style::new()),
@@ -297,6 +312,5 @@ impl Layer for CompareScreen {
             most = most.max(member.draw_diff(self.scroll, inside, buffer, look));
         }
         self.scroll = self.scroll.min(most);
-        Flow::Stay
     }
 }

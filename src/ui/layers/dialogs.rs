@@ -12,6 +12,7 @@ use crate::ui::input::{Input, Key};
 use crate::ui::keymap::Action;
 use crate::ui::look::{Hint, Look, bold, cells, fixed_hints, put, put_rows, span, take_top};
 use crate::ui::text::{self, plain};
+use crate::ui::view::Canvas;
 
 pub const WIDTH: u16 = 64;
 
@@ -111,8 +112,8 @@ impl Layer for LineDialog {
         Flow::Stay
     }
 
-    fn draw(&mut self, app: &mut App, screen: Rect, buffer: &mut Buffer) -> Flow {
-        let (look, width) = (&mut app.look, inner_width(WIDTH, screen));
+    fn draw(&mut self, canvas: &mut Canvas, screen: Rect, buffer: &mut Buffer) {
+        let (look, width) = (&mut *canvas.look, inner_width(WIDTH, screen));
         let about = plain(&self.about, look.theme.dim, width.into());
         let complaint = plain(&self.complaint, look.theme.error, width.into());
         let mut area = look.dialog(
@@ -130,7 +131,6 @@ impl Layer for LineDialog {
             buffer.set_style(offered.intersection(field), look.theme.selection);
         }
         put_rows(&complaint, area, buffer);
-        Flow::Stay
     }
 }
 
@@ -178,8 +178,8 @@ impl Layer for Confirm {
         Flow::Close
     }
 
-    fn draw(&mut self, app: &mut App, screen: Rect, buffer: &mut Buffer) -> Flow {
-        let (look, width) = (&app.look, inner_width(52, screen));
+    fn draw(&mut self, canvas: &mut Canvas, screen: Rect, buffer: &mut Buffer) {
+        let (look, width) = (&*canvas.look, inner_width(52, screen));
         let question = plain(&self.question, Style::new(), width.into());
         let mut area = look.dialog(
             &self.title,
@@ -203,7 +203,6 @@ impl Layer for Confirm {
                 buffer,
             );
         }
-        Flow::Stay
     }
 }
 
@@ -234,9 +233,7 @@ impl Layer for Awaiting {
         Flow::Stay
     }
 
-    fn draw(&mut self, _: &mut App, _: Rect, _: &mut Buffer) -> Flow {
-        Flow::Stay
-    }
+    fn draw(&mut self, _: &mut Canvas, _: Rect, _: &mut Buffer) {}
 
     fn typed_ahead(&self) -> Option<Vec<Input>> {
         Some(self.0.clone())

@@ -17,6 +17,7 @@ use crate::ui::editor::Editor;
 use crate::ui::input::Key;
 use crate::ui::keymap::Action;
 use crate::ui::look::{Hint, fixed_hints, take_bottom};
+use crate::ui::view::Canvas;
 
 pub struct FindBar {
     session: SessionId,
@@ -89,13 +90,16 @@ impl Layer for FindBar {
         Flow::Stay
     }
 
-    fn draw(&mut self, app: &mut App, _: Rect, buffer: &mut Buffer) -> Flow {
-        let Some((_, pane)) = app.tiling.panes.iter().find(|(id, _)| *id == self.session) else {
-            return Flow::Close;
+    fn update(&mut self, app: &mut App, _: Rect) -> Flow {
+        if app.tiling.shown().contains(&self.session) { Flow::Stay } else { Flow::Close }
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, _: Rect, buffer: &mut Buffer) {
+        let Some((_, pane)) = canvas.tiling.panes.iter().find(|(id, _)| *id == self.session) else {
+            return;
         };
         let bar = take_bottom(&mut pane.inner(Margin::new(2, 1)), 1);
         Clear.render(bar, buffer);
-        draw_field(&mut self.editor, true, "Find in this session", bar, buffer, &mut app.look);
-        Flow::Stay
+        draw_field(&mut self.editor, true, "Find in this session", bar, buffer, canvas.look);
     }
 }

@@ -16,6 +16,7 @@ use crate::ui::input::Key;
 use crate::ui::keymap::{Action, Scope};
 use crate::ui::look::{Hint, Look, bold, cells, fixed_hints, scrolled_to, span};
 use crate::ui::text::{self, Row, plain, wrap};
+use crate::ui::view::Canvas;
 
 /// Somewhere that the cursor can be.
 #[derive(Clone, Copy, PartialEq)]
@@ -209,16 +210,21 @@ impl Layer for FormDialog {
         Flow::Stay
     }
 
-    fn draw(&mut self, app: &mut App, screen: Rect, buffer: &mut Buffer) -> Flow {
-        let Some(card) = app.cards.get(&self.id).filter(|_| app.is_open(self.id)) else {
-            // What was being typed for this form must not reach another card.
-            app.guard.disarm(app.now);
-            return Flow::Close;
-        };
+    fn update(&mut self, app: &mut App, _: Rect) -> Flow {
+        if app.is_open(self.id) {
+            return Flow::Stay;
+        }
+        // What was being typed for this form must not reach another card.
+        app.guard.disarm(app.now);
+        Flow::Close
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, screen: Rect, buffer: &mut Buffer) {
+        let Some(card) = canvas.cards.get(&self.id) else { return };
         let (look, width, spot) =
-            (&mut app.look, inner_width(76, screen), self.spots[self.current]);
+            (&mut *canvas.look, inner_width(76, screen), self.spots[self.current]);
         let rows = self.rows(width.into(), look);
-        let name = app.panes.get(&card.approval.session).map_or("", |pane| &pane.header.name);
+        let name = canvas.panes.get(&card.approval.session).map_or("", |pane| &pane.header.name);
         let area = look.dialog(
             &format!("{} · {name}", card.approval.title),
             (width, cells(rows.len())),
@@ -249,8 +255,7 @@ impl Layer for FormDialog {
             }
         }
         if area.width >= 18 && area.height >= 3 {
-            app.guard.saw(&card.approval);
+            canvas.legible.saw(&card.approval);
         }
-        Flow::Stay
     }
 }

@@ -15,6 +15,7 @@ use crate::ui::input::Key;
 use crate::ui::keymap::{Action, Scope};
 use crate::ui::look::{Hint, bold, cells, put, put_ends, row, scrolled_to, span};
 use crate::ui::text::reveal;
+use crate::ui::view::Canvas;
 
 const SIDE_BY_SIDE: u16 = 100;
 
@@ -66,9 +67,9 @@ impl Inbox {
         }
     }
 
-    fn draw_list(&mut self, app: &App, area: Rect, buffer: &mut Buffer) {
-        let (look, theme) = (&app.look, &app.look.theme);
-        let open = self.entries.iter().filter(|entry| app.is_open(entry.id)).count();
+    fn draw_list(&mut self, canvas: &Canvas, area: Rect, buffer: &mut Buffer) {
+        let (look, theme) = (&canvas.look, &canvas.look.theme);
+        let open = self.entries.iter().filter(|entry| canvas.is_open(entry.id)).count();
         let title = Line::from(vec![
             span(" Inbox ", bold(theme.accent)),
             span(&format!("{open} waiting "), theme.dim),
@@ -86,7 +87,8 @@ impl Inbox {
                 .filter(|_| index == self.current)
                 .for_each(|line| look.select(line, buffer));
             let [top, bottom] = lines.map(|line| line.inner(Margin::new(1, 0)));
-            let Some(card) = app.cards.get(&entry.id).filter(|_| app.is_open(entry.id)) else {
+            let Some(card) = canvas.cards.get(&entry.id).filter(|_| canvas.is_open(entry.id))
+            else {
                 put_ends(
                     span(&format!(" ○ {}", entry.who), theme.faint).into(),
                     span(entry.ending, theme.faint).into(),
@@ -180,8 +182,12 @@ impl Layer for Inbox {
         Flow::Stay
     }
 
-    fn draw(&mut self, app: &mut App, screen: Rect, buffer: &mut Buffer) -> Flow {
+    fn update(&mut self, app: &mut App, _: Rect) -> Flow {
         self.refresh(app);
+        Flow::Stay
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, screen: Rect, buffer: &mut Buffer) {
         let [list, preview] = match screen.width >= SIDE_BY_SIDE {
             true => Layout::horizontal([
                 Constraint::Length((screen.width / 3).clamp(38, 56)),
@@ -194,13 +200,13 @@ impl Layer for Inbox {
                 Layout::vertical([Constraint::Length(rows), Constraint::Fill(1)]).areas(screen)
             }
         };
-        self.draw_list(app, list, buffer);
-        let entry = self.entries.get(self.current).filter(|entry| app.is_open(entry.id));
-        let look = &mut app.look;
+        self.draw_list(canvas, list, buffer);
+        let entry = self.entries.get(self.current).filter(|entry| canvas.is_open(entry.id));
+        let look = &mut *canvas.look;
         let Some((entry, card)) =
-            entry.and_then(|entry| Some((entry, app.cards.get_mut(&entry.id)?)))
+            entry.and_then(|entry| Some((entry, canvas.cards.get_mut(&entry.id)?)))
         else {
-            let any_open = app.cards.keys().any(|id| !app.answered.contains(id));
+            let any_open = canvas.cards.keys().any(|id| !canvas.answered.contains(id));
             let text =
                 if any_open { "This request is no longer open." } else { "✓ Nothing needs you." };
             let inside = look.frame(Line::default(), look.theme.faint, preview, buffer);
@@ -211,12 +217,11 @@ impl Layer for Inbox {
                 middle,
                 buffer,
             );
-            return Flow::Stay;
+            return;
         };
         let hints = card.hints(Scope::Inbox, look);
         if card.draw(&entry.who, &hints, preview, buffer, look) {
-            app.guard.saw(&card.approval);
+            canvas.legible.saw(&card.approval);
         }
-        Flow::Stay
     }
 }

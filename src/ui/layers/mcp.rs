@@ -18,6 +18,7 @@ use crate::ui::keymap::{Action, Scope, name_of};
 use crate::ui::look::{Hint, Look, bold, cells, put_ends, put_rows, row, scrolled_to, span};
 use crate::ui::text::{Row, plain, wrap};
 use crate::ui::theme::Theme;
+use crate::ui::view::Canvas;
 use crate::words::count;
 
 const SIDE_BY_SIDE: u16 = 76;
@@ -239,12 +240,14 @@ impl McpScreen {
     }
 }
 
-fn draw_none(app: &App, screen: Rect, buffer: &mut Buffer) {
-    let (look, theme) = (&app.look, &app.look.theme);
+fn draw_none(canvas: &Canvas, screen: Rect, buffer: &mut Buffer) {
+    let (look, theme) = (&canvas.look, &canvas.look.theme);
     let inside = look.frame(span(" MCP ", bold(theme.accent)).into(), theme.faint, screen, buffer);
     let width = usize::from(inside.width).clamp(1, 64);
-    let advice =
-        format!("\nName one in {}, and every agent gets its tools:\n\n", tilde(&app.origin.config));
+    let advice = format!(
+        "\nName one in {}, and every agent gets its tools:\n\n",
+        tilde(&canvas.origin.config)
+    );
     let mut rows = plain("No MCP server is configured.", bold(Style::new()), width);
     rows.extend(plain(&advice, theme.dim, width));
     rows.extend(plain("[mcp.github]\ncommand = \"github-mcp-server stdio\"", theme.code, width));
@@ -298,10 +301,10 @@ impl Layer for McpScreen {
         Flow::Stay
     }
 
-    fn draw(&mut self, app: &mut App, screen: Rect, buffer: &mut Buffer) -> Flow {
+    fn draw(&mut self, canvas: &mut Canvas, screen: Rect, buffer: &mut Buffer) {
         if self.entries.is_empty() {
-            draw_none(app, screen, buffer);
-            return Flow::Stay;
+            draw_none(canvas, screen, buffer);
+            return;
         }
         let rest = Constraint::Fill(1);
         let [list, details] = match screen.width >= SIDE_BY_SIDE {
@@ -309,9 +312,9 @@ impl Layer for McpScreen {
             false => Layout::vertical([Constraint::Length(screen.height * 2 / 5), rest]),
         }
         .areas(screen);
-        self.draw_list(&mut app.look, list, buffer);
+        self.draw_list(canvas.look, list, buffer);
 
-        let (look, theme, (server, tool)) = (&app.look, &app.look.theme, self.current);
+        let (look, theme, (server, tool)) = (&*canvas.look, &canvas.look.theme, self.current);
         let width = usize::from(details.width.saturating_sub(4)).max(1);
         let (title, rows) = self.entries[server].details(tool, theme, width);
         self.page = details.height.saturating_sub(2).into();
@@ -323,6 +326,5 @@ impl Layer for McpScreen {
             look.frame(title.into(), theme.faint, details, buffer),
             buffer,
         );
-        Flow::Stay
     }
 }

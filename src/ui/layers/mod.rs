@@ -38,6 +38,7 @@ use super::app::App;
 use super::input::{Input, Key};
 use super::keymap::{Action, Scope, name_of};
 use super::look::Hint;
+use super::view::Canvas;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Flow {
@@ -51,7 +52,14 @@ pub trait Layer {
     fn hints(&self, app: &App) -> Vec<Hint>;
     /// `action` is what the key means in the layer's scope.
     fn key(&mut self, key: &Key, action: Option<Action>, app: &mut App) -> Flow;
-    fn draw(&mut self, app: &mut App, screen: Rect, buffer: &mut Buffer) -> Flow;
+    /// Drawing must not read the disk: a layer reads what it needs when it opens.
+    fn draw(&mut self, canvas: &mut Canvas, screen: Rect, buffer: &mut Buffer);
+
+    /// The deck calls this before each frame that shows the layer, and perhaps more than once.
+    /// Here the layer asks the hub for what has gone stale, or closes if its subject has gone.
+    fn update(&mut self, _app: &mut App, _screen: Rect) -> Flow {
+        Flow::Stay
+    }
 
     fn scope(&self) -> Scope {
         Scope::Dialog

@@ -20,6 +20,7 @@ use crate::ui::look::{
     Hint, bold, cells, fixed_hints, put, put_rows, scrolled_to, span, take_bottom,
 };
 use crate::ui::text::plain;
+use crate::ui::view::Canvas;
 
 const LISTED: usize = 9;
 const FIELDS: [(&str, &str); 2] = [("Folder", ""), ("Name", "the agent's name")];
@@ -68,9 +69,9 @@ impl NewSessionDialog {
     }
 
     /// The live session that already works in the chosen folder, if any.
-    fn occupant<'a>(&self, app: &'a App) -> Option<&'a str> {
-        let folder = app.origin.folder.join(expand_home(self.fields[0].text().trim()));
-        let other = app.panes.values().find(|pane| pane.header.occupies(&folder))?;
+    fn occupant<'a>(&self, canvas: &'a Canvas) -> Option<&'a str> {
+        let folder = canvas.origin.folder.join(expand_home(self.fields[0].text().trim()));
+        let other = canvas.panes.values().find(|pane| pane.header.occupies(&folder))?;
         Some(&other.header.name)
     }
 
@@ -180,19 +181,19 @@ impl Layer for NewSessionDialog {
         Flow::Stay
     }
 
-    fn draw(&mut self, app: &mut App, screen: Rect, buffer: &mut Buffer) -> Flow {
-        let (mark, about, style) = match (self.worktree, self.occupant(app)) {
-            (true, _) => ("☑", "its own branch and folder".into(), app.look.theme.ok),
+    fn draw(&mut self, canvas: &mut Canvas, screen: Rect, buffer: &mut Buffer) {
+        let (mark, about, style) = match (self.worktree, self.occupant(canvas)) {
+            (true, _) => ("☑", "its own branch and folder".into(), canvas.look.theme.ok),
             (false, None) => {
-                ("☐", "ctrl-t gives it its own branch and folder".into(), app.look.theme.dim)
+                ("☐", "ctrl-t gives it its own branch and folder".into(), canvas.look.theme.dim)
             }
             (false, Some(name)) => (
                 "☐",
                 format!("{name} works in this folder too: ctrl-t keeps them apart"),
-                app.look.theme.attention,
+                canvas.look.theme.attention,
             ),
         };
-        let (look, width) = (&mut app.look, inner_width(76, screen));
+        let (look, width) = (&mut *canvas.look, inner_width(76, screen));
         let complaint = plain(&self.complaint, look.theme.error, width.into());
         let height = self.agents.len().min(LISTED) + 2 + FIELDS.len() + complaint.len();
         let mut area = look.dialog("New session", (width, cells(height)), screen, buffer);
@@ -243,6 +244,5 @@ impl Layer for NewSessionDialog {
                 look,
             );
         }
-        Flow::Stay
     }
 }

@@ -13,6 +13,7 @@ use crate::ui::input::Key;
 use crate::ui::keymap::{Action, Scope};
 use crate::ui::look::{Hint, Look, bold, put_rows, span};
 use crate::ui::text::{Row, clip, plain};
+use crate::ui::view::Canvas;
 
 const COLUMN: usize = 54;
 
@@ -104,14 +105,14 @@ impl Layer for Page {
         Flow::Stay
     }
 
-    fn draw(&mut self, app: &mut App, screen: Rect, buffer: &mut Buffer) -> Flow {
-        let (look, width) = (&app.look, usize::from(screen.width.saturating_sub(4)));
+    fn draw(&mut self, canvas: &mut Canvas, screen: Rect, buffer: &mut Buffer) {
+        let (look, width) = (&*canvas.look, usize::from(screen.width.saturating_sub(4)));
         let (title, rows) = match &*self {
             Page::Help { .. } => ("Keys".to_owned(), help(width, look)),
             Page::Log { name, text, .. } => (
                 format!("{name}: stderr and protocol notes"),
                 match &*text.borrow() {
-                    None => return Flow::Stay,
+                    None => return,
                     Some(Ok(text)) if text.is_empty() => {
                         plain("The agent has written nothing.", look.theme.dim, width)
                     }
@@ -128,6 +129,5 @@ impl Layer for Page {
             span(more, look.theme.dim),
         ]);
         put_rows(&rows[*first..], look.frame(title, look.theme.faint, screen, buffer), buffer);
-        Flow::Stay
     }
 }

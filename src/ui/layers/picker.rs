@@ -19,6 +19,7 @@ use crate::ui::keymap::Action;
 use crate::ui::look::{Hint, cells, fixed_hints, put_ends, put_rows, scrolled_to, span, take_top};
 use crate::ui::pane::fuzzy;
 use crate::ui::text::{plain, truncate, width};
+use crate::ui::view::Canvas;
 
 const WIDTH: u16 = 92;
 const MAX_ROWS: usize = 16;
@@ -138,8 +139,8 @@ impl Layer for Picker {
         Flow::Stay
     }
 
-    fn draw(&mut self, app: &mut App, screen: Rect, buffer: &mut Buffer) -> Flow {
-        let (look, slot) = (&mut app.look, Rc::clone(&self.entries));
+    fn draw(&mut self, canvas: &mut Canvas, screen: Rect, buffer: &mut Buffer) {
+        let (look, slot) = (&mut *canvas.look, Rc::clone(&self.entries));
         let state = slot.borrow();
         let (entries, message, style): (&[Entry], _, _) = match &*state {
             None => (&[], format!("{} Asking…", look.spinner()), look.theme.dim),
@@ -162,7 +163,7 @@ impl Layer for Picker {
         let matching = self.matching(entries);
         if matching.is_empty() {
             put_rows(&message, area, buffer);
-            return Flow::Stay;
+            return;
         }
         self.current = stepped(self.current, 0, matching.len());
         self.first = scrolled_to(self.current, self.first, area.height);
@@ -181,6 +182,5 @@ impl Layer for Picker {
                 buffer,
             );
         }
-        Flow::Stay
     }
 }

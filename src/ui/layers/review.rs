@@ -13,6 +13,7 @@ use crate::ui::input::Key;
 use crate::ui::keymap::{Action, Scope};
 use crate::ui::look::{Hint, bold, put_ends, put_rows, row, span, take_top};
 use crate::ui::review::{Move, Review};
+use crate::ui::view::Canvas;
 
 enum Subject {
     /// With the revision that is laid out.
@@ -91,32 +92,38 @@ impl Layer for ReviewScreen {
         Flow::Stay
     }
 
-    fn draw(&mut self, app: &mut App, screen: Rect, buffer: &mut Buffer) -> Flow {
+    fn update(&mut self, app: &mut App, _: Rect) -> Flow {
+        let Subject::Request(id, _) = self.subject else { return Flow::Stay };
+        if app.is_open(id) {
+            return Flow::Stay;
+        }
+        // The next key was meant for this request, and must not answer whichever shows next.
+        app.guard.disarm(app.now);
+        if app.toast.is_none() {
+            app.say(Level::Info, "That request is no longer open");
+        }
+        Flow::Close
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, screen: Rect, buffer: &mut Buffer) {
         self.height = screen.height.saturating_sub(2).into();
         let mut inside = screen.inner(Margin::new(1, 1));
         let (id, revision) = match &mut self.subject {
             Subject::Request(id, revision) => (*id, revision),
             Subject::Edit(diffs) => {
-                let look = &mut app.look;
+                let look = &mut *canvas.look;
                 let mut title =
                     Line::from(span(" Edit, as it was asked for ", bold(look.theme.accent)));
                 title.extend(counts(diffs, &look.theme).into_iter().chain([" ".into()]));
                 look.frame(title, look.theme.faint, screen, buffer);
                 self.review.draw(diffs, inside, buffer, &look.theme, &mut look.highlighter);
-                return Flow::Stay;
+                return;
             }
         };
-        let Some(card) = app.cards.get_mut(&id).filter(|_| !app.answered.contains(&id)) else {
-            // The next key was meant for this request, and must not answer whichever shows next.
-            app.guard.disarm(app.now);
-            if app.toast.is_none() {
-                app.say(Level::Info, "That request is no longer open");
-            }
-            return Flow::Close;
-        };
+        let Some(card) = canvas.cards.get_mut(&id) else { return };
         let (look, who) = (
-            &mut app.look,
-            app.panes.get(&card.approval.session).map_or("", |pane| &pane.header.name),
+            &mut *canvas.look,
+            canvas.panes.get(&card.approval.session).map_or("", |pane| &pane.header.name),
         );
         let is_legible = if card.approval.diffs.is_empty() {
             card.draw(who, &[], screen, buffer, look)
@@ -152,8 +159,7 @@ impl Layer for ReviewScreen {
             inside.width >= 24 && inside.height >= 4 && self.review.shows_code(&card.approval.diffs)
         };
         if is_legible {
-            app.guard.saw(&card.approval);
+            canvas.legible.saw(&card.approval);
         }
-        Flow::Stay
     }
 }

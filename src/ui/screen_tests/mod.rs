@@ -2,6 +2,7 @@
 //!
 //! `INSTA_UPDATE=always cargo test --lib screen_tests` rewrites them, and `git diff` shows how.
 
+mod closing;
 mod data;
 mod deck;
 mod dialogs;

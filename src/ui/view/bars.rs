@@ -8,7 +8,7 @@ use ratatui::style::{Modifier, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Clear, Widget};
 
-use super::Status;
+use super::{Canvas, Status};
 use crate::cost::{Standing, Totals, short_count};
 use crate::session::{Asks, Level, State};
 use crate::ui::app::App;
@@ -87,57 +87,6 @@ impl App {
             usize::from(width).saturating_sub(4),
         );
         marked(Span::styled(" ▲ ", style), rows)
-    }
-
-    /// The sessions that have no pane, those that need the user first if not all fit.
-    pub(super) fn draw_strip(&mut self, area: Rect, buffer: &mut Buffer) {
-        let (theme, shown) = (&self.look.theme, self.tiling.shown());
-        let hidden =
-            self.panes.values().zip(1..).filter(|(pane, _)| !shown.contains(&pane.header.id));
-        let entries = hidden.map(|(pane, number): (_, usize)| {
-            let (header, status) = (&pane.header, Status::of(&pane.header));
-            let (symbol, _, style) = status.looks(theme);
-            let mut line = Line::from(match status {
-                Status::NeedsYou => {
-                    vec![badge(&format!("{number} {symbol} {}", header.name), style)]
-                }
-                _ => vec![
-                    span(&format!(" {number} "), theme.dim),
-                    span(symbol, style),
-                    span(&format!(" {}", header.name), Style::new()),
-                ],
-            });
-            line.extend(
-                matches!(header.mode.asks, Asks::Nothing | Asks::Perhaps)
-                    .then(|| span(" ▲", theme.error)),
-            );
-            line.push_span(span(
-                format!(" {}", header.totals.cost_label()).trim_end(),
-                theme.money,
-            ));
-            line.push_span("  ");
-            (status, header.id, line)
-        });
-        let mut entries: Vec<_> = entries.collect();
-        if entries.iter().map(|(.., line)| line.width()).sum::<usize>() > area.width.into() {
-            entries.sort_by_key(|(status, ..)| *status);
-        }
-        let (mut x, mut left) = (area.x, entries.len());
-        for (_, session, line) in entries {
-            let place = Rect { x, width: cells(line.width()), ..area }.intersection(area);
-            if place.right() + if left > 1 { 9 } else { 0 } > area.right()
-                || usize::from(place.width) < line.width()
-            {
-                return put(
-                    span(&format!(" +{left} more"), theme.dim).into(),
-                    Rect { width: area.right() - x, ..place },
-                    buffer,
-                );
-            }
-            put(line, place, buffer);
-            self.mouse.regions.push((place, session, Region::Other));
-            (x, left) = (place.right(), left - 1);
-        }
     }
 
     fn deck_hints(&self, scope: Scope) -> Vec<Hint> {
@@ -235,8 +184,9 @@ impl App {
     }
 
     /// A message takes the footer's place, and grows upwards if it is long.
-    pub(super) fn draw_toast(&mut self, screen: Rect, footer: Rect, buffer: &mut Buffer) {
-        let (Some(toast), theme) = (&self.toast, &self.look.theme) else { return };
+    /// Tells whether it may hide a card.
+    pub(super) fn draw_toast(&self, screen: Rect, footer: Rect, buffer: &mut Buffer) -> bool {
+        let (Some(toast), theme) = (&self.toast, &self.look.theme) else { return false };
         let (mark, style) = match toast.level {
             Level::Info => (" · ", theme.accent),
             Level::Warning => (" ▲ ", theme.attention),
@@ -251,12 +201,63 @@ impl App {
             ),
         );
         let area = take_bottom(&mut screen.union(footer), rows.len());
-        // Above the footer is a border, and on the deck a composer; any further, a card may be hidden.
-        if rows.len() > 2 + usize::from(self.layers.is_empty()) {
-            self.guard.cover();
-        }
         Clear.render(area, buffer);
         buffer.set_style(area, theme.surface);
         put_rows(&rows, area, buffer);
+        // Above the footer is a border, and on the deck a composer; any further, a card may be hidden.
+        rows.len() > 2 + usize::from(self.layers.is_empty())
+    }
+}
+
+impl Canvas<'_> {
+    /// The sessions that have no pane, those that need the user first if not all fit.
+    pub(super) fn draw_strip(&mut self, area: Rect, buffer: &mut Buffer) {
+        let (theme, shown) = (&self.look.theme, self.tiling.shown());
+        let hidden =
+            self.panes.values().zip(1..).filter(|(pane, _)| !shown.contains(&pane.header.id));
+        let entries = hidden.map(|(pane, number): (_, usize)| {
+            let (header, status) = (&pane.header, Status::of(&pane.header));
+            let (symbol, _, style) = status.looks(theme);
+            let mut line = Line::from(match status {
+                Status::NeedsYou => {
+                    vec![badge(&format!("{number} {symbol} {}", header.name), style)]
+                }
+                _ => vec![
+                    span(&format!(" {number} "), theme.dim),
+                    span(symbol, style),
+                    span(&format!(" {}", header.name), Style::new()),
+                ],
+            });
+            line.extend(
+                matches!(header.mode.asks, Asks::Nothing | Asks::Perhaps)
+                    .then(|| span(" ▲", theme.error)),
+            );
+            line.push_span(span(
+                format!(" {}", header.totals.cost_label()).trim_end(),
+                theme.money,
+            ));
+            line.push_span("  ");
+            (status, header.id, line)
+        });
+        let mut entries: Vec<_> = entries.collect();
+        if entries.iter().map(|(.., line)| line.width()).sum::<usize>() > area.width.into() {
+            entries.sort_by_key(|(status, ..)| *status);
+        }
+        let (mut x, mut left) = (area.x, entries.len());
+        for (_, session, line) in entries {
+            let place = Rect { x, width: cells(line.width()), ..area }.intersection(area);
+            if place.right() + if left > 1 { 9 } else { 0 } > area.right()
+                || usize::from(place.width) < line.width()
+            {
+                return put(
+                    span(&format!(" +{left} more"), theme.dim).into(),
+                    Rect { width: area.right() - x, ..place },
+                    buffer,
+                );
+            }
+            put(line, place, buffer);
+            self.mouse.regions.push((place, session, Region::Other));
+            (x, left) = (place.right(), left - 1);
+        }
     }
 }

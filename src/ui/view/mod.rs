@@ -1,77 +1,88 @@
 //! Drawing the deck: the bar on top, the panes, the strip, the footer and the layers over them.
+//!
+//! Only `prepare` may act. Everything that draws gets a [`Canvas`] or a shared `&App`.
 
 mod bars;
+mod canvas;
 mod pane;
+mod prepare;
 mod status;
 mod tiling;
 mod welcome;
 
 use ratatui::Frame;
-use ratatui::layout::Margin;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Margin, Rect};
+use ratatui::style::Style;
 
+pub use self::canvas::Canvas;
+use self::prepare::Areas;
 pub use self::status::Status;
 pub use self::tiling::Tiling;
 use super::app::App;
-use super::layers::Flow;
-use super::look::{put_rows, take_bottom, take_top, to_ascii};
+use super::look::{put_rows, to_ascii};
 
 impl App {
-    /// Tells whether the layout has changed.
+    /// Prepares a frame and then draws it. Tells whether the layout has changed.
     pub fn draw(&mut self, frame: &mut Frame) -> bool {
-        let (mut area, buffer) = (frame.area(), frame.buffer_mut());
-        (self.look.animated, self.look.cursor) = (false, None);
+        let areas = self.prepare_frame(frame.area());
+        let buffer = frame.buffer_mut();
+        self.look.animated = false;
+        self.look.cursor = None;
         self.mouse.regions.clear();
-        self.guard.cover();
-        self.toast.take_if(|toast| toast.until <= self.now);
-        let (top, footer) = (take_top(&mut area, 1), take_bottom(&mut area, 1));
-        self.draw_top_bar(top, buffer);
-        let trouble = self.trouble_rows(area.width);
-        put_rows(&trouble, take_top(&mut area, trouble.len()), buffer);
-        let screen = area;
-
-        let sessions: Vec<_> = self.panes.keys().copied().collect();
-        let strip = take_bottom(&mut area, self.tiling.needs_strip(sessions.len(), screen).into());
-        let moved = self.tiling.arrange(&sessions, self.focus, area);
-        let covering = self.layers.iter().rposition(|layer| layer.fills_screen());
-        if covering.is_none() {
-            for (session, tile) in self.tiling.panes.clone() {
-                self.draw_pane(session, tile, buffer);
-            }
-            self.draw_strip(strip, buffer);
-            if sessions.is_empty() && self.attached {
-                self.draw_welcome(area.inner(Margin::new(2, 0)), buffer);
-            }
+        self.guard.drawing.cover();
+        self.draw_top_bar(areas.top_bar, buffer);
+        put_rows(&self.trouble_rows(areas.trouble.width), areas.trouble, buffer);
+        if !self.layers.iter().any(|layer| layer.fills_screen()) {
+            self.draw_panes(&areas, buffer);
         }
-        // The screen that fills the deck, if there is one, and the one dialog on top.
-        let mut layers = std::mem::take(&mut self.layers);
-        let last = layers.len().saturating_sub(1);
-        let mut index = 0;
-        layers.retain_mut(|layer| {
-            index += 1;
-            if Some(index - 1) != covering && index - 1 != last {
-                return true;
-            }
-            self.guard.cover();
-            self.look.cursor = None;
-            if layer.dims_behind() {
-                for position in screen.positions() {
-                    let cell = &mut buffer[position];
-                    let symbol = cell.symbol().to_owned();
-                    cell.reset();
-                    cell.set_symbol(&symbol).set_style(self.look.theme.faint);
-                }
-            }
-            layer.draw(self, screen, buffer) == Flow::Stay
-        });
-        self.layers = layers;
-        self.draw_footer(footer, buffer);
-        self.draw_toast(screen, footer, buffer);
+        self.draw_layers(areas.screen, buffer);
+        self.draw_footer(areas.footer, buffer);
+        if self.draw_toast(areas.screen, areas.footer, buffer) {
+            self.guard.drawing.cover();
+        }
         if self.config.ui.ascii {
             to_ascii(buffer);
         }
         if let Some(cursor) = self.look.cursor {
             frame.set_cursor_position(cursor);
         }
-        moved
+        areas.panes_moved
+    }
+
+    fn draw_panes(&mut self, areas: &Areas, buffer: &mut Buffer) {
+        let scope = self.scope();
+        for (session, tile) in self.tiling.panes.clone() {
+            let pending = self.pending(session);
+            self.canvas().draw_pane(session, &pending, scope, tile, buffer);
+        }
+        self.canvas().draw_strip(areas.strip, buffer);
+        if self.panes.is_empty() && self.attached {
+            self.draw_welcome(areas.panes.inner(Margin::new(2, 0)), buffer);
+        }
+    }
+
+    fn draw_layers(&mut self, screen: Rect, buffer: &mut Buffer) {
+        let visible = self.visible_layers();
+        let mut layers = std::mem::take(&mut self.layers);
+        let mut canvas = self.canvas();
+        for index in visible {
+            canvas.legible.cover();
+            canvas.look.cursor = None;
+            if layers[index].dims_behind() {
+                dim(screen, canvas.look.theme.faint, buffer);
+            }
+            layers[index].draw(&mut canvas, screen, buffer);
+        }
+        self.layers = layers;
+    }
+}
+
+fn dim(area: Rect, style: Style, buffer: &mut Buffer) {
+    for position in area.positions() {
+        let cell = &mut buffer[position];
+        let symbol = cell.symbol().to_owned();
+        cell.reset();
+        cell.set_symbol(&symbol).set_style(style);
     }
 }

@@ -6,10 +6,9 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Clear, Widget};
 
-use super::Status;
+use super::{Canvas, Status};
 use crate::cost::{Standing, short_count};
-use crate::session::{Asks, Header, Mode, SessionId, State, Work};
-use crate::ui::app::App;
+use crate::session::{ApprovalId, Asks, Header, Mode, SessionId, State, Work};
 use crate::ui::keymap::{Action, Scope};
 use crate::ui::look::{
     Look, badge, bold, on_border, put, put_ends, put_rows, row, span, take_bottom,
@@ -25,15 +24,22 @@ const QUEUE_ROWS: usize = 3;
 const CONTEXT_ROWS: usize = 4;
 const READABLE_CARD: usize = 12;
 
-impl App {
-    pub(super) fn draw_pane(&mut self, session: SessionId, area: Rect, buffer: &mut Buffer) {
-        let (pending, scope) = (self.pending(session), self.scope());
+impl Canvas<'_> {
+    pub(super) fn draw_pane(
+        &mut self,
+        session: SessionId,
+        pending: &[ApprovalId],
+        scope: Scope,
+        area: Rect,
+        buffer: &mut Buffer,
+    ) {
         let is_focused = self.focus == Some(session);
         let is_typing = is_focused && scope == Scope::Composer;
         let scope = if is_typing { Scope::Composer } else { Scope::Deck };
         let number = self.panes.range(..=session).count();
         let linked = self.panes.values().filter(|pane| pane.linked).count();
-        let (Some(pane), look) = (self.panes.get_mut(&session), &mut self.look) else { return };
+        let Some(pane) = self.panes.get_mut(&session) else { return };
+        let look = &mut *self.look;
         let header = &pane.header;
 
         let border = match Status::of(header) {
@@ -121,7 +127,7 @@ impl App {
                 vec![(to_here, "to answer".into())]
             };
             if card.draw(&corner, &hints, place, buffer, look) {
-                self.guard.saw(&card.approval);
+                self.legible.saw(&card.approval);
             }
             self.mouse.regions.push((place, session, Region::Card));
         }

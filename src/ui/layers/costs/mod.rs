@@ -23,6 +23,7 @@ use crate::ui::input::Key;
 use crate::ui::keymap::{Action, Scope};
 use crate::ui::look::{Hint, Look, badge, bold, put_ends, put_rows, span, take_bottom, take_top};
 use crate::ui::text::{Row, plain};
+use crate::ui::view::Canvas;
 
 const PERIODS: [(&str, i64); 3] = [("Today", 1), ("7 days", 7), ("30 days", 30)];
 const CHART_ROWS: usize = 10;
@@ -144,8 +145,8 @@ impl CostScreen {
 }
 
 /// What the marks on the screen mean, and how to price what has no price.
-fn notes(statement: &Statement, app: &App, width: usize) -> Vec<Row> {
-    let (theme, totals) = (&app.look.theme, &statement.total.totals);
+fn notes(statement: &Statement, canvas: &Canvas, width: usize) -> Vec<Row> {
+    let (theme, totals) = (&canvas.look.theme, &statement.total.totals);
     let mut notes = Vec::new();
     if totals.estimated > 0 {
         notes.push("~ estimated at API rates, which a subscription does not pay; base rates where an agent reports only a turn's sum.");
@@ -157,7 +158,7 @@ fn notes(statement: &Statement, app: &App, width: usize) -> Vec<Row> {
         let how = format!(
             "To price {0}, add [prices.\"{0}\"] with input and output to {1}.",
             model.name,
-            tilde(&app.origin.config)
+            tilde(&canvas.origin.config)
         );
         rows.extend(plain(&how, theme.attention, width));
     }
@@ -165,8 +166,8 @@ fn notes(statement: &Statement, app: &App, width: usize) -> Vec<Row> {
 }
 
 /// An account's limits are the same for all its sessions, so the last one heard from counts.
-fn rate_limits(app: &App) -> Vec<(&str, &RateLimit)> {
-    let mut headers: Vec<_> = app.panes.values().map(|pane| &pane.header).collect();
+fn rate_limits<'a>(canvas: &'a Canvas) -> Vec<(&'a str, &'a RateLimit)> {
+    let mut headers: Vec<_> = canvas.panes.values().map(|pane| &pane.header).collect();
     headers.sort_by_key(|header| header.heard_at);
     let limits = headers.into_iter().flat_map(|header| {
         header.rate_limits.iter().map(|limit| ((&header.agent, &limit.name), limit))
@@ -233,9 +234,14 @@ impl Layer for CostScreen {
         Flow::Stay
     }
 
-    fn draw(&mut self, app: &mut App, mut screen: Rect, buffer: &mut Buffer) -> Flow {
+    fn update(&mut self, app: &mut App, _: Rect) -> Flow {
         self.ask_if_stale(app);
-        let (look, slot, nothing) = (&app.look, Rc::clone(&self.statement), Statement::default());
+        Flow::Stay
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, mut screen: Rect, buffer: &mut Buffer) {
+        let (look, slot, nothing) =
+            (&*canvas.look, Rc::clone(&self.statement), Statement::default());
         let state = slot.borrow();
         let (statement, message) = match &*state {
             Some(Ok(statement)) => (statement, "Nothing was spent in this time."),
@@ -245,9 +251,9 @@ impl Layer for CostScreen {
         let (left, right) = self.heading(&statement.total, screen.width.into(), look);
         put_ends(left, right, take_top(&mut screen, 1), buffer);
         let indented = |area: Rect| Rect { x: area.x + 1, ..area }.intersection(area);
-        let notes = notes(statement, app, screen.width.saturating_sub(2).into());
+        let notes = notes(statement, canvas, screen.width.saturating_sub(2).into());
         put_rows(&notes, indented(take_bottom(&mut screen, notes.len())), buffer);
-        let limits = rate_limits(app);
+        let limits = rate_limits(canvas);
         charts::rate_limits(
             &limits,
             indented(take_bottom(&mut screen, limits.len())),
@@ -270,6 +276,5 @@ impl Layer for CostScreen {
             put_rows(&plain(message, look.theme.dim, inside.width.into()), inside, buffer);
         }
         self.table().draw(groups, inside, buffer, look);
-        Flow::Stay
     }
 }
