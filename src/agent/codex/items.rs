@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 
-use serde_json::Value;
-
-use super::Codex;
+use super::wire::items::{
+    Block, FileChange, Item, ItemKind, ItemStatus, Operation, OperationKind, SubAgentActivity,
+    ToolFields,
+};
+use super::{Codex, non_empty};
 use crate::agent::connection::Port;
-use crate::agent::{list, pretty, some_text, text};
+use crate::agent::pretty;
 use crate::cost::Report;
 use crate::diff::{Change, Edit};
 use crate::rules::unwrap_shell;
@@ -38,7 +40,9 @@ impl Items {
     ) {
         match self.streamed.get_mut(item) {
             Some(bytes) => *bytes += delta.len(),
-            None => drop(self.streamed.insert(item.to_owned(), delta.len())),
+            None => {
+                self.streamed.insert(item.to_owned(), delta.len());
+            }
         }
         port.emit(text_event(item, kind, by, Text::Append(delta.to_owned())));
     }
@@ -78,9 +82,9 @@ impl Items {
         }
     }
 
-    pub fn patch_updated(&mut self, params: &Value, port: &mut Port) {
-        if let Some(open) = self.open.get_mut(text(&params["itemId"])) {
-            open.call.edits = Some(edits(&params["changes"]));
+    pub fn patch_updated(&mut self, item: &str, changes: &[FileChange], port: &mut Port) {
+        if let Some(open) = self.open.get_mut(item) {
+            open.call.edits = Some(edits(changes));
             port.emit(Event::Tool(Box::new(open.call.clone())));
         }
     }
@@ -102,46 +106,52 @@ fn text_event(item: &str, kind: Option<Prose>, by: Option<String>, text: Text) -
 }
 
 impl Codex {
-    pub(super) fn item(&mut self, thread: &str, item: &Value, completed: bool, port: &mut Port) {
-        let (id, by) = (text(&item["id"]), self.author(thread));
+    pub(super) fn item(&mut self, thread: &str, item: &Item, completed: bool, port: &mut Port) {
+        let id = item.id.as_str();
+        let by = self.author(thread);
         self.finished_items.extend(completed.then(|| id.to_owned()));
-        match text(&item["type"]) {
-            "subAgentActivity" => self.link_child(item, port),
+        match &item.kind {
+            ItemKind::SubAgentActivity(activity) => self.link_child(activity, port),
             // The hub shows a prompt when it sends it.
-            "userMessage" if by.is_none() => self.settings.outgoing_model = None,
-            "userMessage" => {}
-            "agentMessage" | "plan" | "reasoning" | "contextCompaction" | "hookPrompt"
-            | "enteredReviewMode" | "exitedReviewMode"
+            ItemKind::UserMessage { .. } if by.is_none() => self.settings.outgoing_model = None,
+            ItemKind::UserMessage { .. } => {}
+            ItemKind::AgentMessage { .. }
+            | ItemKind::Plan { .. }
+            | ItemKind::Reasoning { .. }
+            | ItemKind::ContextCompaction
+            | ItemKind::HookPrompt { .. }
+            | ItemKind::EnteredReviewMode { .. }
+            | ItemKind::ExitedReviewMode
                 if !completed => {}
-            "agentMessage" | "plan" => {
-                self.items.whole(id, Some(Prose::Message), by, text(&item["text"]).into(), port);
+            ItemKind::AgentMessage { text } | ItemKind::Plan { text } => {
+                self.items.whole(id, Some(Prose::Message), by, text.clone(), port);
             }
-            "reasoning" => {
-                let parts = list(&item["summary"]).iter().chain(list(&item["content"]));
-                let whole = parts.map(text).collect::<Vec<_>>().join("\n\n");
-                self.items.whole(id, Some(Prose::Reasoning), by, whole, port);
+            ItemKind::Reasoning { summary, content } => {
+                let parts: Vec<&str> = summary.iter().chain(content).map(String::as_str).collect();
+                self.items.whole(id, Some(Prose::Reasoning), by, parts.join("\n\n"), port);
             }
-            "contextCompaction" if by.is_none() => port.emit(Event::Compacted),
-            "contextCompaction" => {}
+            ItemKind::ContextCompaction if by.is_none() => port.emit(Event::Compacted),
+            ItemKind::ContextCompaction => {}
             // Codex reports none of a review's tokens.
-            "exitedReviewMode" if self.turn.is_some() => {
+            ItemKind::ExitedReviewMode if self.turn.is_some() => {
                 port.emit(Event::Usage(Box::new(Report { partial: true, ..Report::default() })));
             }
-            "exitedReviewMode" => {}
-            "enteredReviewMode" => {
-                port.notice(Level::Info, format!("Reviewing {}", text(&item["review"])));
+            ItemKind::ExitedReviewMode => {}
+            ItemKind::EnteredReviewMode { review } => {
+                port.notice(Level::Info, format!("Reviewing {review}"))
             }
-            "hookPrompt" => {
-                port.notice(Level::Info, format!("Hook: {}", joined(&item["fragments"])))
+            ItemKind::HookPrompt { fragments } => {
+                let lines: Vec<&str> = fragments.iter().map(|part| part.text.as_str()).collect();
+                port.notice(Level::Info, format!("Hook: {}", lines.join("\n")));
             }
             _ => {
                 let call = ToolCall { key: id.to_owned(), by, ..tool_call(item, completed) };
                 port.emit(Event::Tool(Box::new(call.clone())));
                 if completed {
                     self.items.open.remove(id);
-                    self.items.whole(id, None, None, output(item), port);
+                    self.items.whole(id, None, None, output(&item.tool), port);
                 } else {
-                    let has_process = item["processId"].is_string();
+                    let has_process = item.tool.process_id.is_some();
                     let open = Open { thread: thread.to_owned(), call, has_process };
                     self.items.open.insert(id.to_owned(), open);
                 }
@@ -149,12 +159,12 @@ impl Codex {
         }
     }
 
-    fn link_child(&mut self, activity: &Value, port: &mut Port) {
-        let thread = text(&activity["agentThreadId"]);
+    fn link_child(&mut self, activity: &SubAgentActivity, port: &mut Port) {
+        let thread = &activity.agent_thread_id;
         if self.is_child(thread) {
             let child = self.children.entry(thread.to_owned()).or_default();
-            child.name = text(&activity["agentPath"]).rsplit('/').next().map(str::to_owned);
-            child.model = some_text(&activity["model"]).or(child.model.take());
+            child.name = activity.agent_path.rsplit('/').next().map(str::to_owned);
+            child.model = non_empty(&activity.model).or(child.model.take());
             self.show_child(thread, port);
         }
     }
@@ -176,61 +186,72 @@ impl Codex {
     }
 }
 
-fn tool_call(item: &Value, completed: bool) -> ToolCall {
-    let field = |key: &str| text(&item[key]).to_owned();
-    let (kind, title) = match text(&item["type"]) {
-        "commandExecution" => (ToolKind::Run, unwrap_shell(text(&item["command"])).into_owned()),
-        "fileChange" => (ToolKind::Edit, "files".into()),
-        "mcpToolCall" => (ToolKind::Mcp, format!("{}/{}", field("server"), field("tool"))),
-        "dynamicToolCall" => (ToolKind::Other, field("tool")),
-        "functionCallOutput" => (ToolKind::Other, field("name")),
-        "collabAgentToolCall" => (ToolKind::Agent, field("tool")),
-        "webSearch" => (ToolKind::Search, field("query")),
-        "imageView" => (ToolKind::Read, field("path")),
-        "imageGeneration" => (ToolKind::Other, format!("image {}", field("savedPath"))),
-        other => (ToolKind::Other, other.to_owned()),
+fn tool_call(item: &Item, completed: bool) -> ToolCall {
+    let fields = &item.tool;
+    let (kind, title) = match &item.kind {
+        ItemKind::CommandExecution { command } => {
+            (ToolKind::Run, unwrap_shell(command).into_owned())
+        }
+        ItemKind::FileChange { .. } => (ToolKind::Edit, "files".into()),
+        ItemKind::McpToolCall { server, tool } => (ToolKind::Mcp, format!("{server}/{tool}")),
+        ItemKind::DynamicToolCall { tool } => (ToolKind::Other, tool.clone()),
+        ItemKind::FunctionCallOutput { name } => (ToolKind::Other, name.clone()),
+        ItemKind::CollabAgentToolCall { tool } => (ToolKind::Agent, tool.clone()),
+        ItemKind::WebSearch { query } => (ToolKind::Search, query.clone()),
+        ItemKind::ImageView { path } => (ToolKind::Read, path.clone()),
+        ItemKind::ImageGeneration { saved_path } => {
+            (ToolKind::Other, format!("image {saved_path}"))
+        }
+        _ => (ToolKind::Other, fields.type_name.clone()),
     };
-    let exit_code = item["exitCode"].as_i64();
-    let status = match text(&item["status"]) {
-        "declined" => ToolStatus::Declined,
-        "failed" => ToolStatus::Failed,
+    let exit_code = fields.exit_code;
+    let status = match item.status {
+        ItemStatus::Declined => ToolStatus::Declined,
+        ItemStatus::Failed => ToolStatus::Failed,
         _ if !completed => ToolStatus::Running,
         _ if exit_code.is_some_and(|code| code != 0) => ToolStatus::Failed,
         _ => ToolStatus::Done,
     };
-    let input = ["arguments", "prompt", "revisedPrompt"].iter().find_map(|key| pretty(&item[key]));
-    let millis = item["durationMs"].as_u64();
+    let input = pretty(&fields.arguments)
+        .or_else(|| non_empty(&fields.prompt))
+        .or_else(|| non_empty(&fields.revised_prompt));
+    let millis = fields.duration_ms;
     ToolCall {
         tool: Tool { kind, title, status, input, exit_code, millis, ..Tool::default() },
-        edits: (kind == ToolKind::Edit).then(|| edits(&item["changes"])),
+        edits: match &item.kind {
+            ItemKind::FileChange { changes } => Some(edits(changes)),
+            _ => None,
+        },
         ..ToolCall::default()
     }
 }
 
-fn output(item: &Value) -> String {
-    let whole = [&item["aggregatedOutput"], &item["error"]["message"], &item["output"]];
-    let blocks = [&item["result"]["content"], &item["contentItems"], &item["output"]];
-    whole.into_iter().find_map(some_text).unwrap_or_else(|| blocks.map(joined).concat())
+fn output(fields: &ToolFields) -> String {
+    let (output_text, output_blocks) = &fields.output;
+    let whole = [&fields.aggregated_output, &fields.error.message, output_text];
+    let blocks = [&fields.result.content, &fields.content_items, output_blocks];
+    let whole = whole.into_iter().find_map(|text| non_empty(text));
+    whole.unwrap_or_else(|| blocks.map(|blocks| joined(blocks)).concat())
 }
 
-fn joined(blocks: &Value) -> String {
-    let words = |block: &Value| {
-        some_text(&block["text"]).unwrap_or_else(|| format!("[{}]", text(&block["type"])))
-    };
-    list(blocks).iter().map(words).collect::<Vec<_>>().join("\n")
+fn joined(blocks: &[Block]) -> String {
+    let words =
+        |block: &Block| non_empty(&block.text).unwrap_or_else(|| format!("[{}]", block.type_name));
+    blocks.iter().map(words).collect::<Vec<_>>().join("\n")
 }
 
-fn edits(changes: &Value) -> Vec<Edit> {
-    let one = |change: &Value| edit(text(&change["path"]), &change["kind"], text(&change["diff"]));
-    list(changes).iter().map(one).collect()
+fn edits(changes: &[FileChange]) -> Vec<Edit> {
+    changes.iter().map(|change| edit(&change.path, &change.kind, &change.diff)).collect()
 }
 
 /// For `add` and `delete`, `body` is the file's content; for `update`, its hunks.
-pub fn edit(path: &str, kind: &Value, body: &str) -> Edit {
-    let change = match text(&kind["type"]) {
-        "add" => Change::Write { text: body.to_owned() },
-        "delete" => Change::Delete { text: Some(body.to_owned()) },
-        _ => Change::Patch { hunks: body.to_owned(), move_to: some_text(&kind["move_path"]) },
+pub fn edit(path: &str, operation: &Operation, body: &str) -> Edit {
+    let change = match operation.kind {
+        OperationKind::Add => Change::Write { text: body.to_owned() },
+        OperationKind::Delete => Change::Delete { text: Some(body.to_owned()) },
+        OperationKind::Update | OperationKind::Unknown => {
+            Change::Patch { hunks: body.to_owned(), move_to: non_empty(&operation.move_path) }
+        }
     };
     Edit { path: path.to_owned(), change }
 }

@@ -1,5 +1,6 @@
 //! The Codex app-server: one thread in one process, with the threads of its sub-agents.
 
+mod cards;
 mod items;
 mod notifications;
 mod opening;
@@ -8,13 +9,16 @@ mod requests;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod wire;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::{Value, json};
 
+use self::wire::calls::{self, ImageInput, Input, Params, TextInput};
+use self::wire::replies::StartedTurn;
+use super::Opening;
 use super::connection::{Dialect, Port, explain};
-use super::{Opening, some_text};
 use crate::rpc::{Fault, Id, Json};
 use crate::session::{Event, Image, Intent, Outcome, Prose, Text};
 
@@ -24,12 +28,16 @@ enum Call {
     Models,
     /// Which provider the definition that is being switched to names.
     Provider,
-    /// With the params, in case the thread has to be opened another way.
-    Open(Value),
+    StartThread,
+    /// The params are kept in case the thread has to be forked instead.
+    ResumeThread(calls::ResumeThread),
+    ForkThread,
     Child(String),
     History,
     List,
     StartTurn,
+    StartReview,
+    Compact,
     Steer(String),
     /// Commands outlive an interrupt, so this thread's are ended next.
     Interrupt(String),
@@ -83,6 +91,10 @@ impl Codex {
         Codex { opening, ..Codex::default() }
     }
 
+    fn call<P: Params>(&mut self, params: P, waiting: Call, port: &mut Port) {
+        self.calls.insert(port.call(P::METHOD, json!(params)), waiting);
+    }
+
     fn begin_turn(&mut self) {
         self.turns_begun += 1;
         self.finished_items.clear();
@@ -91,20 +103,26 @@ impl Codex {
 
     fn prompt(&mut self, text: &str, port: &mut Port) {
         self.begin_turn();
-        let mut params = json!({"threadId": self.thread});
-        let method = match text.trim() {
-            "/compact" => "thread/compact/start",
+        let thread_id = self.thread.clone();
+        match text.trim() {
+            "/compact" => self.call(calls::Compact { thread_id }, Call::Compact, port),
             "/review" => {
-                params["target"] = json!({"type": "uncommittedChanges"});
-                "review/start"
+                let params = calls::StartReview { thread_id, target: calls::UncommittedChanges {} };
+                self.call(params, Call::StartReview, port);
             }
             _ => {
-                params["input"] = self.input(text, port);
+                let input = self.input(text, port);
+                let mut params = calls::StartTurn { thread_id, input, ..Default::default() };
                 self.apply_settings(&mut params, port);
-                "turn/start"
+                self.call(params, Call::StartTurn, port);
             }
-        };
-        self.calls.insert(port.call(method, params), Call::StartTurn);
+        }
+    }
+
+    fn turn_accepted(&mut self, reply: StartedTurn, port: &mut Port) {
+        if !reply.turn.id.is_empty() {
+            self.turn_started(reply.turn.id, port);
+        }
     }
 
     fn turn_started(&mut self, id: String, port: &mut Port) {
@@ -132,11 +150,15 @@ impl Codex {
         }
     }
 
-    fn input(&mut self, text: &str, port: &mut Port) -> Value {
-        let images =
-            super::attach(&mut self.images, self.settings.takes_images(), port).into_iter();
-        let images = images.map(|image| json!({"type": "image", "url": format!("data:{};base64,{}", image.media_type, image.base64)}));
-        [json!({"type": "text", "text": text})].into_iter().chain(images).collect()
+    fn input(&mut self, text: &str, port: &mut Port) -> Input {
+        let images = super::attach(&mut self.images, self.settings.takes_images(), port);
+        let encode = |image: Image| ImageInput {
+            url: format!("data:{};base64,{}", image.media_type, image.base64),
+        };
+        Input {
+            text: TextInput { text: text.to_owned() },
+            images: images.into_iter().map(encode).collect(),
+        }
     }
 
     fn steer(&mut self, text: String, port: &mut Port) {
@@ -145,8 +167,9 @@ impl Codex {
             return port.emit(Event::NotSteered(text));
         };
         let input = self.input(&text, port);
-        let params = json!({"threadId": self.thread, "expectedTurnId": turn, "input": input});
-        self.calls.insert(port.call("turn/steer", params), Call::Steer(text));
+        let params =
+            calls::SteerTurn { thread_id: self.thread.clone(), expected_turn_id: turn, input };
+        self.call(params, Call::Steer(text), port);
     }
 
     fn interrupt(&mut self, port: &mut Port) {
@@ -155,11 +178,12 @@ impl Codex {
             turn.id.clone()
         });
         let children = self.children.iter().map(|(id, child)| (id.clone(), child.turn.clone()));
-        for (thread, turn) in children.chain([(self.thread.clone(), own)]) {
+        let turns: Vec<_> = children.chain([(self.thread.clone(), own)]).collect();
+        for (thread, turn) in turns {
             match turn {
-                Some(turn) => {
-                    let params = json!({"threadId": thread, "turnId": turn});
-                    self.calls.insert(port.call("turn/interrupt", params), Call::Interrupt(thread));
+                Some(turn_id) => {
+                    let params = calls::InterruptTurn { thread_id: thread.clone(), turn_id };
+                    self.call(params, Call::Interrupt(thread), port);
                 }
                 None if self.items.has_command_in(&thread) => end_commands(&thread, port),
                 None => {}
@@ -180,7 +204,17 @@ impl Codex {
 }
 
 fn end_commands(thread: &str, port: &mut Port) {
-    port.call("thread/backgroundTerminals/clean", json!({"threadId": thread}));
+    port.call(calls::EndCommands::METHOD, json!(calls::EndCommands { thread_id: thread.into() }));
+}
+
+/// The reply to a call that we can do without.
+fn reply_or_empty<P: Params>(outcome: Result<Value, Fault>) -> P::Reply {
+    P::reply(&outcome.unwrap_or_default())
+}
+
+/// Codex's empty strings and missing ones mean the same.
+fn non_empty(text: &str) -> Option<String> {
+    (!text.is_empty()).then(|| text.to_owned())
 }
 
 impl Dialect for Codex {
@@ -198,28 +232,59 @@ impl Dialect for Codex {
 
     fn reply(&mut self, call: u64, outcome: Result<Value, Fault>, port: &mut Port) {
         let Some(waiting) = self.calls.remove(&call) else {
-            return outcome.map_or_else(|fault| port.log(explain(&fault)), drop);
+            if let Err(fault) = outcome {
+                port.log(explain(&fault));
+            }
+            return;
         };
         match (waiting, outcome) {
-            (Call::Initialize, Ok(server)) => self.initialized(&server, port),
-            (Call::Account, account) => self.check_account(&account.unwrap_or_default(), port),
-            (Call::Provider, config) => self.read_provider(&config.unwrap_or_default(), port),
-            (Call::Child(thread), reply) => {
-                self.catch_up_child(&thread, &reply.unwrap_or_default(), port)
+            (Call::Initialize, Ok(result)) => {
+                self.initialized(&calls::Initialize::reply(&result), port)
             }
-            (Call::Models, models) => self.read_models(&models.unwrap_or_default(), port),
-            (Call::Open(params), outcome) => self.opened(params, outcome, port),
-            (Call::History, turns) => self.show_history(&turns.unwrap_or_default(), port),
-            (Call::List, Ok(page)) => port.emit(Event::Threads(opening::threads(&page))),
-            (Call::Initialize | Call::List, Err(fault)) => {
+            (Call::Account, outcome) => {
+                self.check_account(&reply_or_empty::<calls::ReadAccount>(outcome), port)
+            }
+            (Call::Provider, outcome) => {
+                self.read_provider(reply_or_empty::<calls::ReadConfig>(outcome), port)
+            }
+            (Call::Child(thread), outcome) => {
+                self.catch_up_child(&thread, reply_or_empty::<calls::JoinThread>(outcome), port);
+            }
+            (Call::Models, outcome) => {
+                self.read_models(reply_or_empty::<calls::ListModels>(outcome), port)
+            }
+            (Call::StartThread, Ok(result)) => {
+                self.started(&calls::StartThread::reply(&result), port)
+            }
+            (Call::ResumeThread(params), outcome) => {
+                self.resumed(
+                    params,
+                    outcome.map(|result| calls::ResumeThread::reply(&result)),
+                    port,
+                );
+            }
+            (Call::ForkThread, Ok(result)) => self.opened(&calls::ForkThread::reply(&result), port),
+            (Call::ForkThread, Err(fault)) => self.not_resumed(&fault, port),
+            (Call::History, outcome) => {
+                self.show_history(&reply_or_empty::<calls::ListTurns>(outcome), port)
+            }
+            (Call::List, Ok(result)) => {
+                port.emit(Event::Threads(opening::threads(&calls::ListThreads::reply(&result))));
+            }
+            (Call::Initialize | Call::StartThread | Call::List, Err(fault)) => {
                 port.emit(Event::Broken(explain(&fault)));
             }
-            (Call::StartTurn, Ok(started)) => {
-                if let Some(id) = some_text(&started["turn"]["id"]) {
-                    self.turn_started(id, port);
-                }
+            (Call::StartTurn, Ok(result)) => {
+                self.turn_accepted(calls::StartTurn::reply(&result), port)
             }
-            (Call::StartTurn, Err(fault)) => self.end_turn(Outcome::Failed(explain(&fault)), port),
+            (Call::StartReview, Ok(result)) => {
+                self.turn_accepted(calls::StartReview::reply(&result), port)
+            }
+            // A compaction's turn is named only by `turn/started`.
+            (Call::Compact, Ok(_)) => {}
+            (Call::StartTurn | Call::StartReview | Call::Compact, Err(fault)) => {
+                self.end_turn(Outcome::Failed(explain(&fault)), port);
+            }
             (Call::Steer(text), Ok(_)) => {
                 let (key, text) = (format!("steer {call}"), Text::Append(text));
                 port.emit(Event::Prose { key, kind: Prose::Prompt, by: None, text });

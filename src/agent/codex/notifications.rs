@@ -1,15 +1,17 @@
 //! Notifications, routed by thread so that a sub-agent never ends its parent's turn.
 
-use std::borrow::Cow;
 use std::time::Duration;
 
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::opening::time;
-use super::{Call, Codex};
+use super::wire::items::{Turn, TurnError, TurnStatus};
+use super::wire::notifications::{
+    Delta, McpServerStatus, Notification, PlanStep, PlanStepStatus, Progress, RateLimits,
+    RateWindow, Streamed, TokenCounts, TokenUsage,
+};
+use super::{Call, Codex, non_empty};
 use crate::agent::connection::Port;
-use crate::agent::{list, some_text, text};
 use crate::cost::{Counted, Report, Service, Tokens};
 use crate::rpc::Json;
 use crate::session::{Context, Event, Level, Outcome, Prose, RateLimit, Step, StepStatus};
@@ -18,80 +20,98 @@ use crate::session::{Context, Event, Level, Outcome, Prose, RateLimit, Step, Ste
 /// next prompt steer the failed one.
 const COMPLETION_GRACE: Duration = Duration::from_secs(1);
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Delta<'a> {
-    #[serde(default, borrow)]
-    thread_id: Cow<'a, str>,
-    #[serde(borrow)]
-    item_id: Cow<'a, str>,
-    #[serde(default, borrow, alias = "message")]
-    delta: Cow<'a, str>,
-}
-
 impl Codex {
     pub(super) fn notified(&mut self, method: &str, params: &Json, port: &mut Port) {
-        let kind = match method {
-            "item/agentMessage/delta" | "item/plan/delta" => Some(Prose::Message),
-            "item/reasoning/summaryTextDelta" | "item/reasoning/textDelta" => {
-                Some(Prose::Reasoning)
+        match Streamed::read_strictly(method, params.text()) {
+            Ok(Streamed::Unknown) => self.happened(method, &params.value(), port),
+            Ok(streamed) => self.streamed(streamed, port),
+            Err(error) => {
+                port.log(format!("unreadable {method} ({error}): {}", params.text()));
+                self.streamed(Streamed::read(method, &params.value()), port);
             }
-            "item/commandExecution/outputDelta" | "item/fileChange/outputDelta" => None,
-            "item/mcpToolCall/progress" => None,
-            _ => return self.happened(method, &params.value(), port),
+        }
+    }
+
+    fn streamed(&mut self, streamed: Streamed, port: &mut Port) {
+        let (kind, Delta { thread_id, item_id, delta }) = match streamed {
+            Streamed::Message(delta) | Streamed::Plan(delta) => (Some(Prose::Message), delta),
+            Streamed::ReasoningSummary(delta) | Streamed::Reasoning(delta) => {
+                (Some(Prose::Reasoning), delta)
+            }
+            Streamed::CommandOutput(delta) | Streamed::FileChangeOutput(delta) => (None, delta),
+            Streamed::Progress(Progress { thread_id, item_id, message }) => {
+                let delta = (message + "\n").into();
+                (None, Delta { thread_id: thread_id.into(), item_id: item_id.into(), delta })
+            }
+            Streamed::Unknown => return,
         };
-        match serde_json::from_str::<Delta>(params.text()) {
-            Ok(Delta { thread_id, item_id, mut delta }) => {
-                if method.ends_with("/progress") {
-                    delta.to_mut().push('\n');
-                }
-                self.items.delta(&item_id, kind, self.author(&thread_id), &delta, port);
-            }
-            Err(error) => port.log(format!("unreadable {method} ({error}): {}", params.text())),
+        // Text that names no item has no place to go, and comes again when its item completes.
+        if !item_id.is_empty() && !delta.is_empty() {
+            self.items.delta(&item_id, kind, self.author(&thread_id), &delta, port);
         }
     }
 
     fn happened(&mut self, method: &str, params: &Value, port: &mut Port) {
-        let thread = text(&params["threadId"]);
-        let is_child = self.is_child(thread);
-        match method {
-            "item/started" => self.item(thread, &params["item"], false, port),
-            "item/completed" => self.item(thread, &params["item"], true, port),
-            "item/fileChange/patchUpdated" => self.items.patch_updated(params, port),
-            "item/reasoning/summaryPartAdded" if params["summaryIndex"] != 0 => {
-                let (item, by) = (text(&params["itemId"]), self.author(thread));
-                self.items.delta(item, Some(Prose::Reasoning), by, "\n\n", port);
+        match Notification::read(method, params) {
+            Notification::ItemStarted { thread_id, item } => {
+                self.item(&thread_id, &item, false, port)
             }
-            "serverRequest/resolved" => self.resolved(&params["requestId"], port),
-            "thread/tokenUsage/updated" => self.usage(thread, params, port),
-            "account/rateLimits/updated" => port.emit(rate_limits(&params["rateLimits"])),
-            "turn/started" | "turn/completed" if is_child => {
-                let turn = some_text(&params["turn"]["id"]).filter(|_| method == "turn/started");
-                self.child_turn(thread, turn, port);
+            Notification::ItemCompleted { thread_id, item } => {
+                self.item(&thread_id, &item, true, port)
             }
-            "turn/started" => self.turn_started(text(&params["turn"]["id"]).to_owned(), port),
-            "turn/completed" => self.turn_completed(&params["turn"], port),
-            "error" => self.error(params, is_child, port),
-            "turn/plan/updated" if !is_child => port.emit(plan(&params["plan"])),
-            "model/rerouted" if !is_child => {
-                text(&params["toModel"]).clone_into(&mut self.settings.model);
-                port.notice(Level::Warning, format!("Rerouted to {}", self.settings.model));
+            Notification::PatchUpdated { item_id, changes } => {
+                self.items.patch_updated(&item_id, &changes, port)
+            }
+            Notification::SummaryPartAdded { summary_index: Some(0), .. } => {}
+            Notification::SummaryPartAdded { thread_id, item_id, .. } => {
+                let by = self.author(&thread_id);
+                self.items.delta(&item_id, Some(Prose::Reasoning), by, "\n\n", port);
+            }
+            Notification::RequestResolved { request_id } => self.resolved(&request_id, port),
+            Notification::TokenUsage { thread_id, turn_id, token_usage } => {
+                self.usage(&thread_id, &turn_id, &token_usage, port);
+            }
+            Notification::RateLimits { rate_limits: limits } => port.emit(rate_limits(&limits)),
+            Notification::TurnStarted { thread_id, turn } if self.is_child(&thread_id) => {
+                self.child_turn(&thread_id, non_empty(&turn.id), port);
+            }
+            Notification::TurnCompleted { thread_id, .. } if self.is_child(&thread_id) => {
+                self.child_turn(&thread_id, None, port);
+            }
+            Notification::TurnStarted { turn, .. } => self.turn_started(turn.id, port),
+            Notification::TurnCompleted { turn, .. } => self.turn_completed(&turn, port),
+            Notification::Error { error, will_retry: true, .. } => {
+                port.emit(Event::Retrying(cause(&error)))
+            }
+            Notification::Error { thread_id, error, .. } => {
+                self.failed(&thread_id, cause(&error), port)
+            }
+            Notification::PlanUpdated { thread_id, plan } if !self.is_child(&thread_id) => {
+                port.emit(Event::Plan(plan.into_iter().map(step).collect()));
+            }
+            Notification::ModelRerouted { thread_id, to_model } if !self.is_child(&thread_id) => {
+                port.notice(Level::Warning, format!("Rerouted to {to_model}"));
+                self.settings.model = to_model;
                 self.publish_settings(port);
             }
-            "thread/name/updated" if !is_child => {
-                port.emit(Event::Titled(text(&params["threadName"]).to_owned()));
+            Notification::ThreadNamed { thread_id, thread_name } if !self.is_child(&thread_id) => {
+                port.emit(Event::Titled(thread_name));
             }
-            "warning" | "guardianWarning" | "configWarning" => {
-                let parts = ["message", "summary", "details"].map(|key| some_text(&params[key]));
-                let parts: Vec<String> = parts.into_iter().flatten().collect();
-                port.notice(Level::Warning, parts.join("\n"));
+            Notification::Warning { message } | Notification::GuardianWarning { message } => {
+                port.notice(Level::Warning, message);
             }
-            "mcpServer/startupStatus/updated" if params["status"] == "failed" => {
-                let (name, cause) = (text(&params["name"]), text(&params["error"]));
-                port.notice(Level::Warning, format!("MCP server {name} did not start: {cause}"));
+            Notification::ConfigWarning { summary, details } => {
+                let mut lines = vec![summary, details];
+                lines.retain(|line| !line.is_empty());
+                port.notice(Level::Warning, lines.join("\n"));
             }
-            "thread/started" | "thread/status/changed" | "thread/readState/changed" => {}
-            "turn/diff/updated" | "item/reasoning/summaryPartAdded" => {}
+            Notification::McpServerStatus { name, status: McpServerStatus::Failed, error } => {
+                port.notice(Level::Warning, format!("MCP server {name} did not start: {error}"));
+            }
+            Notification::ThreadStarted
+            | Notification::ThreadStatusChanged
+            | Notification::ReadStateChanged
+            | Notification::TurnDiffUpdated => {}
             _ => port.log(format!("{method} {params}")),
         }
     }
@@ -106,101 +126,93 @@ impl Codex {
         self.show_child(thread, port);
     }
 
-    pub(super) fn turn_completed(&mut self, turn: &Value, port: &mut Port) {
-        let id = text(&turn["id"]);
+    pub(super) fn turn_completed(&mut self, turn: &Turn, port: &mut Port) {
+        let id = turn.id.as_str();
         let ours = self.turn.as_ref().and_then(|turn| turn.id.as_deref());
         if ours.map_or(self.seen_turns.contains(id), |ours| ours != id) {
             return;
         }
         self.seen_turns.insert(id.to_owned());
-        let outcome = match text(&turn["status"]) {
-            "interrupted" => Outcome::Interrupted,
-            "failed" => Outcome::Failed(cause(&turn["error"])),
-            _ => Outcome::Completed,
+        let outcome = match turn.status {
+            TurnStatus::Interrupted => Outcome::Interrupted,
+            TurnStatus::Failed => Outcome::Failed(cause(&turn.error)),
+            TurnStatus::Completed | TurnStatus::InProgress | TurnStatus::Unknown => {
+                Outcome::Completed
+            }
         };
         self.end_turn(outcome, port);
     }
 
-    fn error(&mut self, params: &Value, is_child: bool, port: &mut Port) {
-        let cause = cause(&params["error"]);
+    fn failed(&mut self, thread: &str, cause: String, port: &mut Port) {
         match &self.turn {
-            _ if params["willRetry"] == true => port.emit(Event::Retrying(cause)),
-            Some(turn) if !is_child => {
+            Some(turn) if !self.is_child(thread) => {
                 self.calls.insert(port.alarm(COMPLETION_GRACE), Call::Failure(turn.number, cause));
             }
             _ => port.notice(Level::Error, cause),
         }
     }
 
-    fn usage(&mut self, thread: &str, params: &Value, port: &mut Port) {
-        let usage = &params["tokenUsage"];
-        let is_live = self.seen_turns.contains(text(&params["turnId"]));
-        let newest = if is_live { tokens(&usage["last"]) } else { Tokens::default() };
+    fn usage(&mut self, thread: &str, turn: &str, usage: &TokenUsage, port: &mut Port) {
+        let is_live = self.seen_turns.contains(turn);
+        let newest = if is_live { tokens(&usage.last) } else { Tokens::default() };
         let child_model = self.children.get(thread).and_then(|child| child.model.clone());
         let model = child_model.or(self.settings.outgoing_model.clone());
         let tier = self.settings.service_tier.clone();
-        if usage["total"].is_object() {
+        if let Some(total) = &usage.total {
             port.emit(Event::Usage(Box::new(Report {
-                counted: Counted::Total {
-                    thread: thread.into(),
-                    total: tokens(&usage["total"]),
-                    newest,
-                },
+                counted: Counted::Total { thread: thread.into(), total: tokens(total), newest },
                 model: Some(model.unwrap_or_else(|| self.settings.model.clone())),
                 sub_agent: self.author(thread),
                 service: Service { one_request: is_live, tier, ..Service::default() },
                 ..Report::default()
             })));
         }
-        let context =
-            usage["last"]["totalTokens"].as_u64().zip(usage["modelContextWindow"].as_u64());
-        if let Some((used, size @ 1..)) = context.filter(|_| !self.is_child(thread)) {
+        let size = usage.model_context_window;
+        if let Some(used) = usage.last.total_tokens
+            && size > 0
+            && !self.is_child(thread)
+        {
             port.emit(Event::Context(Context { used, size }));
         }
     }
 }
 
-fn cause(error: &Value) -> String {
-    let message = some_text(&error["message"]).unwrap_or_else(|| "The turn failed".into());
-    let details = some_text(&error["additionalDetails"]).map(|details| format!(": {details}"));
-    let info = &error["codexErrorInfo"];
-    let status = info.as_object().and_then(|info| info.values().next());
-    let refused = info == "unauthorized" || status.is_some_and(|s| s["httpStatusCode"] == 401);
-    let way_out = if refused { ". To sign in again, run `codex login`." } else { "" };
+fn cause(error: &TurnError) -> String {
+    let message = non_empty(&error.message).unwrap_or_else(|| "The turn failed".into());
+    let details = non_empty(&error.additional_details).map(|details| format!(": {details}"));
+    let way_out =
+        if error.is_unauthorized() { ". To sign in again, run `codex login`." } else { "" };
     format!("{message}{}{way_out}", details.unwrap_or_default())
 }
 
-fn tokens(counts: &Value) -> Tokens {
-    let count = |key: &str| counts[key].as_u64().unwrap_or_default();
+fn tokens(counts: &TokenCounts) -> Tokens {
     Tokens {
-        input: count("inputTokens"),
-        cache_read: count("cachedInputTokens"),
-        cache_write: count("cacheWriteInputTokens"),
-        output: count("outputTokens"),
-        reasoning: count("reasoningOutputTokens"),
+        input: counts.input_tokens,
+        cache_read: counts.cached_input_tokens,
+        cache_write: counts.cache_write_input_tokens,
+        output: counts.output_tokens,
+        reasoning: counts.reasoning_output_tokens,
     }
 }
 
-fn rate_limits(limits: &Value) -> Event {
-    let window = |name: &str| {
+fn rate_limits(limits: &RateLimits) -> Event {
+    let limit = |(name, window): (&str, &RateWindow)| {
         Some(RateLimit {
-            name: format!("{} {name}", limits["limitId"].as_str().unwrap_or("codex")),
-            used_percent: limits[name]["usedPercent"].as_f64()?,
-            window_minutes: limits[name]["windowDurationMins"].as_u64(),
-            resets_at: time(&limits[name]["resetsAt"]),
+            name: format!("{} {name}", limits.limit_id.as_deref().unwrap_or("codex")),
+            used_percent: window.used_percent?,
+            window_minutes: window.window_duration_mins,
+            resets_at: time(window.resets_at),
         })
     };
-    Event::RateLimits(["primary", "secondary"].into_iter().filter_map(window).collect())
+    let windows = [("primary", &limits.primary), ("secondary", &limits.secondary)];
+    Event::RateLimits(windows.into_iter().filter_map(limit).collect())
 }
 
-fn plan(steps: &Value) -> Event {
-    let step = |step: &Value| Step {
-        text: text(&step["step"]).to_owned(),
-        status: match text(&step["status"]) {
-            "completed" => StepStatus::Done,
-            "inProgress" => StepStatus::Active,
-            _ => StepStatus::Pending,
-        },
+fn step(step: PlanStep) -> Step {
+    let status = match step.status {
+        PlanStepStatus::Completed => StepStatus::Done,
+        PlanStepStatus::InProgress => StepStatus::Active,
+        PlanStepStatus::Pending | PlanStepStatus::Unknown => StepStatus::Pending,
     };
-    Event::Plan(list(steps).iter().map(step).collect())
+    Step { text: step.step, status }
 }

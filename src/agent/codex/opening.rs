@@ -3,74 +3,89 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Call, Codex};
+use super::wire::calls::{self, Capabilities, ClientInfo, ItemsView, Muted, Params};
+use super::wire::items::ItemKind;
+use super::wire::replies::{
+    self, AccountStatus, ConfigReply, OpenedThread, ServerInfo, ThreadPage, TurnPage,
+};
+use super::{Call, Codex, non_empty};
 use crate::agent::connection::{Dialect, Port, START_TIMEOUT, explain};
-use crate::agent::{Handed, Purpose, Streams, list, some_text, text};
+use crate::agent::{Handed, Purpose, Streams};
 use crate::rpc::Fault;
 use crate::session::{Control, Event, Level, Prose, Text, Thread};
 
-const MESSAGE_DELTAS: [&str; 2] = ["item/agentMessage/delta", "item/plan/delta"];
-const OTHER_DELTAS: [&str; 5] = [
-    "item/reasoning/summaryTextDelta",
-    "item/reasoning/summaryPartAdded",
-    "item/reasoning/textDelta",
-    "item/commandExecution/outputDelta",
-    "item/fileChange/outputDelta",
+const MESSAGE_DELTAS: [Muted; 2] = [Muted::Message, Muted::Plan];
+const OTHER_DELTAS: [Muted; 5] = [
+    Muted::ReasoningSummary,
+    Muted::SummaryPart,
+    Muted::Reasoning,
+    Muted::CommandOutput,
+    Muted::FileChangeOutput,
 ];
 /// How many turns of a conversation begun elsewhere are shown.
-const HISTORY_TURNS: usize = 100;
+const HISTORY_TURNS: u64 = 100;
 
 impl Codex {
     pub(super) fn initialize(&mut self, port: &mut Port) {
         // The turn's whole diff is sent again after every change, and we never read it.
-        let mut muted = vec!["turn/diff/updated"];
+        let mut muted = vec![Muted::TurnDiff];
         if self.opening.streams != Streams::All {
             muted.extend(OTHER_DELTAS);
         }
         if self.opening.streams == Streams::Nothing {
             muted.extend(MESSAGE_DELTAS);
         }
-        let params = json!({
-            "clientInfo": {"name": "watchdeck", "version": env!("CARGO_PKG_VERSION")},
+        let params = calls::Initialize {
+            client_info: ClientInfo {
+                name: "watchdeck".into(),
+                version: env!("CARGO_PKG_VERSION").into(),
+            },
             // Ending a turn's commands, and plan mode, are experimental methods.
-            "capabilities": {"experimentalApi": true, "optOutNotificationMethods": muted},
-        });
-        let call = port.call_within("initialize", params, Some(START_TIMEOUT));
-        self.calls.insert(call, Call::Initialize);
+            capabilities: Capabilities {
+                experimental_api: true,
+                opt_out_notification_methods: muted,
+            },
+        };
+        self.call_slow(params, Call::Initialize, port);
     }
 
-    pub(super) fn initialized(&mut self, server: &Value, port: &mut Port) {
-        let product = text(&server["userAgent"]).split(' ').next().unwrap_or_default();
+    /// Makes a call that may take as long as a start does.
+    fn call_slow<P: Params>(&mut self, params: P, waiting: Call, port: &mut Port) {
+        let call = port.call_within(P::METHOD, json!(params), Some(START_TIMEOUT));
+        self.calls.insert(call, waiting);
+    }
+
+    pub(super) fn initialized(&mut self, server: &ServerInfo, port: &mut Port) {
+        let product = server.user_agent.split(' ').next().unwrap_or_default();
         self.version = product.split_once('/').map(|(_, version)| version.to_owned());
-        port.notify("initialized", Value::Null);
+        port.notify(calls::INITIALIZED, Value::Null);
         if self.opening.purpose == Purpose::List {
-            let params = json!({"cwd": self.opening.cwd, "limit": 100});
-            self.calls.insert(port.call("thread/list", params), Call::List);
+            let params = calls::ListThreads { cwd: self.opening.cwd.clone(), limit: 100 };
+            self.call(params, Call::List, port);
         } else {
-            self.calls.insert(port.call("account/read", Value::Null), Call::Account);
-            self.calls.insert(port.call("model/list", Value::Null), Call::Models);
+            self.call(calls::ReadAccount {}, Call::Account, port);
+            self.call(calls::ListModels {}, Call::Models, port);
         }
     }
 
-    pub(super) fn check_account(&mut self, account: &Value, port: &mut Port) {
+    pub(super) fn check_account(&mut self, status: &AccountStatus, port: &mut Port) {
         // Signed out, a turn would start all the same and fail only after its retries.
-        if account["account"].is_null() && account["requiresOpenaiAuth"] == true {
+        if status.account.is_null() && status.requires_openai_auth {
             let cause = "Codex is not signed in. Run `codex login`, then restart the session.";
             port.emit(Event::Broken(cause.into()));
         } else if self.opening.switching && self.thread.is_empty() {
-            self.calls.insert(port.call("config/read", Value::Null), Call::Provider);
+            self.call(calls::ReadConfig {}, Call::Provider, port);
         } else {
             self.open(port);
         }
     }
 
     /// A resumed thread keeps its old provider and model whatever the new process is set to.
-    pub(super) fn read_provider(&mut self, reply: &Value, port: &mut Port) {
-        let config = &reply["config"];
-        self.provider = config
-            .is_object()
-            .then(|| some_text(&config["model_provider"]).unwrap_or("openai".into()));
-        if let Some(model) = some_text(&config["model"]) {
+    pub(super) fn read_provider(&mut self, reply: ConfigReply, port: &mut Port) {
+        let config = reply.config.as_ref();
+        self.provider =
+            config.map(|config| non_empty(&config.model_provider).unwrap_or("openai".into()));
+        if let Some(model) = config.and_then(|config| non_empty(&config.model)) {
             self.opening.settings.entry(Control::MODEL.into()).or_insert(model);
         }
         self.open(port);
@@ -82,87 +97,89 @@ impl Codex {
             Err(cause) => return port.emit(Event::Broken(cause)),
         };
         for (key, table) in self.opening.servers.iter().map(Handed::for_codex) {
-            params["config"][key] = table;
+            params.config.insert(key, table);
             // Left to itself, Codex soon starts the first turn without a slow server's tools.
-            params["config"]["mcp_optional_startup_grace_ms"] = 15_000.into();
+            params.config.insert("mcp_optional_startup_grace_ms".into(), 15_000.into());
         }
         let thread = match &self.opening.purpose {
             _ if !self.thread.is_empty() => &self.thread,
             Purpose::Resume(thread) | Purpose::Adopt(thread) => thread,
-            _ => return self.open_by("thread/start", params, port),
+            _ => return self.call_slow(params, Call::StartThread, port),
         };
-        params["threadId"] = thread.as_str().into();
         // Only the whole reply has the diff of a change that is still being asked about.
-        params["excludeTurns"] = self.opening.call_timeout.is_none().into();
-        self.open_by("thread/resume", params, port);
+        let exclude_turns = self.opening.call_timeout.is_none();
+        let params = params.resume(thread.clone(), exclude_turns);
+        self.call_slow(params.clone(), Call::ResumeThread(params), port);
     }
 
-    fn open_by(&mut self, method: &str, params: Value, port: &mut Port) {
-        self.calls.insert(
-            port.call_within(method, params.clone(), Some(START_TIMEOUT)),
-            Call::Open(params),
-        );
-    }
-
-    pub(super) fn opened(
+    pub(super) fn resumed(
         &mut self,
-        mut params: Value,
-        outcome: Result<Value, Fault>,
+        params: calls::ResumeThread,
+        outcome: Result<OpenedThread, Fault>,
         port: &mut Port,
     ) {
-        let resumed = params["threadId"].is_string();
         let is_bound_elsewhere = |provider: &mut String| match &outcome {
-            Ok(reply) => reply["modelProvider"].as_str().is_some_and(|bound| bound != provider),
-            Err(fault) => {
-                fault.data.as_ref().is_some_and(|data| data["type"] == "modelProviderNotConfigured")
-            }
+            Ok(reply) => !reply.model_provider.is_empty() && reply.model_provider != *provider,
+            Err(fault) => replies::is_provider_missing(fault),
         };
-        if let Some(provider) = self.provider.take_if(is_bound_elsewhere).filter(|_| resumed) {
-            params["modelProvider"] = provider.into();
-            return self.open_by("thread/fork", params, port);
+        if let Some(provider) = self.provider.take_if(is_bound_elsewhere) {
+            return self.call_slow(params.fork(provider), Call::ForkThread, port);
         }
-        let reply = match outcome {
-            Ok(reply) => reply,
-            // A thread that has had no turn cannot be resumed, and there is nothing in it to lose.
-            Err(_)
-                if resumed
-                    && self.opening.purpose == Purpose::New
-                    && self.seen_turns.is_empty() =>
-            {
-                self.thread.clear();
-                return self.open(port);
-            }
-            Err(fault) => return port.emit(Event::Broken(explain(&fault))),
-        };
-        let Some(thread) = some_text(&reply["thread"]["id"]) else {
+        match outcome {
+            Ok(reply) => self.opened(&reply, port),
+            Err(fault) => self.not_resumed(&fault, port),
+        }
+    }
+
+    /// A new thread is where Codex put it, so no later resume has to move it.
+    pub(super) fn started(&mut self, reply: &OpenedThread, port: &mut Port) {
+        self.provider = None;
+        self.opened(reply, port);
+    }
+
+    pub(super) fn not_resumed(&mut self, fault: &Fault, port: &mut Port) {
+        // A thread that has had no turn cannot be resumed, and there is nothing in it to lose.
+        if self.opening.purpose == Purpose::New && self.seen_turns.is_empty() {
+            self.thread.clear();
+            self.open(port);
+        } else {
+            port.emit(Event::Broken(explain(fault)));
+        }
+    }
+
+    pub(super) fn opened(&mut self, reply: &OpenedThread, port: &mut Port) {
+        let Some(thread) = non_empty(&reply.thread.id) else {
             return port.emit(Event::Broken("Codex opened a thread with no id".into()));
         };
         self.thread = thread;
-        self.read_thread(&reply);
-        self.catch_up(list(&reply["thread"]["turns"]), port);
+        self.read_thread(reply);
+        self.catch_up(&reply.thread.turns, port);
         if let Some(deferred) = self.deferred.take() {
             self.rejoin_children(port);
             self.become_ready(port);
             deferred.into_iter().for_each(|intent| self.intent(intent, port));
         } else if matches!(self.opening.purpose, Purpose::Adopt(_)) {
-            let params =
-                json!({"threadId": self.thread, "limit": HISTORY_TURNS, "itemsView": "full"});
-            self.calls.insert(port.call("thread/turns/list", params), Call::History);
+            let params = calls::ListTurns {
+                thread_id: self.thread.clone(),
+                limit: HISTORY_TURNS,
+                items_view: ItemsView::Full,
+            };
+            self.call(params, Call::History, port);
         } else {
             self.become_ready(port);
         }
     }
 
-    pub(super) fn show_history(&mut self, page: &Value, port: &mut Port) {
-        if page["nextCursor"].is_string() {
+    pub(super) fn show_history(&mut self, page: &TurnPage, port: &mut Port) {
+        if page.next_cursor.is_some() {
             port.notice(Level::Info, format!("Only the last {HISTORY_TURNS} turns are shown"));
         }
         let thread = self.thread.clone();
-        for item in list(&page["data"]).iter().rev().flat_map(|turn| list(&turn["items"])) {
-            if item["type"] == "userMessage" {
-                let words: Vec<_> =
-                    list(&item["content"]).iter().map(|p| text(&p["text"])).collect();
-                let (key, text) = (text(&item["id"]).to_owned(), Text::Append(words.join("\n")));
+        for item in page.data.iter().rev().flat_map(|turn| &turn.items) {
+            if let ItemKind::UserMessage { content } = &item.kind {
+                let words: Vec<&str> = content.iter().map(|block| block.text.as_str()).collect();
+                let key = item.id.clone();
+                let text = Text::Append(words.join("\n"));
                 port.emit(Event::Prose { key, kind: Prose::Prompt, by: None, text });
             } else {
                 self.item(&thread, item, true, port);
@@ -178,17 +195,17 @@ impl Codex {
     }
 }
 
-pub fn threads(page: &Value) -> Vec<Thread> {
-    let thread = |thread: &Value| {
+pub fn threads(page: &ThreadPage) -> Vec<Thread> {
+    let thread = |thread: &replies::Thread| {
         Some(Thread {
-            id: some_text(&thread["id"])?,
-            title: some_text(&thread["name"]).or(some_text(&thread["preview"])).unwrap_or_default(),
-            updated_at: time(&thread["updatedAt"]),
+            id: non_empty(&thread.id)?,
+            title: non_empty(&thread.name).unwrap_or_else(|| thread.preview.clone()),
+            updated_at: time(thread.updated_at),
         })
     };
-    list(&page["data"]).iter().filter_map(thread).collect()
+    page.data.iter().filter_map(thread).collect()
 }
 
-pub fn time(seconds: &Value) -> Option<Timestamp> {
-    Timestamp::from_second(seconds.as_i64()?).ok()
+pub fn time(seconds: Option<i64>) -> Option<Timestamp> {
+    Timestamp::from_second(seconds?).ok()
 }

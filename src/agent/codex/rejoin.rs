@@ -1,11 +1,11 @@
 //! Picking a thread up after a dropped connection. The server replays no missed notification, so
 //! what happened meanwhile is read from the whole thread in the reply to `thread/resume`.
 
-use serde_json::{Value, json};
-
+use super::wire::calls::JoinThread;
+use super::wire::items::{ItemStatus, Turn, TurnStatus};
+use super::wire::replies::OpenedThread;
 use super::{Call, Codex};
 use crate::agent::connection::Port;
-use crate::agent::{list, text};
 use crate::session::{Level, Outcome};
 
 impl Codex {
@@ -23,18 +23,17 @@ impl Codex {
         self.deferred.get_or_insert_default();
     }
 
-    pub(super) fn catch_up(&mut self, turns: &[Value], port: &mut Port) {
+    pub(super) fn catch_up(&mut self, turns: &[Turn], port: &mut Port) {
         let is_rejoining = self.deferred.is_some();
-        let is_new = |turn: &&Value| {
-            !self.old_turns.contains(text(&turn["id"]))
-                && !self.seen_turns.contains(text(&turn["id"]))
+        let is_new = |turn: &&Turn| {
+            !self.old_turns.contains(&turn.id) && !self.seen_turns.contains(&turn.id)
         };
         let ours = match self.turn.as_ref().map(|turn| turn.id.as_deref()) {
-            Some(Some(id)) => turns.iter().find(|turn| turn["id"] == id),
+            Some(Some(id)) => turns.iter().find(|turn| turn.id == id),
             Some(None) => turns.last().filter(is_new),
-            None => turns.last().filter(|turn| turn["status"] == "inProgress"),
+            None => turns.last().filter(|turn| turn.status == TurnStatus::InProgress),
         };
-        self.old_turns.extend(turns.iter().map(|turn| text(&turn["id"]).to_owned()));
+        self.old_turns.extend(turns.iter().map(|turn| turn.id.clone()));
         let Some(turn) = ours else {
             let cause =
                 "The connection dropped before the server had this prompt. It was not sent again.";
@@ -42,20 +41,20 @@ impl Codex {
         };
         let interrupting =
             self.turn.as_ref().is_some_and(|turn| turn.interrupting && turn.id.is_some());
-        self.turn_started(text(&turn["id"]).to_owned(), port);
+        self.turn_started(turn.id.clone(), port);
         // On a first open, the transcript may hold the finished items already.
         self.replay(&self.thread.clone(), turn, is_rejoining, port);
-        if turn["status"] != "inProgress" {
+        if turn.status != TurnStatus::InProgress {
             self.turn_completed(turn, port);
         } else if interrupting {
             self.interrupt(port);
         }
     }
 
-    fn replay(&mut self, thread: &str, turn: &Value, finished_too: bool, port: &mut Port) {
-        for item in list(&turn["items"]) {
-            let is_finished = item["status"] != "inProgress";
-            if !self.finished_items.contains(text(&item["id"])) && (finished_too || !is_finished) {
+    fn replay(&mut self, thread: &str, turn: &Turn, finished_too: bool, port: &mut Port) {
+        for item in &turn.items {
+            let is_finished = item.status != ItemStatus::InProgress;
+            if !self.finished_items.contains(&item.id) && (finished_too || !is_finished) {
                 self.item(thread, item, is_finished, port);
             }
         }
@@ -63,21 +62,21 @@ impl Codex {
 
     /// A sub-agent's thread has to be joined by itself.
     pub(super) fn rejoin_children(&mut self, port: &mut Port) {
-        for (thread, _) in self.children.iter().filter(|(_, child)| child.turn.is_some()) {
-            self.calls.insert(
-                port.call("thread/resume", json!({"threadId": thread})),
-                Call::Child(thread.clone()),
-            );
+        let running = self.children.iter().filter(|(_, child)| child.turn.is_some());
+        let threads: Vec<String> = running.map(|(thread, _)| thread.clone()).collect();
+        for thread in threads {
+            self.call(JoinThread { thread_id: thread.clone() }, Call::Child(thread), port);
         }
     }
 
-    pub(super) fn catch_up_child(&mut self, thread: &str, reply: &Value, port: &mut Port) {
-        let turn = list(&reply["thread"]["turns"]).last().unwrap_or(&Value::Null);
-        self.replay(thread, turn, true, port);
-        self.child_turn(
-            thread,
-            (turn["status"] == "inProgress").then(|| text(&turn["id"]).to_owned()),
-            port,
-        );
+    pub(super) fn catch_up_child(
+        &mut self,
+        thread: &str,
+        mut reply: OpenedThread,
+        port: &mut Port,
+    ) {
+        let turn = reply.thread.turns.pop().unwrap_or_default();
+        self.replay(thread, &turn, true, port);
+        self.child_turn(thread, (turn.status == TurnStatus::InProgress).then_some(turn.id), port);
     }
 }

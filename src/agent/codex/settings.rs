@@ -2,11 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use serde_json::Map;
 
-use super::Codex;
+use super::wire::calls::{
+    ApprovalPolicy, CollaborationKind, CollaborationMode, CollaborationSettings, Reviewer,
+    SandboxKind, SandboxMode, SandboxPolicy, StartThread, StartTurn,
+};
+use super::wire::replies::{Effort, Modality, Model, ModelPage, OpenedThread};
+use super::{Codex, non_empty};
 use crate::agent::connection::Port;
-use crate::agent::{list, not_offered, our_modes, some_text, text};
+use crate::agent::{not_offered, our_modes, some_text, text};
 use crate::session::{Asks, Control, Controls, Event, Level, Mode, Pick, SlashCommand};
 
 const PLAN: &str = "plan";
@@ -14,16 +19,16 @@ const PLAN: &str = "plan";
 struct Policy {
     name: &'static str,
     help: &'static str,
-    approval: &'static str,
-    sandbox: &'static str,
+    approval: ApprovalPolicy,
+    sandbox: SandboxKind,
     asks: Asks,
 }
 
 const ASKING: Policy = Policy {
     name: Mode::ASK,
     help: "",
-    approval: "on-request",
-    sandbox: "readOnly",
+    approval: ApprovalPolicy::OnRequest,
+    sandbox: SandboxKind::ReadOnly,
     asks: Asks::EditsAndCommands,
 };
 
@@ -31,7 +36,7 @@ const OWN_MODES: [Policy; 4] = [
     Policy {
         name: "untrusted",
         help: "Ask before every command, even one that only reads",
-        approval: "untrusted",
+        approval: ApprovalPolicy::Untrusted,
         ..ASKING
     },
     Policy {
@@ -42,15 +47,15 @@ const OWN_MODES: [Policy; 4] = [
     Policy {
         name: "workspace-write",
         help: "Edit and run commands in this folder unasked; ask to leave the sandbox",
-        approval: "on-request",
-        sandbox: "workspaceWrite",
+        approval: ApprovalPolicy::OnRequest,
+        sandbox: SandboxKind::WorkspaceWrite,
         asks: Asks::Nothing,
     },
     Policy {
         name: "danger-full-access",
         help: "No sandbox, and never ask",
-        approval: "never",
-        sandbox: "dangerFullAccess",
+        approval: ApprovalPolicy::Never,
+        sandbox: SandboxKind::DangerFullAccess,
         asks: Asks::Nothing,
     },
 ];
@@ -62,7 +67,7 @@ fn policy(mode: &str) -> Option<&'static Policy> {
 #[derive(Default)]
 pub struct Settings {
     /// The rows of `model/list`.
-    models: Vec<Value>,
+    models: Vec<Model>,
     /// What the thread runs with.
     pub model: String,
     /// The model just replaced. Before the new one sees its prompt, this one may compact for it.
@@ -79,37 +84,35 @@ impl Settings {
         self.next.get(Control::MODEL).unwrap_or(&self.model)
     }
 
+    fn listed(&self, model: &str) -> Option<&Model> {
+        self.models.iter().find(|row| row.model == model)
+    }
+
     /// The efforts that a model offers. An empty `effort` stands for the model's default.
     fn effort_control(&self, model: &str, effort: &str) -> Control {
-        let row = self.models.iter().find(|row| row["model"] == model).unwrap_or(&Value::Null);
-        let current = if effort.is_empty() { text(&row["defaultReasoningEffort"]) } else { effort };
-        let pick = |level: &Value| {
-            Pick::new(text(&level["reasoningEffort"]), "", text(&level["description"]))
-        };
+        let row = self.listed(model);
+        let default = row.map_or("", |row| &row.default_reasoning_effort);
+        let efforts = row.into_iter().flat_map(|row| &row.supported_reasoning_efforts);
+        let pick = |effort: &Effort| Pick::new(&effort.reasoning_effort, "", &effort.description);
         Control {
             id: Control::EFFORT.into(),
             label: "Effort".into(),
-            current: current.into(),
-            picks: list(&row["supportedReasoningEfforts"]).iter().map(pick).collect(),
+            current: if effort.is_empty() { default } else { effort }.into(),
+            picks: efforts.map(pick).collect(),
         }
     }
 
     /// A model that is not listed gets the benefit of the doubt.
     pub fn takes_images(&self) -> bool {
-        let model = self.next.get(Control::MODEL).unwrap_or(&self.model);
-        let kinds = self
-            .models
-            .iter()
-            .find(|row| row["model"] == **model)
-            .and_then(|row| row["inputModalities"].as_array());
-        kinds.is_none_or(|kinds| kinds.iter().any(|kind| kind == "image"))
+        let kinds = self.listed(self.next_model()).and_then(|row| row.input_modalities.as_ref());
+        kinds.is_none_or(|kinds| kinds.contains(&Modality::Image))
     }
 }
 
 impl Codex {
     /// The thread always opens read-only: opening it writable would make Codex record the folder
     /// as trusted in the user's own config. A looser mode is applied by the first turn.
-    pub(super) fn thread_settings(&mut self) -> Result<Value, String> {
+    pub(super) fn thread_settings(&mut self) -> Result<StartThread, String> {
         let mode = self.opening.mode().to_owned();
         let policy = policy(&mode).ok_or_else(|| {
             format!("Could not set the mode: {}", not_offered(&self.mode_control(), &mode))
@@ -120,45 +123,46 @@ impl Codex {
         if policy.sandbox != ASKING.sandbox || mode == PLAN {
             self.settings.next.insert(Control::MODE.into(), mode);
         }
-        let mut params = json!({
-            "cwd": self.opening.cwd,
-            "approvalPolicy": approval,
-            "approvalsReviewer": "user",
-            "sandbox": "read-only",
-            "config": {"tools.update_plan.enabled": true},
-        });
-        if let Some(model) = self.settings.next.remove(Control::MODEL) {
-            params["model"] = model.into();
-        }
-        Ok(params)
+        Ok(StartThread {
+            cwd: self.opening.cwd.clone(),
+            approval_policy: approval,
+            approvals_reviewer: Reviewer::User,
+            sandbox: SandboxMode::ReadOnly,
+            config: Map::from_iter([("tools.update_plan.enabled".into(), true.into())]),
+            model: self.settings.next.remove(Control::MODEL),
+        })
     }
 
     /// Believes the reply over the request, since an administrator's policy can overrule us.
-    pub(super) fn read_thread(&mut self, reply: &Value) {
+    pub(super) fn read_thread(&mut self, reply: &OpenedThread) {
         let settings = &mut self.settings;
-        text(&reply["model"]).clone_into(&mut settings.model);
-        text(&reply["reasoningEffort"]).clone_into(&mut settings.effort);
-        settings.service_tier = some_text(&reply["serviceTier"]);
-        let (approval, sandbox) = (&reply["approvalPolicy"], &reply["sandbox"]["type"]);
-        let reviewer = some_text(&reply["approvalsReviewer"]).filter(|who| who != "user");
+        settings.model.clone_from(&reply.model);
+        settings.effort.clone_from(&reply.reasoning_effort);
+        settings.service_tier = non_empty(&reply.service_tier);
+        let approval = &reply.approval_policy;
+        let sandbox = &reply.sandbox.kind;
+        let is_user = reply.approvals_reviewer.value.0 == Some(Reviewer::User);
+        let reviewer = some_text(&reply.approvals_reviewer.json).filter(|_| !is_user);
         let asked = self.opening.mode();
-        let fits = |policy: &&Policy| approval == policy.approval && sandbox == policy.sandbox;
+        let fits = |policy: &&Policy| {
+            approval.value.0 == Some(policy.approval) && sandbox.value.0 == Some(policy.sandbox)
+        };
         settings.mode = match (reviewer, [&ASKING].into_iter().chain(&OWN_MODES).find(fits)) {
             (Some(name), _) => Mode { name, asks: Asks::Nothing },
             (_, Some(policy)) if policy.name == Mode::ASK && Mode::is_ours(asked) => {
                 Mode { name: asked.to_owned(), asks: policy.asks }
             }
             (_, Some(policy)) => Mode { name: policy.name.to_owned(), asks: policy.asks },
-            _ if approval.is_null() => Mode { name: asked.to_owned(), asks: Asks::Unknown },
-            _ => {
-                Mode { name: format!("{} {}", text(approval), text(sandbox)), asks: Asks::Perhaps }
-            }
+            _ if approval.json.is_null() => Mode { name: asked.to_owned(), asks: Asks::Unknown },
+            _ => Mode {
+                name: format!("{} {}", text(&approval.json), text(&sandbox.json)),
+                asks: Asks::Perhaps,
+            },
         };
     }
 
-    pub(super) fn read_models(&mut self, page: &Value, port: &mut Port) {
-        let shown = list(&page["data"]).iter().filter(|model| model["hidden"] != true);
-        self.settings.models = shown.cloned().collect();
+    pub(super) fn read_models(&mut self, page: ModelPage, port: &mut Port) {
+        self.settings.models = page.data.into_iter().filter(|model| !model.hidden).collect();
         self.publish_settings(port);
     }
 
@@ -194,31 +198,41 @@ impl Codex {
     }
 
     /// Adds what has changed to the params of `turn/start`.
-    pub(super) fn apply_settings(&mut self, params: &mut Value, port: &mut Port) {
+    pub(super) fn apply_settings(&mut self, params: &mut StartTurn, port: &mut Port) {
         let settings = &mut self.settings;
         let was_planning = settings.mode.name == PLAN;
         settings.outgoing_model = None;
         for (control, value) in std::mem::take(&mut settings.next) {
             match (control.as_str(), policy(&value)) {
                 (Control::MODE, Some(policy)) => {
-                    params["approvalPolicy"] = policy.approval.into();
-                    params["approvalsReviewer"] = "user".into();
-                    params["sandboxPolicy"] = json!({"type": policy.sandbox});
+                    params.approval_policy = Some(policy.approval);
+                    params.approvals_reviewer = Some(Reviewer::User);
+                    params.sandbox_policy = Some(SandboxPolicy { kind: policy.sandbox });
                     settings.mode = Mode { name: value, asks: policy.asks };
                 }
                 (Control::MODEL, _) => {
-                    params["model"] = json!(value);
+                    params.model = Some(value.clone());
                     settings.outgoing_model = Some(std::mem::replace(&mut settings.model, value));
                 }
-                (Control::EFFORT, _) => (params["effort"], settings.effort) = (json!(value), value),
+                (Control::EFFORT, _) => {
+                    params.effort = Some(value.clone());
+                    settings.effort = value;
+                }
                 _ => {}
             }
         }
-        if was_planning || settings.mode.name == PLAN {
-            let effort = Some(&settings.effort).filter(|effort| !effort.is_empty());
-            params["collaborationMode"] = json!({
-                "mode": if settings.mode.name == PLAN { PLAN } else { "default" },
-                "settings": {"model": settings.model, "reasoning_effort": effort},
+        let is_planning = settings.mode.name == PLAN;
+        if was_planning || is_planning {
+            params.collaboration_mode = Some(CollaborationMode {
+                mode: if is_planning {
+                    CollaborationKind::Plan
+                } else {
+                    CollaborationKind::Default
+                },
+                settings: CollaborationSettings {
+                    model: settings.model.clone(),
+                    reasoning_effort: non_empty(&settings.effort),
+                },
             });
         }
         self.publish_settings(port);
@@ -248,9 +262,7 @@ impl Codex {
         }
         let model = self.upcoming(Control::MODEL).unwrap_or(&self.settings.model);
         let effort = self.upcoming(Control::EFFORT).unwrap_or(&self.settings.effort);
-        let pick = |row: &Value| {
-            Pick::new(text(&row["model"]), text(&row["displayName"]), text(&row["description"]))
-        };
+        let pick = |row: &Model| Pick::new(&row.model, &row.display_name, &row.description);
         let model_control = Control {
             id: Control::MODEL.into(),
             label: "Model".into(),

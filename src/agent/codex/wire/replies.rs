@@ -1,0 +1,124 @@
+//! The results of our calls.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::calls::{ApprovalPolicy, Reviewer, SandboxKind};
+use super::items::Turn;
+use super::lenient::{Optional, WithJson, or_none};
+use crate::rpc::Fault;
+
+/// Whether a resume failed because the thread's provider is not in this Codex's config.
+pub fn is_provider_missing(fault: &Fault) -> bool {
+    fault.data.as_ref().is_some_and(|data| data["type"] == "modelProviderNotConfigured")
+}
+
+/// A reply of which we read nothing.
+#[derive(Default, Deserialize)]
+pub struct Ignored {}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ServerInfo {
+    pub user_agent: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AccountStatus {
+    pub account: Value,
+    pub requires_openai_auth: bool,
+}
+
+#[derive(Default, Deserialize)]
+pub struct ConfigReply {
+    #[serde(deserialize_with = "or_none")]
+    pub config: Option<Config>,
+}
+
+#[derive(Deserialize)]
+pub struct Config {
+    pub model: String,
+    pub model_provider: String,
+}
+
+#[derive(Default, Deserialize)]
+pub struct ModelPage {
+    pub data: Vec<Model>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Model {
+    pub model: String,
+    pub display_name: String,
+    pub description: String,
+    pub hidden: bool,
+    pub default_reasoning_effort: String,
+    pub supported_reasoning_efforts: Vec<Effort>,
+    #[serde(deserialize_with = "or_none")]
+    pub input_modalities: Option<Vec<Modality>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Effort {
+    pub reasoning_effort: String,
+    pub description: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Modality {
+    Image,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct OpenedThread {
+    pub thread: Thread,
+    pub model: String,
+    pub model_provider: String,
+    pub reasoning_effort: String,
+    pub service_tier: String,
+    pub approval_policy: WithJson<Optional<ApprovalPolicy>>,
+    pub approvals_reviewer: WithJson<Optional<Reviewer>>,
+    pub sandbox: Sandbox,
+}
+
+#[derive(Default, Deserialize)]
+pub struct Sandbox {
+    #[serde(rename = "type")]
+    pub kind: WithJson<Optional<SandboxKind>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Thread {
+    pub id: String,
+    pub name: String,
+    pub preview: String,
+    #[serde(deserialize_with = "or_none")]
+    pub updated_at: Option<i64>,
+    pub turns: Vec<Turn>,
+}
+
+#[derive(Default, Deserialize)]
+pub struct ThreadPage {
+    pub data: Vec<Thread>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TurnPage {
+    pub data: Vec<Turn>,
+    #[serde(deserialize_with = "or_none")]
+    pub next_cursor: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+pub struct StartedTurn {
+    pub turn: Turn,
+}
