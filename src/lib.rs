@@ -15,14 +15,13 @@ mod diff;
 mod hub;
 mod journal;
 mod mcp;
-mod printable;
 mod rpc;
 mod rules;
 mod session;
 #[cfg(test)]
 mod testing;
+mod text;
 mod ui;
-mod words;
 mod worktree;
 
 pub use cli::main;

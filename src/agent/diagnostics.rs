@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::printable::printable;
+use crate::text::printable;
 
 const HEAD_BYTES: usize = 8 << 10;
 const TAIL_BYTES: usize = 56 << 10;

@@ -10,8 +10,7 @@ use crate::hub::Link;
 use crate::hub::api::Command;
 use crate::journal::{Decided, Shown};
 use crate::session::{self, Answer, Approval, ApprovalId, Ask, Decider};
-use crate::ui::text::reveal;
-use crate::words::local_time;
+use crate::text::{local_time, reveal};
 
 impl Client {
     pub(super) async fn approvals(&self, form: Form) -> Result<()> {

@@ -11,7 +11,7 @@ use super::args::Form;
 use super::output::{cost_object, print, print_json, print_table, remark, tokens_object};
 use crate::cost::{By, Group, Money, Query, Statement, day_start};
 use crate::hub::api::Command;
-use crate::ui::text::clean;
+use crate::text::clean;
 
 /// `7d` is today and the six days before it, as on the cost screen.
 pub fn since(text: &str) -> Result<Timestamp, &'static str> {

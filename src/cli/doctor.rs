@@ -15,7 +15,7 @@ use crate::config::{Agent, Config, McpServer, find_program, tilde};
 use crate::hub::api::{Command, Origin, PROTOCOL, Status};
 use crate::hub::{self, Link};
 use crate::session::{Asks, Event, Mode};
-use crate::words::count;
+use crate::text::count;
 use crate::{mcp, ui};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]

@@ -13,7 +13,7 @@ use super::output::{print, print_json, print_table, remark};
 use crate::config::{Config, McpServer, nearest, tilde};
 use crate::hub::api::Origin;
 use crate::mcp::{self, Answer, Inspection, ToolInfo};
-use crate::ui::text::{clean, truncate};
+use crate::text::{clean, truncate};
 
 const LABEL_WIDTH: usize = 13;
 const SUMMARY_WIDTH: usize = 60;

@@ -23,8 +23,8 @@ use self::args::{Cli, HubVerb, Options, Verb};
 use crate::config::Paths;
 use crate::hub::api::{Command, NewSession, Origin, Undo};
 use crate::hub::{self, Link};
-use crate::printable::printable;
 use crate::session::{Control, Header, Mode};
+use crate::text::printable;
 use crate::{agent, demo, ui};
 
 /// Runs the program with this process's arguments.

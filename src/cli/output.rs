@@ -8,9 +8,8 @@ use serde_json::{Value, json};
 
 use crate::cost::Totals;
 use crate::journal::Hit;
-use crate::printable::printable;
 use crate::session::{Header, Outcome};
-use crate::ui::text::{clean, width};
+use crate::text::{clean, printable, width};
 
 pub fn print(text: &str) -> Result<()> {
     Ok(writeln!(io::stdout(), "{}", printable(text))?)

@@ -13,8 +13,8 @@ use super::output::{print_json, remark, session_object};
 use crate::agent::Streams;
 use crate::hub::Link;
 use crate::hub::api::{Approve, Command, NewSession};
-use crate::printable::Printer;
 use crate::session::{Body, Change, Header, Level, Outcome, Part, Position, Prose, SessionId};
+use crate::text::Printer;
 
 impl Client {
     pub(super) async fn run(

@@ -15,7 +15,7 @@ use crate::hub::Link;
 use crate::hub::api::{Command, NewSession, Origin};
 use crate::journal::Hit;
 use crate::session::{Header, SessionId, Thread};
-use crate::words::{count, local_time};
+use crate::text::{count, local_time};
 
 fn ensure_started(header: &Header) -> Result<()> {
     match &header.failure {
@@ -131,7 +131,7 @@ impl Client {
                 short_count(header.totals.tokens.total()),
                 header.totals.cost_label(),
                 tilde(&header.cwd),
-                crate::ui::text::truncate(&crate::ui::text::clean(&header.topic), 50).into_owned(),
+                crate::text::truncate(&crate::text::clean(&header.topic), 50).into_owned(),
             ]
         };
         print_table(

@@ -12,9 +12,8 @@ use super::output::{print, print_json, print_table, remark, session_object};
 use crate::cost::short_count;
 use crate::diff::{FileDiff, unified};
 use crate::hub::api::{Changes, Command, Undo};
-use crate::printable::printable;
 use crate::session::Header;
-use crate::words::{count, duration};
+use crate::text::{count, duration, printable};
 
 fn changes_object(changes: &Changes) -> Value {
     let file = |file: &FileDiff| json!({"path": file.path, "kind": file.kind, "added": file.added, "removed": file.removed});

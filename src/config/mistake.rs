@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::printable::printable;
+use crate::text::printable;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{0}")]

@@ -13,7 +13,7 @@ use super::clients::Caller;
 use super::flush::Batch;
 use super::session::Session;
 use crate::session::{Header, Intent, Level, SessionId, Size};
-use crate::words::count;
+use crate::text::count;
 use crate::worktree::{Comparison, Turn, some_of};
 
 /// How many of the others that worked in the same folder are named.

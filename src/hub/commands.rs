@@ -189,7 +189,7 @@ impl Hub {
         let name = name.trim();
         if name.is_empty()
             || name.chars().count() > MAX_NAME
-            || crate::printable::printable(name) != name
+            || crate::text::printable(name) != name
             || name.contains(['\n', '\t'])
         {
             Err(format!("A name is one line of 1 to {MAX_NAME} printable characters"))

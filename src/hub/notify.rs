@@ -11,7 +11,7 @@ use tokio::sync::Semaphore;
 use super::flush::Batch;
 use super::session::{Session, preview};
 use crate::agent::Diagnostics;
-use crate::printable::printable;
+use crate::text::printable;
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 /// A command that hangs must not pile up.

@@ -10,11 +10,11 @@ use ratatui::widgets::Widget;
 use super::diff::DiffRows;
 use super::keymap::{Action, Scope};
 use super::look::{Hint, Look, bold, put_ends, put_rows, row, span};
-use super::text::{Row, plain, reveal, wrap, wrap_anywhere};
+use super::text::{Row, plain, wrap, wrap_anywhere};
 use super::theme::Theme;
 use crate::diff::FileDiff;
 use crate::session::{Approval, Ask};
-use crate::words::count;
+use crate::text::{count, reveal};
 
 /// In less than this, nobody could read what they would be accepting.
 const LEGIBLE_WIDTH: u16 = 18;

@@ -8,8 +8,7 @@ use ratatui::widgets::Widget;
 use tui_textarea::{CursorMove, CursorRenderMode, TextArea, WrapMode};
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::text::clean;
-use crate::printable::printable;
+use crate::text::{clean, printable};
 
 /// A longer paste would slow every key, so a short mark stands in for it.
 const LONG_PASTE_BYTES: usize = 8 << 10;

@@ -9,9 +9,9 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Clear, Widget};
 
 use super::keymap::{Action, Keymap, Scope};
-use super::text::{self, Highlighter, Row, clean, clip};
+use super::text::{self, Highlighter, Row, clip};
 use super::theme::Theme;
-use crate::words::time_in_zone;
+use crate::text::{clean, time_in_zone};
 
 pub const SPINNER_STEP_MS: i64 = 100;
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
@@ -59,7 +59,9 @@ impl Look {
         let mut line = Line::default();
         for (key, label) in hints {
             let gap = if line.spans.is_empty() { "" } else { "  " };
-            if line.width() + gap.len() + text::width(key) + 1 + text::width(label) > width {
+            if line.width() + gap.len() + crate::text::width(key) + 1 + crate::text::width(label)
+                > width
+            {
                 break;
             }
             line.push_span(Span::styled(

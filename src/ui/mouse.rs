@@ -4,8 +4,8 @@ use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::{Position, Rect};
 
 use super::app::{App, Effect};
-use crate::printable::printable;
 use crate::session::{Level, SessionId};
+use crate::text::{count, printable};
 
 const WHEEL_ROWS: isize = 3;
 
@@ -114,10 +114,7 @@ impl App {
         let text = printable(text).into_owned();
         self.say(
             Level::Info,
-            format!(
-                "Sent {} to the terminal's clipboard",
-                crate::words::count(text.lines().count(), "line")
-            ),
+            format!("Sent {} to the terminal's clipboard", count(text.lines().count(), "line")),
         );
         self.effects.push(Effect::Copy(text));
     }

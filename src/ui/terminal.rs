@@ -16,7 +16,7 @@ use crossterm::{cursor, execute, queue};
 use ratatui::Frame;
 use ratatui::backend::CrosstermBackend;
 
-use super::text::clean;
+use crate::text::clean;
 
 /// Buttons, drags and the wheel. crossterm's own command also reports every bare movement.
 const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1002h\x1b[?1006h";

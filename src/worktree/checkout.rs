@@ -12,7 +12,7 @@ use super::listing::written_submodules;
 use super::manifest::Manifest;
 use super::store::START;
 use super::{Store, aside, cannot, some_of};
-use crate::words::count;
+use crate::text::count;
 
 /// The paths that git took for changes before the agent began.
 const PROVIDED: &str = "provided";

@@ -7,7 +7,7 @@ use super::checkout::dirty;
 use super::git::{Git, fields, path_of};
 use super::listing::written_submodules;
 use super::{Checkout, Store, cannot, some_of};
-use crate::words::count;
+use crate::text::count;
 
 /// What came of a merge, as a sentence.
 pub enum Merged {

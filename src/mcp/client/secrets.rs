@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::http;
 use crate::config::{Env, McpServer, McpTransport};
-use crate::ui::text::truncate;
+use crate::text::truncate;
 
 const HIDDEN: &str = "[hidden]";
 /// A shorter value is a flag or a number, and hiding it would garble the message.

@@ -10,7 +10,7 @@ use ratatui::text::Span;
 use unicode_segmentation::UnicodeSegmentation;
 
 use crate::diff::Line;
-use crate::ui::text::{reveal, width};
+use crate::text::{reveal, width};
 use crate::ui::theme::Theme;
 
 const NO_NEWLINE: &str = "  (no final newline)";

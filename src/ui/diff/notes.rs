@@ -5,7 +5,8 @@ use ratatui::text::{Line, Span};
 
 use super::layout::{Shape, View};
 use crate::diff::{self, Check, Content, FileDiff, Kind, Sign};
-use crate::ui::text::{reveal, width, wrap};
+use crate::text::{reveal, width};
+use crate::ui::text::wrap;
 use crate::ui::theme::Theme;
 
 type Tone = fn(&Theme) -> Style;

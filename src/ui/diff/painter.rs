@@ -10,7 +10,8 @@ use super::code::{Code, Mark};
 use super::layout::{Anchor, Column, Entry, Layout, Part};
 use super::words;
 use crate::diff::{self, FileDiff, Sign};
-use crate::ui::text::{Highlighter, Row, clip, width};
+use crate::text::width;
+use crate::ui::text::{Highlighter, Row, clip};
 use crate::ui::theme::Theme;
 
 /// Highlighting starts afresh at each multiple of this many lines, which bounds the cost of a

@@ -3,7 +3,7 @@ use std::path::Path;
 
 use super::*;
 use crate::diff::{Change, Edit, checked, described};
-use crate::ui::text::width;
+use crate::text::width;
 
 /// A checked edit of a file that holds `before`.
 pub fn edited(path: &str, before: &str, after: &str) -> FileDiff {

@@ -13,13 +13,14 @@ use crate::config::{project_of, tilde};
 use crate::hub::api::Command;
 use crate::rules::{self, Pattern, Rule};
 use crate::session::{Answer, Approval, ApprovalId, Ask, Level};
+use crate::text::reveal;
 use crate::ui::app::App;
 use crate::ui::card::marked;
 use crate::ui::editor::Editor;
 use crate::ui::input::Key;
 use crate::ui::keymap::{Action, Scope};
 use crate::ui::look::{Hint, bold, cells, fixed_hints, put, scrolled_to, span, take_top};
-use crate::ui::text::{self, Row, reveal, wrap};
+use crate::ui::text::{self, Row, wrap};
 use crate::ui::theme::Theme;
 use crate::ui::view::Canvas;
 

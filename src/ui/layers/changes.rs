@@ -8,15 +8,15 @@ use super::{Flow, Layer, LineDialog};
 use crate::diff::Sign;
 use crate::hub::api::{Changes, Command, Undo};
 use crate::session::{Level, SessionId};
+use crate::text::{count, truncate};
 use crate::ui::app::{App, Slot};
 use crate::ui::card::{counts, warning_rows};
 use crate::ui::input::Key;
 use crate::ui::keymap::{Action, Scope};
 use crate::ui::look::{Hint, bold, put_rows, span, take_top};
 use crate::ui::review::{Move, Review};
-use crate::ui::text::{plain, truncate};
+use crate::ui::text::plain;
 use crate::ui::view::Canvas;
-use crate::words::count;
 
 const QUOTED_CELLS: usize = 200;
 

@@ -10,6 +10,7 @@ use super::{ChangesScreen, Confirm, Flow, Layer, LineDialog, stepped, travel};
 use crate::cost::short_count;
 use crate::hub::api::{Changes, Command};
 use crate::session::{Checked, Header, Level, SessionId, Size};
+use crate::text::{count, duration};
 use crate::ui::app::{App, Slot};
 use crate::ui::card::line_counts;
 use crate::ui::diff::DiffRows;
@@ -20,7 +21,6 @@ use crate::ui::look::{
 };
 use crate::ui::text::plain;
 use crate::ui::view::{Canvas, Status};
-use crate::words::{count, duration};
 
 const MIN_COLUMN: u16 = 36;
 

@@ -11,7 +11,7 @@ use crate::ui::editor::Editor;
 use crate::ui::input::{Input, Key};
 use crate::ui::keymap::Action;
 use crate::ui::look::{Hint, Look, bold, cells, fixed_hints, put, put_rows, span, take_top};
-use crate::ui::text::{self, plain};
+use crate::ui::text::plain;
 use crate::ui::view::Canvas;
 
 pub const WIDTH: u16 = 64;
@@ -126,8 +126,11 @@ impl Layer for LineDialog {
         let field = take_top(&mut area, 1);
         draw_field(&mut self.editor, true, "", field, buffer, look);
         if self.is_offered {
-            let offered =
-                Rect { x: field.x + 2, width: cells(text::width(&self.editor.text())), ..field };
+            let offered = Rect {
+                x: field.x + 2,
+                width: cells(crate::text::width(&self.editor.text())),
+                ..field
+            };
             buffer.set_style(offered.intersection(field), look.theme.selection);
         }
         put_rows(&complaint, area, buffer);

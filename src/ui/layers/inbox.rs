@@ -9,12 +9,12 @@ use ratatui::text::Line;
 
 use super::{Flow, Layer, stepped, travel};
 use crate::session::{ApprovalId, Ask, SessionId};
+use crate::text::reveal;
 use crate::ui::app::App;
 use crate::ui::card::counts;
 use crate::ui::input::Key;
 use crate::ui::keymap::{Action, Scope};
 use crate::ui::look::{Hint, bold, cells, put, put_ends, row, scrolled_to, span};
-use crate::ui::text::reveal;
 use crate::ui::view::Canvas;
 
 const SIDE_BY_SIDE: u16 = 100;

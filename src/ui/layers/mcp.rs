@@ -12,6 +12,7 @@ use tokio::runtime::Handle;
 use super::{Flow, Layer, stepped, travel};
 use crate::config::{McpServer, tilde};
 use crate::mcp::{self, Field, Inspection, ToolInfo};
+use crate::text::count;
 use crate::ui::app::{App, Effect, Slot};
 use crate::ui::input::Key;
 use crate::ui::keymap::{Action, Scope, name_of};
@@ -19,7 +20,6 @@ use crate::ui::look::{Hint, Look, bold, cells, put_ends, put_rows, row, scrolled
 use crate::ui::text::{Row, plain, wrap};
 use crate::ui::theme::Theme;
 use crate::ui::view::Canvas;
-use crate::words::count;
 
 const SIDE_BY_SIDE: u16 = 76;
 const LABEL_WIDTH: usize = 14;

@@ -8,11 +8,11 @@ use crate::hub::api::Command;
 use crate::journal::Hit;
 use crate::rules::Rule;
 use crate::session::{Change, Control, Header, Level, Part, Position, SessionId};
+use crate::text::count;
 use crate::ui::app::App;
 use crate::ui::keymap::{Action, Binding, Scope};
 use crate::ui::text::code_blocks;
 use crate::ui::view::Status;
-use crate::words::count;
 
 /// Terminals refuse a longer clipboard sequence, or hang on it.
 const MAX_COPY_BYTES: usize = 1 << 20;

@@ -12,13 +12,14 @@ use serde::de::DeserializeOwned;
 use super::dialogs::{draw_field, inner_width};
 use super::{Common, Flow, Layer, common, stepped};
 use crate::hub::api::Command;
+use crate::text::{clean, truncate, width};
 use crate::ui::app::{App, Slot};
 use crate::ui::editor::Editor;
 use crate::ui::input::Key;
 use crate::ui::keymap::Action;
 use crate::ui::look::{Hint, cells, fixed_hints, put_ends, put_rows, scrolled_to, span, take_top};
 use crate::ui::pane::fuzzy;
-use crate::ui::text::{plain, truncate, width};
+use crate::ui::text::plain;
 use crate::ui::view::Canvas;
 
 const WIDTH: u16 = 92;
@@ -42,9 +43,7 @@ impl Entry {
         mark: &str,
         act: impl Fn(&mut App, &Key) + 'static,
     ) -> Entry {
-        let short = |text: &str| {
-            crate::ui::text::clean(&text[..text.floor_char_boundary(400)]).into_owned()
-        };
+        let short = |text: &str| clean(&text[..text.floor_char_boundary(400)]).into_owned();
         Entry { label: short(label), detail: short(detail), mark: mark.into(), act: Rc::new(act) }
     }
 }

@@ -7,11 +7,11 @@ use crate::session::segment::Segment;
 use crate::session::{
     Body, Decider, Item, Level, Prose, Step, StepStatus, Tool, ToolKind, ToolStatus,
 };
+use crate::text::{clean, count, duration, truncate_left};
 use crate::ui::card::{command_rows, counts, marked, prefixed};
 use crate::ui::diff::DiffRows;
 use crate::ui::look::{Look, bold, span};
-use crate::ui::text::{self, Row, clip, plain, render, truncate_left, wrap};
-use crate::words::{count, duration};
+use crate::ui::text::{Row, clip, plain, render, wrap};
 
 /// How much of a running or failed tool's output shows while it is folded.
 const TAIL_ROWS: usize = 3;
@@ -144,9 +144,7 @@ fn tool_rows(
     let room = width.saturating_sub(facts.width() + usize::from(facts.width() > 0));
     let title = match tool.diffs.as_slice() {
         [] => tool.title[..tool.title.floor_char_boundary(4 * width)].to_owned(),
-        [file] => {
-            truncate_left(&text::clean(&file.path), room.saturating_sub(line.width())).into_owned()
-        }
+        [file] => truncate_left(&clean(&file.path), room.saturating_sub(line.width())).into_owned(),
         files => count(files.len(), "file"),
     };
     line.push_span(span(

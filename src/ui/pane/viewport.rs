@@ -10,6 +10,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use super::items::{Shape, first_shown, head_rows, segment_rows};
 use super::scrollback::{Drawn, Place, Scrollback};
 use crate::session::{Body, Item, Part, Position, ToolStatus};
+use crate::text::width;
 use crate::ui::look::{Look, cells, row};
 use crate::ui::text::{self, Row};
 
@@ -224,9 +225,8 @@ impl Scrollback {
             if let Some((sought, _)) = &self.sought {
                 let lower = shown.line.to_string().to_lowercase();
                 for (start, found) in lower.match_indices(sought.as_str()) {
-                    let x = line.x.saturating_add(cells(text::width(&lower[..start])));
-                    let hit =
-                        Rect { x, width: cells(text::width(found)), ..line }.intersection(line);
+                    let x = line.x.saturating_add(cells(width(&lower[..start])));
+                    let hit = Rect { x, width: cells(width(found)), ..line }.intersection(line);
                     buffer.set_style(hit, look.theme.attention.add_modifier(Modifier::REVERSED));
                 }
             }
@@ -256,7 +256,7 @@ impl Scrollback {
                 if column >= shown.gutter && columns.contains(&column) {
                     copied.push_str(grapheme);
                 }
-                column += cells(text::width(grapheme));
+                column += cells(width(grapheme));
             }
         }
         copied.trim_end().to_owned()

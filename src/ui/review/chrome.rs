@@ -8,7 +8,8 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use crate::diff::{CONTEXT, Check, FileDiff, Kind};
-use crate::ui::text::{Row, clip, paint, reveal, truncate_left, width};
+use crate::text::{reveal, truncate_left, width};
+use crate::ui::text::{Row, clip, paint};
 use crate::ui::theme::Theme;
 
 /// From this width, several files get a list.

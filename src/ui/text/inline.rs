@@ -7,7 +7,7 @@ use pulldown_cmark::{Event, Tag, TagEnd};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use super::sanitize::clean;
+use crate::text::clean;
 use crate::ui::theme::Theme;
 
 pub struct Inline<'a> {

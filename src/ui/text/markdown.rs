@@ -10,13 +10,12 @@ use ratatui::style::{Color, Style};
 use ratatui::text::{Line, Span};
 
 use super::inline::Inline;
-use super::measure::{spans_width, width};
-use super::sanitize::clean_indented;
+use super::measure::spans_width;
 use super::table::Table;
 use super::wrap::{wrap, wrap_anywhere};
 use super::{Highlighter, Row};
-use crate::printable::printable;
 use crate::session::segment::{Segment, blank_line_before, block_start, parse_markdown};
+use crate::text::{clean_indented, printable, width};
 use crate::ui::theme::Theme;
 
 const BULLETS: [&str; 2] = ["• ", "◦ "];

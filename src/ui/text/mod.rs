@@ -4,7 +4,6 @@ mod highlight;
 mod inline;
 mod markdown;
 mod measure;
-mod sanitize;
 mod table;
 mod terminal;
 #[cfg(test)]
@@ -18,11 +17,11 @@ use ratatui::text::{Line, Span};
 
 pub use self::highlight::Highlighter;
 pub use self::markdown::code_blocks;
-pub use self::measure::{clip, truncate, truncate_left, width};
-pub use self::sanitize::{clean, reveal};
+pub use self::measure::clip;
 pub use self::wrap::{wrap, wrap_anywhere};
 use super::theme::Theme;
 use crate::session::segment::{Format, Segment};
+use crate::text::clean_indented;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Row {
@@ -36,7 +35,7 @@ pub struct Row {
 
 /// Wraps any text of any number of lines.
 pub fn plain(text: &str, style: Style, width: usize) -> Vec<Row> {
-    let wrap_line = |line| wrap(&[Span::styled(sanitize::clean_indented(line), style)], width);
+    let wrap_line = |line| wrap(&[Span::styled(clean_indented(line), style)], width);
     let mut rows: Vec<Row> = text.lines().flat_map(wrap_line).collect();
     fill_background(&mut rows, style);
     rows

@@ -6,10 +6,9 @@ use ratatui::text::Span;
 use unicode_width::UnicodeWidthChar;
 
 use super::Row;
-use super::measure::is_plain_ascii;
-use super::sanitize::normalize;
 use super::wrap::wrap_anywhere;
 use crate::session::segment::{Ink, Pen, Segment};
+use crate::text::{is_plain_ascii, normalize};
 
 const TAB_STOP: usize = 8;
 

@@ -5,6 +5,7 @@ use ratatui::style::Color;
 use super::*;
 use crate::session::segment::Segmenter;
 use crate::testing::seeded;
+use crate::text::reveal;
 
 const FORMATS: [Format; 3] = [Format::Markdown, Format::Terminal, Format::Plain];
 

@@ -6,8 +6,8 @@ use ratatui::text::{Line, Span};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::Row;
-use super::measure::{grapheme_width, is_plain_ascii, spans_width};
-use super::sanitize::clean;
+use super::measure::spans_width;
+use crate::text::{clean, grapheme_width, is_plain_ascii};
 
 /// Wraps at word boundaries. The space at a break stays at the end of its row, for copying.
 pub fn wrap(spans: &[Span<'_>], width: usize) -> Vec<Row> {

@@ -9,6 +9,7 @@ use ratatui::widgets::{Block, BorderType, Clear, Widget};
 use super::{Canvas, Status};
 use crate::cost::{Standing, short_count};
 use crate::session::{ApprovalId, Asks, Header, Mode, SessionId, State, Work};
+use crate::text::{clean, count};
 use crate::ui::keymap::{Action, Scope};
 use crate::ui::look::{
     Look, badge, bold, on_border, put, put_ends, put_rows, row, span, take_bottom,
@@ -16,7 +17,6 @@ use crate::ui::look::{
 use crate::ui::mouse::Region;
 use crate::ui::pane::Composer;
 use crate::ui::text::{Row, plain};
-use crate::words::count;
 
 const MAX_COMPOSER_ROWS: usize = 8;
 const QUEUE_ROWS: usize = 3;
@@ -337,7 +337,7 @@ fn notes(header: &Header, width: usize, scope: Scope, look: &Look) -> Vec<Row> {
         rows.extend(offer(
             "",
             theme.dim,
-            &[(Action::Switch, &crate::ui::text::clean(&format!("switch to {fallback}")))],
+            &[(Action::Switch, &clean(&format!("switch to {fallback}")))],
         ));
     }
     for (index, prompt) in header.queue.iter().enumerate().take(QUEUE_ROWS) {

@@ -5,9 +5,9 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use crate::session::{Header, Outcome, State};
+use crate::text::between;
 use crate::ui::look::{Look, badge, bold};
 use crate::ui::theme::Theme;
-use crate::words::between;
 
 const SILENCE: SignedDuration = SignedDuration::from_secs(10);
 

@@ -9,9 +9,8 @@ use ratatui::text::Line;
 use crate::config::tilde;
 use crate::cost::{Group, Money, short_count};
 use crate::session::{Context, RateLimit};
+use crate::text::{between, clean, count, truncate_left, width};
 use crate::ui::look::{Look, bold, cells, put, put_ends, row, span, take_bottom};
-use crate::ui::text::{clean, truncate_left, width};
-use crate::words::{between, count};
 
 const EIGHTHS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
 

@@ -10,8 +10,8 @@ use ratatui::text::Line;
 
 use super::charts::sparkline;
 use crate::cost::{Group, Money, short_count};
+use crate::text::width;
 use crate::ui::look::{Look, bold, cells, put_ends, scrolled_to, span, take_top};
-use crate::ui::text::width;
 
 const MIN_NAME: usize = 16;
 const MAX_NAME: usize = 40;

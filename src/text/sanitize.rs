@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use unicode_width::UnicodeWidthChar;
 
 use super::measure::{is_plain_ascii, width};
-use crate::printable::{is_bidi, printable};
+use super::printable::{is_bidi, printable};
 
 const TAB_STOP: usize = 4;
 
