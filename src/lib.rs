@@ -6,15 +6,20 @@
 #![forbid(unsafe_code)]
 
 mod agent;
-mod ancestry;
+mod api;
 mod cli;
+mod client;
 mod config;
 mod cost;
 mod demo;
 mod diff;
+mod entry;
 mod hub;
+mod ids;
 mod journal;
-mod mcp;
+mod mcp_client;
+mod mcp_server;
+mod platform;
 mod rpc;
 mod rules;
 mod session;
@@ -24,4 +29,4 @@ mod text;
 mod ui;
 mod worktree;
 
-pub use cli::main;
+pub use entry::main;

@@ -1,6 +1,6 @@
 //! Moves frames between one agent and its dialect, and ends the agent in good order.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -35,17 +35,23 @@ pub struct Launch {
     pub wire_log: Option<PathBuf>,
 }
 
-#[derive(Debug)]
+impl Launch {
+    /// `env` and `folder` are those of the client that asks for the agent.
+    pub fn new(agent: Agent, env: &Env, folder: &Path, mut opening: Opening) -> Launch {
+        opening.call_timeout = agent.address.as_ref().map(|address| address.options.call_timeout);
+        let local_folder = if agent.remote { folder.into() } else { PathBuf::from(&opening.cwd) };
+        let mut env = agent.environment(env);
+        env.push(("PWD".into(), local_folder.clone().into()));
+        let diagnostics = Diagnostics::default();
+        Launch { agent, env, local_folder, opening, diagnostics, wire_log: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub enum Order {
     Do(Intent),
     /// Cancel, close stdin, TERM, KILL. Closing the channel does the same.
     Stop,
-}
-
-impl Order {
-    pub fn only_halts(&self) -> bool {
-        matches!(self, Order::Stop | Order::Do(Intent::Interrupt))
-    }
 }
 
 /// A process, or a connection.
@@ -108,7 +114,7 @@ impl Peer for Process {
     }
 
     async fn gone(&mut self) -> String {
-        Process::gone(self).await
+        Process::gone(self).await.to_string()
     }
 }
 
@@ -193,7 +199,7 @@ impl<'a> Driver<'a> {
             }
             let deadline = self.input.as_ref().and(self.stop_by.or(self.connection.deadline()));
             tokio::select! {
-                order = orders.recv(), if self.input.is_some() && !self.is_stopping() => self.obey(order),
+                order = orders.recv(), if self.input.is_some() && !self.is_stopping() => self.obey(order).await,
                 read = output.read_buf(&mut buffer), if output_open => {
                     let (now, count) = (Instant::now(), buffer.len());
                     self.feed(&mut framer, &mut buffer, now);
@@ -236,7 +242,7 @@ impl<'a> Driver<'a> {
         while !self.is_stopping() {
             tokio::select! {
                 done = &mut work => return Some(done),
-                order = orders.recv() => self.obey(order),
+                order = orders.recv() => self.obey(order).await,
             }
         }
         None
@@ -247,7 +253,7 @@ impl<'a> Driver<'a> {
         self.deliver().await;
     }
 
-    fn obey(&mut self, order: Option<Order>) {
+    async fn obey(&mut self, order: Option<Order>) {
         let intent = match order {
             Some(Order::Do(intent)) => intent,
             Some(Order::Stop) | None => {
@@ -256,7 +262,7 @@ impl<'a> Driver<'a> {
             }
         };
         if let Intent::Prompt(text) | Intent::Steer { text, .. } = &intent {
-            self.connection.attach(images::named_in(text, &self.folder));
+            self.connection.attach(images::load(text, &self.folder).await);
         }
         self.in_turn |= matches!(intent, Intent::Prompt(_));
         self.connection.handle_intent(intent, Instant::now());
@@ -275,7 +281,13 @@ impl<'a> Driver<'a> {
         events.retain(|event| {
             match event {
                 Event::Log(line) => self.diagnostics.note(line),
-                Event::Broken(cause) => drop(self.failure.get_or_insert_with(|| cause.clone())),
+                Event::Retrying(cause) => self.diagnostics.note(&format!("retrying: {cause}")),
+                Event::Reconnecting(cause) => {
+                    self.diagnostics.note(&format!("reconnecting: {cause}"));
+                }
+                Event::Broken(cause) => {
+                    self.failure.get_or_insert_with(|| cause.clone());
+                }
                 Event::Ready { .. } => self.has_been_ready = true,
                 Event::TurnStarted => self.in_turn = true,
                 Event::TurnEnded(_) => self.in_turn = false,

@@ -42,8 +42,14 @@ fn candidates(prompt: &str) -> impl Iterator<Item = String> {
     words.into_iter().chain(quoted).map(bare).filter(has_extension)
 }
 
-/// Each image, or why a file that is there was left out.
-pub fn named_in(prompt: &str, folder: &Path) -> Vec<Result<Image, String>> {
+/// Each image, or why a file that is there was left out. All agents share the calling thread,
+/// so the files are read and encoded on another.
+pub async fn load(prompt: &str, folder: &Path) -> Vec<Result<Image, String>> {
+    let (prompt, folder) = (prompt.to_owned(), folder.to_owned());
+    tokio::task::spawn_blocking(move || named_in(&prompt, &folder)).await.unwrap_or_default()
+}
+
+fn named_in(prompt: &str, folder: &Path) -> Vec<Result<Image, String>> {
     let mut names: Vec<String> = Vec::new();
     for name in candidates(prompt).take(64 * MAX_IMAGES) {
         if !names.contains(&name) && folder.join(expand_home(&name)).is_file() {

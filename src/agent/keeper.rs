@@ -20,7 +20,8 @@ use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
-use crate::ancestry;
+use crate::platform;
+use crate::session::Exit;
 
 /// Codex can take two seconds to leave after its stdin closes.
 const EOF_GRACE: Duration = Duration::from_secs(3);
@@ -33,7 +34,7 @@ const GIVE_UP: Duration = Duration::from_secs(10);
 pub(super) enum Report {
     Started { pid: u32 },
     NotStarted { cause: String },
-    Ended { how: String },
+    Ended { exit: Exit },
 }
 
 struct Keeper {
@@ -44,10 +45,14 @@ struct Keeper {
     children: UnixStream,
 }
 
+/// Whether a process is a keeper, of this hub or of any other.
+pub fn is_keeper(pid: u32) -> bool {
+    platform::first_argument(pid).is_some_and(|word| word == b"keeper")
+}
+
 pub fn keep(command: &[OsString]) -> io::Result<()> {
     setsid().ok();
-    #[cfg(target_os = "linux")]
-    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    platform::adopt_orphans()?;
     let hub = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let (children, stop) = (on_signals(&[SIGCHLD])?, on_signals(&[SIGTERM, SIGINT, SIGHUP])?);
     let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
@@ -83,7 +88,7 @@ impl Keeper {
 
     fn end_everything(&mut self) {
         self.reap_until(EOF_GRACE, |keeper| keeper.agent_ended);
-        if self.reap() || cfg!(not(target_os = "linux")) {
+        if self.reap() || !platform::ADOPTS_ORPHANS {
             self.signal_all(Signal::TERM);
             self.reap_until(TERM_GRACE, |_| false);
         }
@@ -111,11 +116,11 @@ impl Keeper {
             match wait(WaitOptions::NOHANG) {
                 Ok(Some((pid, status))) if pid == self.agent => {
                     self.agent_ended = true;
-                    let how = match status.terminating_signal() {
-                        Some(signal) => format!("was ended by {}", signal_name(signal)),
-                        None => format!("exited with code {}", status.exit_status().unwrap_or(-1)),
+                    let exit = match status.terminating_signal() {
+                        Some(signal) => Exit::Signal(signal),
+                        None => Exit::Code(status.exit_status().unwrap_or(-1)),
                     };
-                    report(&self.hub, &Report::Ended { how });
+                    report(&self.hub, &Report::Ended { exit });
                 }
                 Ok(Some(_)) | Err(Errno::INTR) => {}
                 Ok(None) => return true,
@@ -126,20 +131,15 @@ impl Keeper {
 
     fn signal_all(&self, signal: Signal) {
         // Once the agent is reaped its id can be reused, which only its living group prevents.
-        if !self.agent_ended || cfg!(not(target_os = "linux")) {
+        if !self.agent_ended || !platform::ADOPTS_ORPHANS {
             kill_process_group(self.agent, signal).ok();
         }
-        for descendant in ancestry::descendants(std::process::id()) {
+        for descendant in platform::descendants(std::process::id()) {
             if let Some(pid) = i32::try_from(descendant).ok().and_then(Pid::from_raw) {
                 kill_process(pid, signal).ok();
             }
         }
     }
-}
-
-fn signal_name(signal: i32) -> String {
-    signal_hook::low_level::signal_name(signal)
-        .map_or_else(|| format!("signal {signal}"), Into::into)
 }
 
 fn on_signals(signals: &[i32]) -> io::Result<UnixStream> {

@@ -19,7 +19,6 @@ mod wire_log;
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use diagnostics::Diagnostics;
@@ -28,6 +27,7 @@ pub use process::{Pipes, Process};
 pub use servers::Handed;
 
 use self::connection::Port;
+pub use crate::session::Streams;
 use crate::session::{Control, Image, Level, Mode, Pick};
 
 /// How a conversation is to be opened.
@@ -63,16 +63,6 @@ pub enum Purpose {
     Adopt(String),
     /// Only list the agent's conversations in this folder.
     List,
-}
-
-/// Which text somebody wants piece by piece. The rest arrives whole.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Streams {
-    #[default]
-    All,
-    Messages,
-    Nothing,
 }
 
 /// The modes that every agent has.

@@ -17,7 +17,8 @@ use tokio::task::JoinHandle;
 
 use super::Diagnostics;
 use super::keeper::Report;
-use crate::ancestry;
+use crate::platform;
+use crate::session::Exit;
 
 pub struct Pipes {
     pub input: pipe::Sender,
@@ -31,7 +32,7 @@ pub struct Process {
     reports: Lines<BufReader<OwnedReadHalf>>,
     lifeline: OwnedWriteHalf,
     stderr: JoinHandle<()>,
-    ending: Option<String>,
+    exit: Option<Exit>,
 }
 
 impl Process {
@@ -49,7 +50,7 @@ impl Process {
         control.push(SendAncillaryMessage::ScmRights(&descriptors));
         sendmsg(&ours, &[IoSlice::new(b"\n")], &mut control, SendFlags::empty())?;
 
-        let mut keeper = Command::new(ancestry::own_program())
+        let mut keeper = Command::new(platform::own_program())
             .args(["keeper", "--"])
             .args(command)
             .env_clear()
@@ -79,7 +80,7 @@ impl Process {
             _ => return Err(io::Error::other("its keeper ended at once")),
         };
         let pipes = Pipes { input: pipe::Sender::from_owned_fd(input.into())?, output };
-        Ok((Process { pid, keeper, reports, lifeline, stderr, ending: None }, pipes))
+        Ok((Process { pid, keeper, reports, lifeline, stderr, exit: None }, pipes))
     }
 
     /// Has the keeper end the agent, after the grace that follows closing its stdin.
@@ -89,19 +90,19 @@ impl Process {
 
     /// Resolves when the agent and all its descendants are gone, with how the agent went.
     /// It can be cancelled and awaited again.
-    pub async fn gone(&mut self) -> String {
+    pub async fn gone(&mut self) -> Exit {
         while let Ok(Some(line)) = self.reports.next_line().await {
-            if let Ok(Report::Ended { how }) = serde_json::from_str(&line) {
-                self.ending = Some(how);
+            if let Ok(Report::Ended { exit }) = serde_json::from_str(&line) {
+                self.exit = Some(exit);
             }
         }
         self.keeper.wait().await.ok();
-        self.ending.take().unwrap_or_else(|| {
+        self.exit.take().unwrap_or_else(|| {
             // Somebody killed the keeper, and the agent must not run on unwatched.
             if let Some(group) = i32::try_from(self.pid).ok().and_then(Pid::from_raw) {
                 kill_process_group(group, Signal::KILL).ok();
             }
-            "was ended because its keeper died".into()
+            Exit::KeeperDied
         })
     }
 

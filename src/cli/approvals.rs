@@ -1,34 +1,36 @@
 //! Listing and answering requests, and the record of decisions.
 
 use anyhow::{Context, Result, anyhow, bail};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::Client;
 use super::args::Form;
 use super::output::{print, print_json, print_table, remark};
-use crate::hub::Link;
-use crate::hub::api::Command;
-use crate::journal::{Decided, Shown};
-use crate::session::{self, Answer, Approval, ApprovalId, Ask, Decider};
-use crate::text::{local_time, reveal};
+use crate::api::objects::{self, ApprovalObject, DecisionObject};
+use crate::api::{Seen, request};
+use crate::client::Link;
+use crate::session::{self, Answer, ApprovalId, Ask, Decided, Shown};
+use crate::text::local_time;
+use crate::text::reveal;
 
 impl Client {
     pub(super) async fn approvals(&self, form: Form) -> Result<()> {
-        let approvals: Vec<Approval> =
-            self.hub().await?.call(Command::Approvals { shows: true }).await?;
+        let approvals = self.hub().await?.call(request::Approvals { shows: true }).await?;
         if form.json {
-            return print_json(&approvals.iter().map(approval_object).collect::<Vec<_>>());
+            return print_json(&objects::each::<_, ApprovalObject>(&approvals));
         }
         if approvals.is_empty() {
             remark("No request is waiting.");
         }
         for shown in approvals.iter().map(Shown::from) {
+            let revised = (shown.revision > 0).then(|| format!("  (revision {})", shown.revision));
             print(&format!(
-                "{}  session {}  {}  {}",
+                "{}  session {}  {}  {}{}",
                 shown.id,
                 shown.session,
                 shown.kind,
-                reveal(&shown.title)
+                reveal(&shown.title),
+                revised.unwrap_or_default()
             ))?;
             let warnings = shown.warnings.iter().map(|warning| format!("! {warning}"));
             let command = shown.command.iter().map(|command| format!("$ {command}"));
@@ -49,15 +51,24 @@ impl Client {
     pub(super) async fn approve(
         &self,
         id: ApprovalId,
+        revision: Option<u32>,
         option: Option<usize>,
         answers: &[String],
         form: Form,
     ) -> Result<()> {
         let hub = self.hub().await?;
-        let approvals: Vec<Approval> = hub.call(Command::Approvals { shows: false }).await?;
+        let approvals = hub.call(request::Approvals { shows: false }).await?;
         let Some(approval) = approvals.iter().find(|approval| approval.id == id) else {
             // The hub knows why it is not open, and no request ever has this revision.
-            return answer(&hub, id, u32::MAX, Answer::Choose(usize::MAX), None, form).await;
+            return answer(
+                &hub,
+                id,
+                Seen::Revision(u32::MAX),
+                Answer::Choose(usize::MAX),
+                None,
+                form,
+            )
+            .await;
         };
         let chosen = match (&approval.ask, option) {
             (Ask::Question(questions), _) => Answer::Form(fill_in(questions, answers)?),
@@ -76,7 +87,8 @@ impl Client {
                 )
             })?),
         };
-        answer(&hub, id, approval.revision, chosen, None, form).await?;
+        let seen = revision.map_or(Seen::LastListed, Seen::Revision);
+        answer(&hub, id, seen, chosen, None, form).await?;
         approval.warnings.iter().for_each(|warning| remark(&format!("note: {warning}")));
         Ok(())
     }
@@ -87,22 +99,22 @@ impl Client {
         note: Option<String>,
         form: Form,
     ) -> Result<()> {
-        answer(&self.hub().await?, id, 0, Answer::Decline, note, form).await
+        answer(&self.hub().await?, id, Seen::LastListed, Answer::Decline, note, form).await
     }
 
     pub(super) async fn decisions(&self, form: Form) -> Result<()> {
         let hub = self.hub().await?;
         let mut all: Vec<Decided> = Vec::new();
         loop {
-            let from = all.last().map_or(Ok(0), |last| last.shown.id.parse::<ApprovalId>())? + 1;
-            let page: Vec<Decided> = hub.call(Command::Decisions { from }).await?;
+            let from = all.last().map_or(Ok(ApprovalId(0)), |last| last.shown.id.parse())?.next();
+            let page = hub.call(request::Decisions { from }).await?;
             if page.is_empty() {
                 break;
             }
             all.extend(page);
         }
         if form.json {
-            return print_json(&all.iter().map(decision_object).collect::<Vec<_>>());
+            return print_json(&objects::each::<_, DecisionObject>(&all));
         }
         if all.is_empty() {
             remark("No request has been decided.");
@@ -112,7 +124,7 @@ impl Client {
                 shown.id,
                 shown.session,
                 local_time(at),
-                decision.verdict().into(),
+                decision.verdict().to_string(),
                 decision.by.to_string(),
                 reveal(&shown.title).into(),
             ]
@@ -127,49 +139,17 @@ impl Client {
 async fn answer(
     hub: &Link,
     approval: ApprovalId,
-    revision: u32,
+    seen: Seen,
     answer: Answer,
     note: Option<String>,
     form: Form,
 ) -> Result<()> {
-    hub.call::<()>(Command::Answer { approval, revision, answer, by: Decider::CommandLine, note })
-        .await?;
+    hub.call(request::Answer { approval, seen, answer, note }).await?;
     if form.json {
-        let decided: Vec<Decided> = hub.call(Command::Decisions { from: approval }).await?;
-        print_json(&decided.first().map(decision_object))?;
+        let decided = hub.call(request::Decisions { from: approval }).await?;
+        print_json(&decided.first().map(DecisionObject::from))?;
     }
     Ok(())
-}
-
-pub fn approval_object(approval: &Approval) -> Value {
-    let mut object = json!(Shown::from(approval));
-    if let Ask::Question(form) = &approval.ask {
-        let field = |field: &session::Field| {
-            let choices: Vec<&str> =
-                field.kind.picks().iter().map(|pick| pick.value.as_str()).collect();
-            json!({"id": field.id, "label": field.label, "help": field.help, "required": field.required, "choices": choices})
-        };
-        object["fields"] = form.fields.iter().map(field).collect();
-    }
-    object
-}
-
-fn decision_object(Decided { shown, at, decision }: &Decided) -> Value {
-    let (by, rule) = match &decision.by {
-        Decider::Deck => ("deck", None),
-        Decider::CommandLine => ("cli", None),
-        Decider::Rule(rule) => ("rule", Some(rule)),
-        Decider::EditsMode => ("mode", None),
-        Decider::TrustedServer => ("trust", None),
-        Decider::Run(_) => ("run", None),
-        Decider::Nobody => ("nobody", None),
-    };
-    let mut object = json!(shown);
-    let more = json!({"decided_at": at, "decision": decision.verdict(), "answer": decision.answer, "by": by, "rule": rule, "note": decision.note});
-    for (key, value) in more.as_object().into_iter().flatten() {
-        object[key] = value.clone();
-    }
-    object
 }
 
 fn fill_in(form: &session::Form, answers: &[String]) -> Result<Map<String, Value>> {

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 
 use crate::cost::{Budget, By};
-use crate::hub::api::Approve;
 use crate::rules::Action;
+use crate::session::{ApprovalId, Approve};
 
 /// Supervise several coding agents side by side: their streams, their approvals and their cost.
 #[derive(Parser)]
@@ -292,7 +292,10 @@ pub enum Verb {
     /// Accept a request, once
     Approve {
         /// The request's id
-        id: u32,
+        id: ApprovalId,
+        /// Accept only if the request is still at this revision, as `approvals` gave it
+        #[arg(long, value_name = "N")]
+        revision: Option<u32>,
         /// Choose the agent's own option with this number
         #[arg(long, value_name = "N")]
         option: Option<usize>,
@@ -305,7 +308,7 @@ pub enum Verb {
     /// Decline a request
     Decline {
         /// The request's id
-        id: u32,
+        id: ApprovalId,
         /// Tell the agent why
         #[arg(long)]
         note: Option<String>,
@@ -326,7 +329,7 @@ pub enum Verb {
         #[arg(long, value_enum, default_value = "session", ignore_case = true)]
         by: By,
         /// today, 7d, 12h, a date such as 2026-12-01, or a timestamp
-        #[arg(long, value_name = "WHEN", value_parser = super::cost::since)]
+        #[arg(long, value_name = "WHEN", value_parser = |text: &str| crate::cost::since(text, jiff::Timestamp::now()))]
         since: Option<jiff::Timestamp>,
         /// Only this session
         #[arg(long)]

@@ -1,67 +1,21 @@
 //! `watchdeck cost`: the ledger's sums as a table, as JSON or as CSV.
 
 use anyhow::Result;
-use jiff::civil::Date;
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use jiff::{SignedDuration, Timestamp};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::Client;
 use super::args::Form;
-use super::output::{cost_object, print, print_json, print_table, remark, tokens_object};
-use crate::cost::{By, Group, Money, Query, Statement, day_start};
-use crate::hub::api::Command;
+use super::output::{print, print_json, print_table, remark};
+use crate::api::objects::SpendObject;
+use crate::api::request;
+use crate::cost::{By, Group, Money, Query, Statement};
 use crate::text::clean;
 
-/// `7d` is today and the six days before it, as on the cost screen.
-pub fn since(text: &str) -> Result<Timestamp, &'static str> {
-    let (now, zone, text) = (Timestamp::now(), TimeZone::system(), text.trim().to_lowercase());
-    let count = |unit| {
-        text.strip_suffix(unit)?
-            .trim()
-            .parse::<u16>()
-            .ok()
-            .filter(|&count| count > 0)
-            .map(i64::from)
-    };
-    let days_back = match text.as_str() {
-        "today" => Some(0),
-        "yesterday" => Some(1),
-        _ => count('d').map(|days| days - 1),
-    };
-    let date = || {
-        Some(
-            text.parse::<Date>()
-                .ok()
-                .filter(|_| text.len() == 10)?
-                .to_zoned_datetime(zone.clone())
-                .ok()?
-                .timestamp(),
-        )
-    };
-    (days_back.map(|days| day_start(now, days, &zone)))
-        .or_else(|| now.checked_sub(SignedDuration::from_hours(count('h')?)).ok())
-        .or_else(|| text.parse().ok())
-        .or_else(date)
-        .ok_or("write today, 7d, 12h, a date such as 2026-12-01, or a time such as 2026-12-01T09:00:00Z")
-}
-
-/// The columns that say which group a row is.
-fn labels(by: By, group: &Group) -> Vec<(&'static str, Value)> {
-    let (session, name) = (json!(group.session.map(|id| id.to_string())), json!(group.name));
-    match by {
-        By::Session => vec![("session", session), ("name", name)],
-        By::Turn => vec![
-            ("session", session),
-            ("name", name),
-            ("turn", json!(group.turn.map(|turn| turn.0))),
-        ],
-        By::SubAgent => vec![("session", session), ("sub_agent", name)],
-        By::Day => vec![("day", name)],
-        By::Model => vec![("model", name)],
-        By::Agent => vec![("agent", name)],
-        By::Project => vec![("project", name)],
-    }
+/// The columns that say which group a row is. They are the fields of its JSON object.
+fn labels(by: By, group: &Group) -> Map<String, Value> {
+    json!(SpendObject::new(by, group).label).as_object().cloned().unwrap_or_default()
 }
 
 fn plain(value: &Value) -> String {
@@ -89,24 +43,17 @@ impl Client {
         };
         let zone = TimeZone::system().iana_name().map(str::to_owned);
         let query = Query { by: vec![by], since, session, zone, buckets: Vec::new() };
-        let Statement { total, mut groups } = self.hub().await?.call(Command::Spend(query)).await?;
+        let Statement { total, mut groups } =
+            self.hub().await?.call(request::Spend { query }).await?;
         let groups = groups.remove(&by).unwrap_or_default();
         match (form.json, csv) {
-            (true, _) => {
-                print_json(&groups.iter().map(|group| object(by, group)).collect::<Vec<_>>())
-            }
+            (true, _) => print_json(
+                &groups.iter().map(|group| SpendObject::new(by, group)).collect::<Vec<_>>(),
+            ),
             (_, true) => print_csv(by, &groups),
             _ => print_statement(by, &groups, &total),
         }
     }
-}
-
-pub fn object(by: By, group: &Group) -> Value {
-    let mut fields = labels(by, group);
-    fields.push(("tokens", tokens_object(&group.totals)));
-    fields.push(("cost", cost_object(&group.totals)));
-    fields.push(("cache_saved_usd", json!(group.saved.units())));
-    fields.into_iter().collect()
 }
 
 fn print_statement(by: By, groups: &[Group], total: &Group) -> Result<()> {
@@ -163,7 +110,7 @@ fn exact(money: Money) -> String {
 }
 
 fn print_csv(by: By, groups: &[Group]) -> Result<()> {
-    let names: Vec<&str> =
+    let names: Vec<String> =
         labels(by, &Group::default()).into_iter().map(|(name, _)| name).collect();
     let figures = "input,cache_read,cache_write,output,reasoning,tokens_partial,usd,source,cost_partial,cache_saved_usd,other";
     print(&format!("{},{figures}", names.join(",")))?;

@@ -10,13 +10,13 @@ use tokio::sync::mpsc;
 use super::Client;
 use super::args::Form;
 use super::output::{print, print_json};
-use crate::agent::{self, Opening};
+use crate::agent::{self, Launch, Opening};
+use crate::api::{Origin, PROTOCOL, request};
+use crate::client::Link;
 use crate::config::{Agent, Config, McpServer, find_program, tilde};
-use crate::hub::api::{Command, Origin, PROTOCOL, Status};
-use crate::hub::{self, Link};
-use crate::session::{Asks, Event, Mode};
+use crate::mcp_client;
+use crate::session::{Asks, Control, Event, Mode, Policy};
 use crate::text::count;
-use crate::{mcp, ui};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -50,7 +50,7 @@ impl Client {
         let origin = self.origin();
         let config = Config::load(&self.paths.config).map_err(|mistake| mistake.to_string());
         let described = config.clone().and_then(|config| {
-            ui::check_config(&config, &self.paths).map_err(|error| error.to_string())?;
+            (self.check_looks)(&config, &self.paths).map_err(|error| error.to_string())?;
             let exists = if self.paths.config.exists() {
                 count(config.rules.len(), "rule")
             } else {
@@ -77,7 +77,7 @@ impl Client {
 
     /// Starting a hub is the test of the data folder, the journal and the socket.
     async fn check_hub(&self) -> Result<String> {
-        let status: Status = Link::connect(&self.paths).await?.0.call(Command::Status {}).await?;
+        let status = Link::connect(&self.paths).await?.0.call(request::Status {}).await?;
         if let Some(trouble) = status.trouble {
             bail!(trouble);
         }
@@ -130,19 +130,20 @@ async fn check_agents(config: &Config, origin: &Origin) -> Vec<Finding> {
 /// Opens a conversation and sends no prompt, so it costs nothing.
 async fn check_agent(agent: &Agent, origin: &Origin) -> Finding {
     let cwd = if agent.remote { "/".into() } else { origin.folder.display().to_string() };
-    let launch = hub::launch(
+    let launch = Launch::new(
         agent.clone(),
-        &[],
-        origin,
+        &origin.env,
+        &origin.folder,
         Opening { cwd, settings: agent.settings.clone(), ..Opening::default() },
     );
     let ((orders, taken), (events, mut heard)) = (mpsc::channel(1), mpsc::channel(1));
     tokio::spawn(agent::run(launch, taken, events));
+    let policy = agent.settings.get(Control::MODE).cloned().map(Policy::from).unwrap_or_default();
     let (mut orders, mut mode, mut outcome) = (Some(orders), Mode::default(), None);
     while let Some(batch) = heard.recv().await {
         for event in batch {
             match event {
-                Event::Mode(told) => mode = told,
+                Event::Mode(reported) => mode = policy.shown_with(&reported),
                 Event::SignedOut(cause) | Event::Exited { cause } => {
                     outcome = outcome.or(Some(Err(cause)));
                 }
@@ -172,7 +173,7 @@ async fn check_agent(agent: &Agent, origin: &Origin) -> Finding {
 }
 
 async fn check_server(server: &McpServer, origin: &Origin) -> Finding {
-    let inspected = mcp::inspect(server, &origin.env, &origin.folder).await;
+    let inspected = mcp_client::inspect(server, &origin.env, &origin.folder).await;
     let way_out = |cause| format!("{cause}\nCorrect [mcp.{}] in the config.", server.name);
     judged(
         &format!("mcp {}", server.name),

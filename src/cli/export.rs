@@ -1,58 +1,24 @@
-//! A whole transcript, read page by page, as Markdown or JSON lines.
+//! A whole transcript as Markdown or JSON lines.
 
 use anyhow::Result;
-use serde_json::{Value, json};
 
 use super::Client;
 use super::args::ExportFormat;
 use super::output::{print, print_json};
+use crate::api::objects::ItemObject;
+use crate::client::read_items;
 use crate::diff;
-use crate::hub::Link;
-use crate::hub::api::Command;
-use crate::session::{Body, Change, Header, Item, Part, Position, Prose, SessionId, StepStatus};
-
-const CUT: &str = "\n[… the middle of this output was not kept …]\n";
-
-/// Calls `each` with every item from this one on, and its text.
-pub async fn read_items(
-    hub: &Link,
-    session: SessionId,
-    first: u32,
-    mut each: impl FnMut(u32, Item, String) -> Result<()>,
-) -> Result<()> {
-    let mut from = Position::head(first);
-    let mut current: Option<(u32, Item, String)> = None;
-    loop {
-        let page: Vec<Change> = hub.call(Command::Read { session, from }).await?;
-        let Some(last) = page.last() else {
-            return current.map_or(Ok(()), |(id, item, text)| each(id, item, text));
-        };
-        from = last.at.successor();
-        for Change { at, part } in page {
-            match (part, &mut current) {
-                (Part::Head(item), _) => {
-                    if let Some((id, item, text)) = current.replace((at.item, *item, String::new()))
-                    {
-                        each(id, item, text)?;
-                    }
-                }
-                (Part::Text(segment), Some((_, item, text))) => {
-                    text.extend(item.follows_cut(at.part).then_some(CUT));
-                    text.push_str(&segment.text);
-                }
-                (Part::Text(_), None) => {}
-            }
-        }
-    }
-}
+use crate::session::{Body, Header, Item, Prose, StepStatus};
 
 impl Client {
     pub(super) async fn export(&self, name: &str, format: ExportFormat) -> Result<()> {
         let (hub, header) = self.find(name).await?;
         match format {
             ExportFormat::Jsonl => {
-                read_items(&hub, header.id, 0, |id, item, text| print_json(&object(id, item, text)))
-                    .await
+                read_items(&hub, header.id, 0, |id, item, text| {
+                    print_json(&ItemObject::new(id, item, text))
+                })
+                .await
             }
             ExportFormat::Md => {
                 print(&title(&header))?;
@@ -63,29 +29,6 @@ impl Client {
             }
         }
     }
-}
-
-pub fn object(id: u32, item: Item, text: String) -> Value {
-    let mut object = match item.body {
-        Body::Prose(kind) => json!({"type": kind, "text": text}),
-        Body::Notice { level, text } => json!({"type": "notice", "level": level, "text": text}),
-        Body::Plan(steps) => json!({"type": "plan", "steps": steps}),
-        Body::Tool(tool) => json!({
-            "type": "tool",
-            "kind": tool.kind,
-            "title": tool.title,
-            "status": tool.status.word(),
-            "input": tool.input,
-            "exit_code": tool.exit_code,
-            "millis": tool.millis,
-            "diff": (!tool.diffs.is_empty()).then(|| diff::unified(&tool.diffs)),
-            "decision": tool.decision.map(|decision| decision.to_string()),
-            "text": text,
-        }),
-    };
-    (object["item"], object["at"], object["sub_agent"]) =
-        (json!(id), json!(item.at), json!(item.by));
-    object
 }
 
 fn title(header: &Header) -> String {
@@ -131,7 +74,9 @@ fn markdown(item: &Item, text: &str) -> String {
             let exit = tool.exit_code.map(|code| format!("exit {code}"));
             let notes = [
                 Some(tool.status.word().to_owned()).filter(|word| {
-                    tool.decision.as_ref().is_none_or(|decision| decision.verdict() != word)
+                    tool.decision
+                        .as_ref()
+                        .is_none_or(|decision| decision.verdict().to_string() != *word)
                 }),
                 exit,
                 tool.decision.as_ref().map(ToString::to_string),

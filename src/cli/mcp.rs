@@ -1,6 +1,5 @@
 //! `watchdeck mcp`.
 
-use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
@@ -10,9 +9,9 @@ use serde_json::{Map, Value, json};
 use super::Client;
 use super::args::Form;
 use super::output::{print, print_json, print_table, remark};
+use crate::api::Origin;
 use crate::config::{Config, McpServer, nearest, tilde};
-use crate::hub::api::Origin;
-use crate::mcp::{self, Answer, Inspection, ToolInfo};
+use crate::mcp_client::{self, Answer, Inspection, ToolInfo};
 use crate::text::{clean, truncate};
 
 const LABEL_WIDTH: usize = 13;
@@ -68,16 +67,11 @@ impl Client {
             McpVerb::Call { server, tool, arguments, timeout, form } => {
                 let (server, Origin { env, folder, .. }) = (self.server(&server)?, self.origin());
                 let limit = Duration::from_secs(timeout.into());
-                let answer = mcp::call(&server, &env, &folder, (&tool, arguments), limit).await;
+                let answer =
+                    mcp_client::call(&server, &env, &folder, (&tool, arguments), limit).await;
                 print_answer(answer.map_err(|cause| anyhow!("{}: {cause}", server.name))?, form)
             }
-            McpVerb::Serve { control, schema: true } => print_json(&mcp::served_tools(control)),
-            McpVerb::Serve { control, schema: false } => {
-                if io::stdin().is_terminal() {
-                    remark("Waiting for an MCP client on stdin. Ctrl-D ends it.");
-                }
-                mcp::serve(self.paths.clone(), control).await
-            }
+            McpVerb::Serve { .. } => unreachable!("the entry takes this"),
         }
     }
 
@@ -102,7 +96,7 @@ impl Client {
     async fn list_servers(&self, servers: Vec<McpServer>, form: Form) -> Result<()> {
         let visit = |server: &McpServer| {
             let (server, Origin { env, folder, .. }) = (server.clone(), self.origin());
-            tokio::spawn(async move { mcp::inspect(&server, &env, &folder).await })
+            tokio::spawn(async move { mcp_client::inspect(&server, &env, &folder).await })
         };
         let visits: Vec<_> = servers.iter().map(visit).collect();
         let (mut objects, mut failed) = (Vec::new(), Vec::new());
@@ -139,7 +133,8 @@ fn server_object(server: &McpServer, found: &Result<Inspection, String>) -> Valu
 
 fn print_server(server: &McpServer, found: &Result<Inspection, String>) -> Result<()> {
     let trust = if server.trusted { "trusted" } else { "not trusted" };
-    let mut facts = vec![("server", format!("{} ({}, {trust})", server.name, mcp::place(server)))];
+    let mut facts =
+        vec![("server", format!("{} ({}, {trust})", server.name, mcp_client::place(server)))];
     match found {
         Ok(inspection) => {
             facts.extend(inspection.facts());

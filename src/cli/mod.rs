@@ -1,77 +1,43 @@
 //! The command line: a client of the hub, like the deck.
 
-pub(crate) mod approvals;
+mod approvals;
 mod args;
-pub(crate) mod cost;
+mod cost;
 mod doctor;
-pub(crate) mod export;
+mod export;
 mod mcp;
-pub(crate) mod output;
+mod output;
 mod rules;
 mod run;
 mod sessions;
 mod work;
 
-use std::io::{self, IsTerminal, Write};
-use std::process::ExitCode;
+use std::io::{self, IsTerminal};
 
 use anyhow::{Context, Result};
+use clap::CommandFactory;
 use clap::error::ErrorKind;
-use clap::{CommandFactory, Parser};
 
-use self::args::{Cli, HubVerb, Options, Verb};
-use crate::config::Paths;
-use crate::hub::api::{Command, NewSession, Origin, Undo};
-use crate::hub::{self, Link};
+use self::args::Options;
+pub use self::args::{Cli, HubVerb, Verb};
+pub use self::mcp::McpVerb;
+pub use self::output::{print_json, remark};
+use crate::api::{NewSession, Origin, Undo, request};
+use crate::client::Link;
+use crate::config::{CheckLooks, Paths};
 use crate::session::{Control, Header, Mode};
-use crate::text::printable;
-use crate::{agent, demo, ui};
 
-/// Runs the program with this process's arguments.
-///
-/// The exit code is 0 for success, 2 for a usage error and 1 for any other failure.
-pub fn main() -> ExitCode {
-    let Err(error) = dispatch(Cli::parse()) else { return ExitCode::SUCCESS };
-    if let Some(usage) = error.downcast_ref::<clap::Error>() {
-        usage.exit();
-    }
-    // Whoever read our output has all that they wanted.
-    if error.downcast_ref::<io::Error>().is_some_and(|io| io.kind() == io::ErrorKind::BrokenPipe) {
-        return ExitCode::SUCCESS;
-    }
-    writeln!(io::stderr(), "watchdeck: {}", printable(&format!("{error:#}"))).ok();
-    ExitCode::FAILURE
+pub async fn obey(verb: Verb, paths: Paths, check_looks: CheckLooks) -> Result<()> {
+    Client { paths, check_looks }.obey(verb).await
 }
 
 fn usage_error(message: &str) -> anyhow::Error {
     Cli::command().error(ErrorKind::MissingRequiredArgument, message).into()
 }
 
-fn dispatch(cli: Cli) -> Result<()> {
-    match cli.command {
-        Some(Verb::Keeper { command }) => Ok(agent::keeper::keep(&command)?),
-        Some(Verb::DemoAgent { name, project }) => demo::act(&name, &project),
-        Some(Verb::Hub(HubVerb::Serve { data, config })) => hub::serve(&Paths { config, data }),
-        Some(Verb::Completions { shell }) => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "watchdeck", &mut script);
-            Ok(io::stdout().write_all(&script)?)
-        }
-        Some(Verb::Man) => Ok(clap_mangen::Man::new(Cli::command()).render(&mut io::stdout())?),
-        Some(Verb::Demo) => block_on(demo::open()),
-        Some(verb) => block_on(async { Client { paths: Paths::find()? }.obey(verb).await }),
-        None => block_on(open_deck(cli)),
-    }
-}
-
-fn block_on(work: impl Future<Output = Result<()>>) -> Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(work);
-    runtime.shutdown_background();
-    outcome
-}
-
-async fn open_deck(Cli { agents, prompt, options, .. }: Cli) -> Result<()> {
+/// The sessions that the deck is to start with, and the folder for later ones.
+pub fn deck_sessions(arguments: Cli) -> Result<(Vec<NewSession>, Option<String>)> {
+    let Cli { agents, prompt, options, .. } = arguments;
     let only_folder = Options { cwd: options.cwd.clone(), ..Options::default() };
     if agents.is_empty() && (prompt.is_some() || options != only_folder) {
         return Err(usage_error("these options are for a new session; name its agent with -a"));
@@ -84,8 +50,7 @@ async fn open_deck(Cli { agents, prompt, options, .. }: Cli) -> Result<()> {
         }
         session
     };
-    let sessions = agents.iter().enumerate().map(session).collect();
-    ui::open(ui::Start { paths: Paths::find()?, sessions, folder: options.cwd, demo: false }).await
+    Ok((agents.iter().enumerate().map(session).collect(), options.cwd))
 }
 
 fn new_session(agent: &str, options: Options, prompt: Option<String>) -> NewSession {
@@ -127,6 +92,7 @@ fn read_prompt(given: Option<String>) -> Result<String> {
 
 struct Client {
     paths: Paths,
+    check_looks: CheckLooks,
 }
 
 impl Client {
@@ -136,7 +102,7 @@ impl Client {
 
     async fn find(&self, name: &str) -> Result<(Link, Header)> {
         let hub = self.hub().await?;
-        let header = hub.call(Command::Find { name: name.to_owned() }).await?;
+        let header = hub.call(request::Find { name: name.to_owned() }).await?;
         Ok((hub, header))
     }
 
@@ -156,7 +122,7 @@ impl Client {
             }
             Verb::Send { named, prompt, steer, form } => {
                 let text = read_prompt(prompt)?;
-                self.change(&named.session, form.json, |session| Command::Send {
+                self.change(&named.session, form.json, |session| request::Send {
                     session,
                     text,
                     steer,
@@ -165,7 +131,7 @@ impl Client {
                 .await
             }
             Verb::Interrupt { named, form } => {
-                self.change(&named.session, form.json, |session| Command::Interrupt { session })
+                self.change(&named.session, form.json, |session| request::Interrupt { session })
                     .await
             }
             Verb::Stop { named, form } => self.stop(&named.session, form).await,
@@ -179,24 +145,15 @@ impl Client {
             Verb::Merge { named, form } => self.merge(&named.session, form).await,
             Verb::Compare { sessions, check, form } => self.compare(&sessions, check, form).await,
             Verb::Rename { named, name } => {
-                self.change(&named.session, false, |session| Command::Rename { session, name })
+                self.change(&named.session, false, |session| request::Rename { session, name })
                     .await
             }
-            Verb::Set { named, option, value } => {
-                let (hub, header) = self.find(&named.session).await?;
-                hub.call::<Header>(Command::WaitForStart { session: header.id }).await?;
-                self.change(&named.session, false, |session| Command::Set {
-                    session,
-                    control: option,
-                    value,
-                })
-                .await
-            }
+            Verb::Set { named, option, value } => self.set(&named.session, option, value).await,
             Verb::Budget { session, amount: budget } if session == "today" => {
-                self.hub().await?.call(Command::SetBudget { session: None, budget }).await
+                self.hub().await?.call(request::SetBudget { session: None, budget }).await
             }
             Verb::Budget { session, amount: budget } => {
-                self.change(&session, false, |session| Command::SetBudget {
+                self.change(&session, false, |session| request::SetBudget {
                     session: Some(session),
                     budget,
                 })
@@ -204,7 +161,7 @@ impl Client {
             }
             Verb::Wait { named, timeout, form } => self.wait(&named.session, timeout, form).await,
             Verb::Resume { named, afresh, form } => {
-                self.restart(&named.session, form, |session, origin| Command::Resume {
+                self.restart(&named.session, form, |session, origin| request::Resume {
                     session,
                     origin,
                     afresh,
@@ -212,7 +169,7 @@ impl Client {
                 .await
             }
             Verb::Switch { named, agent, form } => {
-                self.restart(&named.session, form, |session, origin| Command::Switch {
+                self.restart(&named.session, form, |session, origin| request::Switch {
                     session,
                     agent,
                     origin,
@@ -227,8 +184,8 @@ impl Client {
             Verb::Events { follow, after, json } => self.events(after, follow, json).await,
             Verb::Threads { agent, cwd, form } => self.threads(agent, cwd, form).await,
             Verb::Approvals(form) => self.approvals(form).await,
-            Verb::Approve { id, option, answers, form } => {
-                self.approve(id, option, &answers, form).await
+            Verb::Approve { id, revision, option, answers, form } => {
+                self.approve(id, revision, option, &answers, form).await
             }
             Verb::Decline { id, note, form } => self.decline(id, note, form).await,
             Verb::Decisions(form) => self.decisions(form).await,
@@ -246,7 +203,7 @@ impl Client {
             | Verb::Keeper { .. }
             | Verb::DemoAgent { .. }
             | Verb::Hub(HubVerb::Serve { .. }) => {
-                unreachable!("these need no hub, and `dispatch` takes them")
+                unreachable!("the entry takes these")
             }
         }
     }

@@ -4,12 +4,11 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use serde::Serialize;
-use serde_json::{Value, json};
 
-use crate::cost::Totals;
-use crate::journal::Hit;
-use crate::session::{Header, Outcome};
-use crate::text::{clean, printable, width};
+use crate::api::objects::{self, SessionObject};
+use crate::session::Header;
+use crate::text::printable;
+use crate::text::{clean, width};
 
 pub fn print(text: &str) -> Result<()> {
     Ok(writeln!(io::stdout(), "{}", printable(text))?)
@@ -63,65 +62,10 @@ pub fn print_table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>
     Ok(())
 }
 
-pub fn tokens_object(totals: &Totals) -> Value {
-    let mut tokens = json!(totals.tokens);
-    tokens["partial"] = totals.partial.into();
-    tokens
+pub fn print_session(header: &Header) -> Result<()> {
+    print_json(&SessionObject::from(header))
 }
 
-pub fn cost_object(totals: &Totals) -> Value {
-    let other = totals.other.iter().map(|(unit, sum)| (unit, sum.units()));
-    json!({
-        "usd": totals.priced().map(|usd| usd.units()),
-        "source": totals.source(),
-        "partial": totals.unpriced > 0,
-        "other": other.collect::<Value>(),
-    })
-}
-
-pub fn hit_object(hit: &Hit) -> Value {
-    json!({"session": hit.session.to_string(), "name": hit.name, "item": hit.at.item, "text": hit.excerpt})
-}
-
-pub fn session_object(header: &Header) -> Value {
-    let (outcome, error) = match &header.outcome {
-        Some(Outcome::Completed) => (Some("completed"), None),
-        Some(Outcome::Interrupted) => (Some("interrupted"), None),
-        Some(Outcome::Failed(cause)) => (Some("failed"), Some(cause)),
-        None => (None, None),
-    };
-    let work = &header.work;
-    json!({
-        "id": header.id.to_string(),
-        "name": header.name,
-        "agent": header.agent,
-        "model": header.model,
-        "cwd": header.cwd,
-        "pending": header.pending.len(),
-        "thread": header.thread,
-        "agent_version": header.agent_version,
-        "pid": header.pid,
-        "last_completed_at": header.last_completed_at,
-        "state": header.state,
-        "tokens": tokens_object(&header.totals),
-        "cost": cost_object(&header.totals),
-        "topic": header.topic,
-        "mode": header.mode.name,
-        "created_at": header.created_at,
-        "turns": header.turns,
-        "queued": header.queue.len(),
-        "parked": header.parked,
-        "outcome": outcome,
-        "error": header.failure.as_ref().or(error),
-        "context": header.context,
-        "budget": {"usd": header.budget.usd.map(|usd| usd.units()), "tokens": header.budget.tokens},
-        "held": header.held,
-        "activity": header.activity,
-        "fallback": header.fallback_on_offer(),
-        "branch": work.branch,
-        "group": work.group.map(|first| first.to_string()),
-        "changes": work.size,
-        "seconds": work.millis as f64 / 1000.0,
-        "check": work.check.as_ref().map(|check| json!({"command": check.command, "result": check.word()})),
-    })
+pub fn print_sessions(headers: &[Header]) -> Result<()> {
+    print_json(&objects::each::<_, SessionObject>(headers))
 }

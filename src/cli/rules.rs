@@ -1,28 +1,32 @@
 //! `watchdeck rules`. Listing and checking start no hub.
 
 use anyhow::{Context, Result, anyhow, bail};
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use super::Client;
 use super::args::{self, Form, RuleSpec, RulesVerb};
 use super::output::{print, print_json, print_table, remark};
+use crate::api::objects::RuleObject;
+use crate::api::request;
+use crate::client::Link;
 use crate::config::{Config, home_dir, project_of, tilde};
-use crate::hub::Link;
-use crate::hub::api::Command;
-use crate::rules::{self, Pattern, Place, Rule, Subject};
+use crate::rules::{self, Action, Pattern, Place, Rule, Subject};
 use crate::session::SessionId;
+
+/// What `rules check` prints as JSON.
+#[derive(Serialize)]
+struct CheckObject {
+    action: Action,
+    reason: String,
+    rules: Vec<RuleObject>,
+    warnings: Vec<String>,
+}
 
 impl args::Subject {
     fn pattern(self) -> Pattern {
         let named = self.command.map(Pattern::Command).or(self.edit.map(Pattern::Edit));
         named.unwrap_or_else(|| Pattern::Mcp(self.mcp.unwrap_or_default()))
     }
-}
-
-fn rule_object(rule: &Rule, session: Option<SessionId>) -> Value {
-    let mut object = json!({"action": rule.action, "project": rule.project, "session": session.map(|id| id.to_string())});
-    object[rule.pattern.key()] = rule.pattern.text().into();
-    object
 }
 
 impl Client {
@@ -34,7 +38,7 @@ impl Client {
                 let (rule, session) = self.rule(spec).await?;
                 self.hub()
                     .await?
-                    .call(Command::AddRules {
+                    .call(request::AddRules {
                         rules: vec![rule],
                         session,
                         config: self.paths.config.clone(),
@@ -50,7 +54,7 @@ impl Client {
                 }
                 self.hub()
                     .await?
-                    .call(Command::RemoveRule { rule, session, config: self.paths.config.clone() })
+                    .call(request::RemoveRule { rule, session, config: self.paths.config.clone() })
                     .await
             }
         }
@@ -74,8 +78,7 @@ impl Client {
         let mut all: Vec<_> =
             Config::load(&self.paths.config)?.rules.into_iter().map(|rule| (rule, None)).collect();
         if Link::probe(&self.paths).await?.is_some() {
-            let of_sessions: Vec<(SessionId, Rule)> =
-                self.hub().await?.call(Command::SessionRules {}).await?;
+            let of_sessions = self.hub().await?.call(request::SessionRules {}).await?;
             all.extend(of_sessions.into_iter().map(|(session, rule)| (rule, Some(session))));
         }
         Ok(all)
@@ -85,7 +88,9 @@ impl Client {
         let all = self.all_rules().await?;
         if form.json {
             return print_json(
-                &all.iter().map(|(rule, session)| rule_object(rule, *session)).collect::<Vec<_>>(),
+                &all.iter()
+                    .map(|(rule, session)| RuleObject::new(rule, *session))
+                    .collect::<Vec<_>>(),
             );
         }
         if all.is_empty() {
@@ -125,11 +130,13 @@ impl Client {
         let verdict = rules::judge(&rules, &subject, &place);
         let warnings = rules::warnings(&subject, &place);
         if form.json {
-            let rules: Vec<Value> =
-                verdict.rules.iter().map(|rule| rule_object(rule, None)).collect();
-            return print_json(
-                &json!({"action": verdict.action, "reason": verdict.reason, "rules": rules, "warnings": warnings}),
-            );
+            let rules = verdict.rules.iter().map(|rule| RuleObject::new(rule, None)).collect();
+            return print_json(&CheckObject {
+                action: verdict.action,
+                reason: verdict.reason,
+                rules,
+                warnings: warnings.iter().map(ToString::to_string).collect(),
+            });
         }
         print(&format!("{}\n{}", verdict.action, verdict.reason))?;
         warnings.iter().try_for_each(|warning| print(&format!("! {warning}")))

@@ -2,19 +2,40 @@
 
 use std::io::{self, Write};
 
-use anyhow::{Result, anyhow, bail};
-use tokio::signal::unix::{SignalKind, signal};
+use anyhow::{Result, bail};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch;
 
 use super::Client;
 use super::args::Form;
-use super::export::read_items;
-use super::output::{print_json, remark, session_object};
-use crate::agent::Streams;
-use crate::hub::Link;
-use crate::hub::api::{Approve, Command, NewSession};
-use crate::session::{Body, Change, Header, Level, Outcome, Part, Position, Prose, SessionId};
+use super::output::{print_json, remark};
+use crate::api::objects::RunObject;
+use crate::api::{NewSession, request};
+use crate::client::{Link, Mirror, Updates, read_items};
+use crate::session::{
+    Approve, Body, Change, Header, Level, Outcome, Part, Position, Prose, SessionId, Streams,
+    Verdict,
+};
 use crate::text::Printer;
+
+/// SIGINT and SIGTERM, as the error that each ends a run with.
+struct Signals([Signal; 2]);
+
+impl Signals {
+    fn listen() -> io::Result<Signals> {
+        Ok(Signals([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+    }
+
+    /// Gives up on `work` at the next signal.
+    async fn race<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let [interrupted, terminated] = &mut self.0;
+        tokio::select! {
+            outcome = work => outcome,
+            _ = interrupted.recv() => bail!("Interrupted"),
+            _ = terminated.recv() => bail!("Terminated"),
+        }
+    }
+}
 
 impl Client {
     pub(super) async fn run(
@@ -23,48 +44,59 @@ impl Client {
         approve: Approve,
         form: Form,
     ) -> Result<()> {
-        let (hub, mut updates) = Link::connect(&self.paths).await?;
-        let (mut interrupted, mut terminated) =
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let (hub, updates) = Link::connect(&self.paths).await?;
+        let mut signals = Signals::listen()?;
         let streams = if form.json { Streams::Nothing } else { Streams::Messages };
         let session =
             Box::new(NewSession { approve: Some(approve), tied: true, streams, ..session });
-        let id = hub.call::<Header>(Command::New { session, origin: self.origin() }).await?.id;
-        // Updates only wake us. The text is then read from the journal, so a slow stdout loses none.
-        let (wake, woken) = watch::channel(());
-        tokio::spawn(
-            async move { while updates.next().await.is_some() && wake.send(()).is_ok() {} },
-        );
-        let outcome = tokio::select! {
-            outcome = follow(&hub, id, woken, form) => outcome,
-            _ = interrupted.recv() => Err(anyhow!("Interrupted")),
-            _ = terminated.recv() => Err(anyhow!("Terminated")),
-        };
-        let stopped = hub.call::<Header>(Command::Stop { session: id, close: true }).await;
+        let id = signals.race(hub.call(request::New { session, origin: self.origin() })).await?.id;
+        let outcome = signals.race(follow(&hub, id, watch_trouble(updates), form)).await;
+        // A signal now does not wait for the stop. The hub stops a tied session by itself.
+        let stopped = signals.race(hub.call(request::Stop { session: id, close: true })).await;
         outcome.and(stopped.map(|header| header.work.kept.iter().for_each(|kept| remark(kept))))
     }
+}
+
+/// Changes with every batch of updates, and holds why the journal cannot be written, if it cannot.
+/// The text is then read from the journal, so a slow stdout loses none.
+fn watch_trouble(mut updates: Updates) -> watch::Receiver<Option<String>> {
+    let (wake, woken) = watch::channel(None);
+    tokio::spawn(async move {
+        let mut mirror = Mirror::default();
+        while let Some(batch) = updates.next().await {
+            for update in batch {
+                mirror.apply(update);
+            }
+            wake.send_replace(mirror.trouble().cloned());
+        }
+    });
+    woken
 }
 
 async fn follow(
     hub: &Link,
     session: SessionId,
-    mut woken: watch::Receiver<()>,
+    mut trouble: watch::Receiver<Option<String>>,
     form: Form,
 ) -> Result<()> {
     if !form.json {
-        hub.call::<()>(Command::Watch { sessions: vec![session] }).await?;
+        hub.call(request::Watch { sessions: vec![session] }).await?;
     }
-    hub.call::<()>(Command::Attach {}).await?;
+    hub.call(request::Attach {}).await?;
     let mut reply = Reply::default();
     let header = loop {
-        let header: Header = hub.call(Command::Find { name: session.to_string() }).await?;
+        let header = hub.call(request::Find { name: session.to_string() }).await?;
         if !form.json && header.turns > 0 {
             reply.print_more(hub, &header).await?;
+        }
+        if let Some(cause) = trouble.borrow().clone() {
+            reply.finish()?;
+            bail!("{cause} The turn was stopped, since it cannot be recorded.");
         }
         if !header.state.is_busy() {
             break header;
         }
-        woken.changed().await.ok();
+        trouble.changed().await.ok();
     };
     reply.finish()?;
     let mut last_message = String::new();
@@ -72,7 +104,8 @@ async fn follow(
         match item.body {
             Body::Prose(Prose::Message) if item.by.is_none() => last_message = text,
             Body::Tool(tool) => {
-                let declined = tool.decision.filter(|decision| decision.verdict() == "declined");
+                let declined =
+                    tool.decision.filter(|decision| decision.verdict() == Verdict::Declined);
                 let what = tool.diffs.first().map_or(&tool.title, |file| &file.path);
                 declined.inspect(|decision| {
                     remark(&format!("{decision}: {} {what}", tool.kind.verb()))
@@ -85,9 +118,7 @@ async fn follow(
     })
     .await?;
     if form.json {
-        let mut object = session_object(&header);
-        object["reply"] = last_message.into();
-        print_json(&object)?;
+        print_json(&RunObject { session: (&header).into(), reply: last_message })?;
     }
     match (header.failure, header.outcome, header.held) {
         (Some(cause), ..) | (_, Some(Outcome::Failed(cause)), _) => bail!("{cause}"),
@@ -114,8 +145,7 @@ impl Reply {
     async fn print_more(&mut self, hub: &Link, header: &Header) -> Result<()> {
         self.from = self.from.max(Position::head(header.turn_item));
         loop {
-            let page: Vec<Change> =
-                hub.call(Command::Read { session: header.id, from: self.from }).await?;
+            let page = hub.call(request::ReadPage { session: header.id, from: self.from }).await?;
             let Some(last) = page.last().map(|last| last.at) else { return Ok(()) };
             let is_all = last == self.from;
             let mut length = 0;

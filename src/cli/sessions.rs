@@ -3,17 +3,15 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use serde::de::IgnoredAny;
-use serde_json::{Value, json};
 
 use super::Client;
 use super::args::Form;
-use super::output::{hit_object, print, print_json, print_table, remark, session_object};
+use super::output::{print, print_json, print_session, print_sessions, print_table, remark};
+use crate::api::objects::{self, HitObject, HubObject};
+use crate::api::{NewSession, Origin, Request, SetOutcome, request};
+use crate::client::Link;
 use crate::config::tilde;
 use crate::cost::short_count;
-use crate::hub::Link;
-use crate::hub::api::{Command, NewSession, Origin};
-use crate::journal::Hit;
 use crate::session::{Header, SessionId, Thread};
 use crate::text::{count, local_time};
 
@@ -27,51 +25,57 @@ fn ensure_started(header: &Header) -> Result<()> {
 impl Client {
     pub(super) async fn start(&self, session: NewSession, form: Form) -> Result<()> {
         let (hub, has_worktree) = (self.hub().await?, session.worktree);
-        let mut header: Header =
-            hub.call(Command::New { session: Box::new(session), origin: self.origin() }).await?;
+        let mut header =
+            hub.call(request::New { session: Box::new(session), origin: self.origin() }).await?;
         if has_worktree {
-            header = hub.call(Command::Housed { session: header.id }).await?;
+            header = hub.call(request::WaitForWorktree { session: header.id }).await?;
         } else if header.work.root.is_some() {
-            let all: Vec<Header> = hub.call(Command::List { all: false }).await?;
+            let all = hub.call(request::List { all: false }).await?;
             let other =
                 all.iter().find(|other| other.id != header.id && other.occupies(&header.cwd));
             other.inspect(|other| remark(&other.crowding()));
         }
-        if form.json {
-            print_json(&session_object(&header))
-        } else {
-            print(&header.id.to_string())
-        }?;
+        if form.json { print_session(&header) } else { print(&header.id.to_string()) }?;
         ensure_started(&header)
     }
 
     /// Sends a command about one session, and with `json` prints the session as it then is.
-    pub(super) async fn change(
+    pub(super) async fn change<R: Request>(
         &self,
         name: &str,
         json: bool,
-        command: impl FnOnce(SessionId) -> Command,
+        command: impl FnOnce(SessionId) -> R,
     ) -> Result<()> {
         let (hub, header) = self.find(name).await?;
-        hub.call::<IgnoredAny>(command(header.id)).await?;
+        hub.call(command(header.id)).await?;
         if json {
-            print_json(&session_object(
-                &hub.call(Command::Find { name: header.id.to_string() }).await?,
-            ))?;
+            print_session(&hub.call(request::Find { name: header.id.to_string() }).await?)?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn set(&self, name: &str, control: String, value: String) -> Result<()> {
+        let (hub, header) = self.find(name).await?;
+        if hub.call(request::Set { session: header.id, control, value }).await?
+            == SetOutcome::Stored
+        {
+            remark(
+                "The session is not running, so its agent takes or refuses this when it is resumed.",
+            );
         }
         Ok(())
     }
 
     pub(super) async fn stop(&self, name: &str, form: Form) -> Result<()> {
         let (hub, header) = self.find(name).await?;
-        let header: Header = hub.call(Command::Stop { session: header.id, close: true }).await?;
+        let header = hub.call(request::Stop { session: header.id, close: true }).await?;
         header.work.kept.iter().for_each(|kept| remark(kept));
-        if form.json { print_json(&session_object(&header)) } else { Ok(()) }
+        if form.json { print_session(&header) } else { Ok(()) }
     }
 
     pub(super) async fn remove(&self, name: &str) -> Result<()> {
         let (hub, header) = self.find(name).await?;
-        let kept: Option<String> = hub.call(Command::Remove { session: header.id }).await?;
+        let kept = hub.call(request::Remove { session: header.id }).await?;
         kept.inspect(|kept| remark(kept));
         Ok(())
     }
@@ -79,41 +83,37 @@ impl Client {
     pub(super) async fn wait(&self, name: &str, limit: Option<Duration>, form: Form) -> Result<()> {
         let (hub, mut header) = self.find(name).await?;
         if header.state.is_busy() {
-            let waiting = hub.call(Command::Wait { session: header.id });
+            let waiting = hub.call(request::Wait { session: header.id });
             header = match tokio::time::timeout(limit.unwrap_or(Duration::MAX), waiting).await {
                 Ok(header) => header?,
-                Err(_) => hub.call(Command::Find { name: header.id.to_string() }).await?,
+                Err(_) => hub.call(request::Find { name: header.id.to_string() }).await?,
             };
         }
-        if form.json {
-            print_json(&session_object(&header))
-        } else {
-            print(&header.state.to_string())
-        }?;
+        if form.json { print_session(&header) } else { print(&header.state.to_string()) }?;
         if header.state.is_busy() {
             bail!("Timed out: session {} is still {}", header.id, header.state);
         }
         Ok(())
     }
 
-    pub(super) async fn restart(
+    pub(super) async fn restart<R: Request<Reply = Header>>(
         &self,
         name: &str,
         form: Form,
-        command: impl FnOnce(SessionId, Origin) -> Command,
+        command: impl FnOnce(SessionId, Origin) -> R,
     ) -> Result<()> {
         let (hub, header) = self.find(name).await?;
-        let header: Header = hub.call(command(header.id, self.origin())).await?;
+        let header = hub.call(command(header.id, self.origin())).await?;
         if form.json {
-            print_json(&session_object(&header))?;
+            print_session(&header)?;
         }
         ensure_started(&header)
     }
 
     pub(super) async fn list(&self, all: bool, form: Form) -> Result<()> {
-        let headers: Vec<Header> = self.hub().await?.call(Command::List { all }).await?;
+        let headers = self.hub().await?.call(request::List { all }).await?;
         if form.json {
-            return print_json(&headers.iter().map(session_object).collect::<Vec<_>>());
+            return print_sessions(&headers);
         }
         if headers.is_empty() {
             remark(if all {
@@ -143,7 +143,7 @@ impl Client {
     pub(super) async fn show(&self, name: &str, form: Form) -> Result<()> {
         let (_, header) = self.find(name).await?;
         if form.json {
-            return print_json(&session_object(&header));
+            return print_session(&header);
         }
         let (totals, tokens, size) = (&header.totals, header.totals.tokens, header.work.size);
         let partial = if totals.partial { " (partial: the agent leaves some out)" } else { "" };
@@ -202,7 +202,7 @@ impl Client {
 
     pub(super) async fn log(&self, name: &str) -> Result<()> {
         let (hub, header) = self.find(name).await?;
-        let text: String = hub.call(Command::Diagnostics { session: header.id }).await?;
+        let text = hub.call(request::Diagnostics { session: header.id }).await?;
         if !text.is_empty() {
             return print(text.trim_end());
         }
@@ -213,9 +213,9 @@ impl Client {
     }
 
     pub(super) async fn search(&self, text: String, form: Form) -> Result<()> {
-        let hits: Vec<Hit> = self.hub().await?.call(Command::Search { text }).await?;
+        let hits = self.hub().await?.call(request::Search { text }).await?;
         if form.json {
-            return print_json(&hits.iter().map(hit_object).collect::<Vec<_>>());
+            return print_json(&objects::each::<_, HitObject>(&hits));
         }
         if hits.is_empty() {
             remark("Nothing was found.");
@@ -230,7 +230,7 @@ impl Client {
         let hub = self.hub().await?;
         let mut array = (json && !follow).then(Vec::new);
         loop {
-            let events: Vec<Value> = hub.call(Command::Events { after, wait: follow }).await?;
+            let events = hub.call(request::Events { after, wait: follow }).await?;
             match events.last().and_then(|last| last["seq"].as_i64()) {
                 Some(seq) => after = seq,
                 None if follow => {}
@@ -244,8 +244,8 @@ impl Client {
     }
 
     pub(super) async fn threads(&self, agent: String, cwd: String, form: Form) -> Result<()> {
-        let threads: Vec<Thread> =
-            self.hub().await?.call(Command::Threads { agent, cwd, origin: self.origin() }).await?;
+        let threads =
+            self.hub().await?.call(request::Threads { agent, cwd, origin: self.origin() }).await?;
         if form.json {
             return print_json(&threads);
         }
@@ -259,29 +259,23 @@ impl Client {
     }
 
     pub(super) async fn hub_status(&self, form: Form) -> Result<()> {
-        match (Link::probe(&self.paths).await?.map(|(_, _, status)| status), form.json) {
-            (None, true) => print_json(&json!({"running": false, "pid": null})),
-            (None, false) => print("not running"),
-            (Some(status), true) => {
-                let mut object = json!(status);
-                object["running"] = true.into();
-                print_json(&object)
-            }
-            (Some(status), false) => {
-                let (sessions, clients) =
-                    (count(status.live_sessions, "live session"), count(status.clients, "client"));
-                print(&format!(
-                    "running as process {}, version {}, with {sessions} and {clients}",
-                    status.pid, status.version
-                ))?;
-                status.trouble.map_or(Ok(()), |trouble| print(&trouble))
-            }
+        let status = Link::probe(&self.paths).await?.map(|(_, _, status)| status);
+        if form.json {
+            return print_json(&HubObject::from(status));
         }
+        let Some(status) = status else { return print("not running") };
+        let sessions = count(status.live_sessions, "live session");
+        let clients = count(status.clients, "client");
+        print(&format!(
+            "running as process {}, version {}, with {sessions} and {clients}",
+            status.pid, status.version
+        ))?;
+        status.trouble.map_or(Ok(()), |trouble| print(&trouble))
     }
 
     pub(super) async fn hub_stop(&self) -> Result<()> {
         match Link::probe(&self.paths).await? {
-            Some((hub, ..)) => hub.call::<IgnoredAny>(Command::Shutdown {}).await.map(drop),
+            Some((hub, ..)) => hub.shut_down().await,
             None => {
                 remark("The hub is not running.");
                 Ok(())

@@ -4,27 +4,16 @@ use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Result, bail};
 use futures_util::future::join_all;
-use serde_json::{Value, json};
 
 use super::Client;
 use super::args::Form;
-use super::output::{print, print_json, print_table, remark, session_object};
+use super::output::{print, print_json, print_session, print_sessions, print_table, remark};
+use crate::api::objects::ChangesObject;
+use crate::api::{Undo, request};
 use crate::cost::short_count;
 use crate::diff::{FileDiff, unified};
-use crate::hub::api::{Changes, Command, Undo};
 use crate::session::Header;
 use crate::text::{count, duration, printable};
-
-fn changes_object(changes: &Changes) -> Value {
-    let file = |file: &FileDiff| json!({"path": file.path, "kind": file.kind, "added": file.added, "removed": file.removed});
-    json!({
-        "root": changes.root,
-        "turn": changes.turn,
-        "files": changes.diffs.iter().map(file).collect::<Value>(),
-        "diff": unified(&changes.diffs),
-        "warnings": changes.remarks,
-    })
-}
 
 fn print_files(diffs: &[FileDiff]) -> Result<()> {
     let row = |file: &FileDiff| {
@@ -64,9 +53,9 @@ impl Client {
         form: Form,
     ) -> Result<()> {
         let (hub, header) = self.find(name).await?;
-        let changes: Changes = hub.call(Command::Diff { session: header.id, turn }).await?;
+        let changes = hub.call(request::Diff { session: header.id, turn }).await?;
         if form.json {
-            return print_json(&changes_object(&changes));
+            return print_json(&ChangesObject::new(&changes, None));
         }
         if stat { print_files(&changes.diffs) } else { print_diff(&changes.diffs) }?;
         changes.remarks.iter().for_each(|text| remark(text));
@@ -78,8 +67,8 @@ impl Client {
 
     pub(super) async fn undo(&self, name: &str, mut undo: Undo, form: Form) -> Result<()> {
         let (hub, header) = self.find(name).await?;
-        let command = |undo| Command::Undo { session: header.id, undo, origin: self.origin() };
-        let mut changes: Changes = hub.call(command(undo)).await?;
+        let command = |undo| request::Undo { session: header.id, undo, origin: self.origin() };
+        let mut changes = hub.call(command(undo)).await?;
         let (turn, files) = (changes.turn.unwrap_or_default(), count(changes.diffs.len(), "file"));
         if !form.json {
             print_diff(&changes.diffs)?;
@@ -94,9 +83,7 @@ impl Client {
             changes = hub.call(command(undo)).await?;
         }
         if form.json {
-            let mut object = changes_object(&changes);
-            object["applied"] = undo.applies.into();
-            print_json(&object)?;
+            print_json(&ChangesObject::new(&changes, Some(undo.applies)))?;
         }
         match undo {
             Undo { applies: false, .. } => {
@@ -116,14 +103,14 @@ impl Client {
 
     pub(super) async fn merge(&self, name: &str, form: Form) -> Result<()> {
         let (hub, header) = self.find(name).await?;
-        let done: String = hub
-            .call(Command::Merge { session: header.id, applies: true, origin: self.origin() })
+        let done = hub
+            .call(request::Merge { session: header.id, applies: true, origin: self.origin() })
             .await?;
         if !form.json {
             return print(&done);
         }
         remark(&done);
-        print_json(&session_object(&self.find(name).await?.1))
+        print_session(&self.find(name).await?.1)
     }
 
     pub(super) async fn compare(
@@ -134,21 +121,21 @@ impl Client {
     ) -> Result<()> {
         let (hub, mut members) = (self.hub().await?, Vec::new());
         for name in names {
-            members.push(hub.call::<Header>(Command::Find { name: name.clone() }).await?);
+            members.push(hub.call(request::Find { name: name.clone() }).await?);
         }
         if let [only] = members.as_slice()
             && let Some(group) = only.work.group
         {
-            members = hub.call(Command::List { all: true }).await?;
+            members = hub.call(request::List { all: true }).await?;
             members.retain(|header| header.work.group == Some(group));
         }
         let measure = async |session| -> Result<Header> {
-            hub.call::<Changes>(Command::Diff { session, turn: None }).await?;
+            hub.call(request::Diff { session, turn: None }).await?;
             match check.clone() {
                 Some(command) => {
-                    hub.call(Command::Check { session, command, origin: self.origin() }).await
+                    hub.call(request::Check { session, command, origin: self.origin() }).await
                 }
-                None => hub.call(Command::Find { name: session.to_string() }).await,
+                None => hub.call(request::Find { name: session.to_string() }).await,
             }
         };
         let measured = join_all(members.iter().map(|header| measure(header.id))).await;
@@ -164,7 +151,7 @@ impl Client {
             }
         }
         if form.json {
-            return print_json(&members.iter().map(session_object).collect::<Value>());
+            return print_sessions(&members);
         }
         let row = |Header { id, name, state, totals, work, .. }: &Header| {
             vec![

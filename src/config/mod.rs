@@ -32,6 +32,9 @@ pub use server::{McpServer, McpTransport};
 use crate::cost::{Budget, Prices};
 use crate::rules::Rule;
 
+/// Checks the parts of a config that only the deck can judge: its theme and its keys.
+pub type CheckLooks = fn(&Config, &Paths) -> anyhow::Result<()>;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
     /// The user's own first, then the presets.
@@ -117,23 +120,45 @@ fn read(path: &Path) -> Result<String, Mistake> {
 }
 
 /// A config that follows its file, and keeps the last good one while the file has a mistake.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Followed {
-    path: PathBuf,
-    text: String,
+    pub path: PathBuf,
+    /// The config is empty until the file has once been good.
     pub config: Arc<Config>,
+    pub mistake: Option<Mistake>,
+    text: Option<Arc<str>>,
 }
 
 impl Followed {
-    pub fn load(path: &Path) -> Result<Followed, Mistake> {
-        let text = read(path)?;
-        Ok(Followed { config: Arc::new(file::parse(&text, path)?), path: path.to_owned(), text })
+    /// The config of a file that has not been read yet.
+    pub fn unread(path: &Path) -> Followed {
+        let config = Arc::new(file::parse("", path).expect("an empty config has no mistake"));
+        Followed { path: path.to_owned(), config, mistake: None, text: None }
     }
 
-    pub fn refresh(&mut self) -> Result<(), Mistake> {
-        if read(&self.path)? != self.text {
-            *self = Followed::load(&self.path)?;
+    /// Reads the file again, and tells whether anything has changed.
+    pub fn refresh(&mut self) -> bool {
+        let text = read(&self.path);
+        let is_known = match &text {
+            Ok(text) => self.text.as_deref() == Some(text),
+            Err(mistake) => self.mistake.as_ref() == Some(mistake),
+        };
+        if is_known {
+            return false;
         }
-        Ok(())
+        self.text = text.as_deref().ok().map(Arc::from);
+        match text.and_then(|text| file::parse(&text, &self.path)) {
+            Ok(config) => {
+                self.config = Arc::new(config);
+                self.mistake = None;
+            }
+            Err(mistake) => self.mistake = Some(mistake),
+        }
+        true
+    }
+
+    /// The config, unless its file has a mistake now.
+    pub fn current(&self) -> Result<&Config, Mistake> {
+        self.mistake.clone().map_or(Ok(&self.config), Err)
     }
 }

@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use directories::{BaseDirs, ProjectDirs};
 
+use crate::ids::SessionId;
+
 #[derive(Clone, Debug)]
 pub struct Paths {
     pub config: PathBuf,
@@ -35,7 +37,15 @@ impl Paths {
         self.config.with_file_name("themes")
     }
 
-    pub fn wire_log(&self, session: u32) -> PathBuf {
+    pub fn journal(&self) -> PathBuf {
+        self.data.join("journal.db")
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.data.join("hub.sock")
+    }
+
+    pub fn wire_log(&self, session: SessionId) -> PathBuf {
         self.data.join(format!("wire/{session}.jsonl"))
     }
 

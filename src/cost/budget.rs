@@ -33,6 +33,14 @@ impl Budget {
         Budget { usd: self.usd.or(fallback.usd), tokens: self.tokens.or(fallback.tokens) }
     }
 
+    /// The lower of each limit that either has.
+    pub fn strictest(self, other: Budget) -> Budget {
+        Budget {
+            usd: self.usd.into_iter().chain(other.usd).min(),
+            tokens: self.tokens.into_iter().chain(other.tokens).min(),
+        }
+    }
+
     /// Each limit with what has been used of it.
     fn uses(self, spent: &Totals) -> impl Iterator<Item = (i128, i128)> {
         let usd = self.usd.map(|limit| (spent.usd.0.into(), limit.0.into()));

@@ -4,10 +4,12 @@ mod amount;
 mod budget;
 mod meter;
 mod prices;
+mod since;
 mod statement;
 
 pub use amount::{Money, Source, Tokens, Totals, short_count};
 pub use budget::{Budget, Standing};
 pub use meter::{Counted, Entry, Meter, Report, Reported};
 pub use prices::{Prices, Rates, Service};
+pub use since::since;
 pub use statement::{By, Group, Line, Posting, Query, Statement, Summary, day_start};

@@ -10,12 +10,13 @@ use jiff::{Span, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{Entry, Money, Source, Tokens, Totals};
+use crate::ids::SessionId;
 
 /// An entry with its place and time.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Posting {
     pub at: Timestamp,
-    pub session: u32,
+    pub session: SessionId,
     pub turn: u32,
     /// The transcript item that began the turn.
     pub item: u32,
@@ -26,7 +27,7 @@ pub struct Posting {
 /// A stored posting, borrowed from its row.
 pub struct Line<'a> {
     pub millisecond: i64,
-    pub session: u32,
+    pub session: SessionId,
     pub turn: u32,
     pub item: u32,
     pub agent: &'a str,
@@ -58,7 +59,7 @@ pub enum By {
 pub struct Query {
     pub by: Vec<By>,
     pub since: Option<Timestamp>,
-    pub session: Option<u32>,
+    pub session: Option<SessionId>,
     /// The asker's time zone by name, since the hub's may be another.
     pub zone: Option<String>,
     /// Where the buckets of each group's `curve` begin, in rising order.
@@ -70,7 +71,7 @@ pub struct Group {
     /// The day, model, agent, project or sub-agent; or the session's name.
     pub name: String,
     /// For a session, a turn or a sub-agent.
-    pub session: Option<u32>,
+    pub session: Option<SessionId>,
     /// The turn's number and its first item.
     pub turn: Option<(u32, u32)>,
     pub totals: Totals,
@@ -127,7 +128,7 @@ pub fn day_start(now: Timestamp, days_back: i64, zone: &TimeZone) -> Timestamp {
 }
 
 /// Groups by session and turn, then by name.
-type Groups = BTreeMap<(u32, u32), BTreeMap<String, Group>>;
+type Groups = BTreeMap<(Option<SessionId>, u32), BTreeMap<String, Group>>;
 
 pub struct Summary {
     zone: TimeZone,
@@ -135,7 +136,7 @@ pub struct Summary {
     total: Group,
     groups: Vec<(By, Groups)>,
     /// Each session's name and project.
-    spenders: HashMap<u32, (String, String)>,
+    spenders: HashMap<SessionId, (String, String)>,
     /// The day of the last line, which the next is likely to share.
     day: (Range<i64>, String),
 }
@@ -153,7 +154,7 @@ impl Summary {
         }
     }
 
-    pub fn add(&mut self, line: &Line, spender: impl FnOnce(u32) -> (String, String)) {
+    pub fn add(&mut self, line: &Line, spender: impl FnOnce(SessionId) -> (String, String)) {
         let bucket =
             self.buckets.partition_point(|&start| start <= line.millisecond).checked_sub(1);
         self.total.add(line, bucket);
@@ -161,17 +162,17 @@ impl Summary {
             self.spenders.entry(line.session).or_insert_with(|| spender(line.session));
         for (by, groups) in &mut self.groups {
             let (place, name): (_, &str) = match by {
-                By::Session => ((line.session, 0), name),
-                By::Turn => ((line.session, line.turn), name),
-                By::SubAgent => ((line.session, 0), line.sub_agent.unwrap_or("main")),
-                By::Model => ((0, 0), line.model.unwrap_or("unknown")),
-                By::Agent => ((0, 0), line.agent),
-                By::Project => ((0, 0), project),
+                By::Session => ((Some(line.session), 0), name),
+                By::Turn => ((Some(line.session), line.turn), name),
+                By::SubAgent => ((Some(line.session), 0), line.sub_agent.unwrap_or("main")),
+                By::Model => ((None, 0), line.model.unwrap_or("unknown")),
+                By::Agent => ((None, 0), line.agent),
+                By::Project => ((None, 0), project),
                 By::Day => {
                     if !self.day.0.contains(&line.millisecond) {
                         self.day = day_of(line.millisecond, &self.zone);
                     }
-                    ((0, 0), &self.day.1)
+                    ((None, 0), &self.day.1)
                 }
             };
             let named = groups.entry(place).or_default();
@@ -181,7 +182,7 @@ impl Summary {
             }
             let mut group = Group {
                 name: name.to_owned(),
-                session: (place.0 > 0).then_some(line.session),
+                session: place.0,
                 turn: (*by == By::Turn).then_some((line.turn, line.item)),
                 curve: vec![Money::ZERO; self.buckets.len()],
                 ..Group::default()

@@ -8,13 +8,13 @@ use std::fs;
 
 use anyhow::Result;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use tempfile::TempDir;
 
 pub use self::actor::act;
-use crate::config::{Config, Paths};
-use crate::hub::Link;
-use crate::hub::api::{Command, NewSession};
-use crate::{ancestry, ui};
+use crate::api::NewSession;
+use crate::client::Link;
+use crate::config::{CheckLooks, Config, Paths};
+use crate::platform;
 
 #[derive(Deserialize)]
 struct Scripts {
@@ -71,49 +71,60 @@ fn scripts() -> Result<Scripts> {
 }
 
 /// The user's own theme and keys, as config text, unless those have a mistake.
-fn own_looks(demo: &Paths) -> Option<String> {
+fn own_looks(demo: &Paths, check: CheckLooks) -> Option<String> {
     let own = Paths::find().ok()?;
-    ui::check_config(&Config::load(&own.config).ok()?, &own).ok()?;
+    check(&Config::load(&own.config).ok()?, &own).ok()?;
     let mut tables: toml::Table = fs::read_to_string(&own.config).ok()?.parse().ok()?;
     tables.retain(|name, _| ["ui", "keys"].contains(&name));
     std::os::unix::fs::symlink(own.themes(), demo.themes()).ok()?;
     Some(tables.to_string())
 }
 
-pub async fn open() -> Result<()> {
-    let home = tempfile::Builder::new().prefix("watchdeck-demo-").tempdir()?;
-    let (paths, project) = (Paths::under(home.path()), home.path().canonicalize()?.join("shop"));
-    let Scripts { files, agents } = scripts()?;
-    for (name, text) in files {
-        let file = project.join(name);
-        fs::create_dir_all(file.parent().unwrap_or(&project))?;
-        fs::write(file, text)?;
+/// The demo's home, and the sessions that a deck is to start in it.
+pub struct Demo {
+    _home: TempDir,
+    pub paths: Paths,
+    pub folder: String,
+    pub sessions: Vec<NewSession>,
+}
+
+impl Demo {
+    pub fn prepare(check: CheckLooks) -> Result<Demo> {
+        let home = tempfile::Builder::new().prefix("watchdeck-demo-").tempdir()?;
+        let (paths, project) =
+            (Paths::under(home.path()), home.path().canonicalize()?.join("shop"));
+        let Scripts { files, agents } = scripts()?;
+        for (name, text) in files {
+            let file = project.join(name);
+            fs::create_dir_all(file.parent().unwrap_or(&project))?;
+            fs::write(file, text)?;
+        }
+        let (program, folder) =
+            (platform::own_program().display().to_string(), project.display().to_string());
+        let table = |script: &Script| {
+            let command =
+                toml::Value::from(vec![program.as_str(), "demo-agent", &script.name, &folder]);
+            format!("[agents.{}]\ncommand = {command}\n", script.name)
+        };
+        fs::write(
+            &paths.config,
+            agents.iter().map(table).chain(own_looks(&paths, check)).collect::<String>(),
+        )?;
+        let session = |script: Script| NewSession {
+            agent: script.name,
+            name: Some(script.session),
+            prompt: Some(script.prompt),
+            cwd: Some(folder.clone()),
+            tied: true,
+            ..NewSession::default()
+        };
+        let sessions = agents.into_iter().map(session).collect();
+        Ok(Demo { _home: home, paths, folder, sessions })
     }
-    let (program, folder) =
-        (ancestry::own_program().display().to_string(), project.display().to_string());
-    let table = |script: &Script| {
-        let command =
-            toml::Value::from(vec![program.as_str(), "demo-agent", &script.name, &folder]);
-        format!("[agents.{}]\ncommand = {command}\n", script.name)
-    };
-    fs::write(
-        &paths.config,
-        agents.iter().map(table).chain(own_looks(&paths)).collect::<String>(),
-    )?;
-    let session = |script: Script| NewSession {
-        agent: script.name,
-        name: Some(script.session),
-        prompt: Some(script.prompt),
-        cwd: Some(folder.clone()),
-        tied: true,
-        ..NewSession::default()
-    };
-    let sessions = agents.into_iter().map(session).collect();
-    let outcome =
-        ui::open(ui::Start { paths: paths.clone(), sessions, folder: Some(folder), demo: true })
-            .await;
-    if let Ok(Some((hub, ..))) = Link::probe(&paths).await {
-        hub.call::<IgnoredAny>(Command::Shutdown {}).await.ok();
+
+    pub async fn clear_away(self) {
+        if let Ok(Some((hub, ..))) = Link::probe(&self.paths).await {
+            hub.shut_down().await.ok();
+        }
     }
-    outcome
 }

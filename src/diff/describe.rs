@@ -50,3 +50,8 @@ fn display_path(path: &str, folder: &Path) -> String {
         Err(_) => absolute.display().to_string(),
     }
 }
+
+/// Edits as the agent describes them, in the size that a transcript keeps.
+pub fn described_compactly(edits: &[Edit], folder: &Path) -> Vec<FileDiff> {
+    edits.iter().map(|edit| described(edit, folder).compact()).collect()
+}

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use between::{Version, between};
 pub use check::checked;
-pub use describe::described;
+pub use describe::{described, described_compactly};
 pub use lines::{Line, Sign};
 pub use unified::unified;
 

@@ -1,56 +1,58 @@
 //! The connected clients. The hub never waits for one: a client that falls behind is left out
 //! until it has caught up, and is then given the present state.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
+use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
-use super::api::{UPDATES, Update};
+use super::caller::{Caller, ClientId, Reply};
+use crate::api::{UPDATES, Update};
+use crate::platform::ProcessFamily;
 use crate::rpc::{Fault, Id, Json, Message};
-use crate::session::SessionId;
+use crate::session::{Decider, SessionId};
 
-pub type ClientId = u64;
-/// A reply, or why a command was refused.
-pub type Reply = Result<Json, String>;
-
-/// Lines that may wait for one client. Updates take only a few, so that replies find room.
-pub const OUTBOX: usize = 1024;
+/// This many lines may wait for one client. Updates take only a few, so that replies find room.
+pub const MAX_LINES: usize = 1024;
 const MAX_BEHIND: usize = 32;
 const REFUSED: i64 = 1;
 
-#[derive(Clone)]
-pub struct Caller {
-    pub client: ClientId,
-    pub id: Option<Id>,
+/// A client's socket, and what the system says of the process at its other end.
+pub struct Connection {
+    pub lines: mpsc::Sender<String>,
+    pub writing: JoinHandle<()>,
+    pub is_agent: bool,
+    pub family: ProcessFamily,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Feed {
     None,
     Live,
-    /// It is owed the present state.
+    /// The client is owed the present state.
     Behind,
 }
 
 struct Client {
-    outbox: mpsc::Sender<String>,
-    writing: JoinHandle<()>,
-    is_agent: bool,
+    connection: Connection,
+    /// The id that the reply to each unanswered call is to carry.
+    calls: HashMap<u64, Id>,
+    last_call: u64,
     feed: Feed,
     watching: HashSet<SessionId>,
 }
 
 impl Client {
     fn backlog(&self) -> usize {
-        self.outbox.max_capacity() - self.outbox.capacity()
+        self.connection.lines.max_capacity() - self.connection.lines.capacity()
     }
 
     fn feed(&mut self, updates: &[&Json]) {
         if self.backlog() >= MAX_BEHIND {
             self.feed = Feed::Behind;
         } else if !updates.is_empty() {
-            self.outbox.try_send(Message::notification(UPDATES, &updates).to_line()).ok();
+            self.connection.lines.try_send(Message::notification(UPDATES, &updates).to_line()).ok();
         }
     }
 }
@@ -59,17 +61,25 @@ impl Client {
 pub struct Clients(BTreeMap<ClientId, Client>);
 
 impl Clients {
-    pub fn add(
-        &mut self,
-        id: ClientId,
-        outbox: mpsc::Sender<String>,
-        writing: JoinHandle<()>,
-        is_agent: bool,
-    ) {
-        self.0.insert(
-            id,
-            Client { outbox, writing, is_agent, feed: Feed::None, watching: HashSet::new() },
-        );
+    pub fn add(&mut self, id: ClientId, connection: Connection) {
+        let (calls, watching) = Default::default();
+        self.0.insert(id, Client { connection, calls, last_call: 0, feed: Feed::None, watching });
+    }
+
+    /// Numbers a request. One with no id wants no reply.
+    pub fn begin_call(&mut self, id: ClientId, reply_id: Option<Id>) -> Caller {
+        let Some(client) = self.0.get_mut(&id) else { return Caller { client: id, call: 0 } };
+        client.last_call += 1;
+        client.calls.extend(reply_id.map(|reply_id| (client.last_call, reply_id)));
+        Caller { client: id, call: client.last_call }
+    }
+
+    /// Who decides when this client answers a request. No client can claim to be anyone else.
+    pub fn decider(&self, id: ClientId) -> (Decider, ProcessFamily) {
+        let client = self.0.get(&id);
+        let is_deck = client.is_some_and(|client| client.feed != Feed::None);
+        let family = client.map(|client| client.connection.family).unwrap_or_default();
+        (if is_deck { Decider::Deck } else { Decider::CommandLine }, family)
     }
 
     pub fn remove(&mut self, id: ClientId) {
@@ -81,7 +91,7 @@ impl Clients {
     }
 
     pub fn is_agent(&self, id: ClientId) -> bool {
-        self.0.get(&id).is_none_or(|client| client.is_agent)
+        self.0.get(&id).is_none_or(|client| client.connection.is_agent)
     }
 
     pub fn attach(&mut self, id: ClientId) {
@@ -102,12 +112,16 @@ impl Clients {
         self.0.values().any(|client| client.feed == Feed::Behind)
     }
 
-    pub fn reply(&mut self, caller: Caller, reply: Reply) {
-        let Some((client, id)) = self.0.get(&caller.client).zip(caller.id) else { return };
-        let outcome = reply.map_err(|cause| Fault::new(REFUSED, cause));
-        if client.outbox.try_send(Message::Response { id, outcome }.to_line()).is_err() {
-            // It asks and does not read. Closing our end tells it so.
-            client.writing.abort();
+    pub fn reply(&mut self, Reply { caller, outcome }: Reply) {
+        let Some(client) = self.0.get_mut(&caller.client) else { return };
+        let Some(id) = client.calls.remove(&caller.call) else { return };
+        let outcome = outcome.map_err(|refusal| Fault {
+            data: Some(json!(refusal)),
+            ..Fault::new(REFUSED, refusal.to_string())
+        });
+        if client.connection.lines.try_send(Message::Response { id, outcome }.to_line()).is_err() {
+            // The client asks and does not read. Closing our end tells it so.
+            client.connection.writing.abort();
         }
     }
 
@@ -145,7 +159,9 @@ impl Clients {
 
     /// Resolves when what is queued has been written.
     pub async fn close(self) {
-        for writing in self.0.into_values().map(|client| client.writing).collect::<Vec<_>>() {
+        for writing in
+            self.0.into_values().map(|client| client.connection.writing).collect::<Vec<_>>()
+        {
             writing.await.ok();
         }
     }

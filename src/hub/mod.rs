@@ -1,101 +1,82 @@
-//! The hub owns every session. It takes commands and agents' events, stores what they change,
-//! and only then tells clients and agents. It never knows the screen.
+//! The hub owns every session. It routes commands and agents' events to them, commits what they
+//! change, and only then performs their effects. It never knows the screen.
 
-pub mod api;
-mod approvals;
-mod budgets;
-mod checkpoints;
-mod chores;
+mod caller;
 mod clients;
-mod commands;
-mod failover;
-mod flush;
-mod lifecycle;
-mod link;
-mod notify;
-mod queries;
-mod recovery;
-mod relay;
+mod configs;
+mod creation;
+mod day;
+mod outbox;
+mod pace;
+mod routing;
 mod server;
 mod session;
-mod shell;
-mod socket;
-mod worktrees;
+mod sessions;
+mod stored;
+mod waits;
+mod workers;
 
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use tokio::sync::mpsc;
-use tokio::task::JoinHandle;
 use tokio::time::{sleep_until, timeout};
 
-pub use lifecycle::launch;
-pub use link::{Link, Updates};
-pub use server::serve;
+pub use self::server::serve;
 
-use self::api::Command;
-use self::clients::{Caller, ClientId, Clients, Reply};
-use self::flush::{Batch, Pace};
-use self::relay::Heard;
-use self::session::Session;
+use self::caller::{ClientId, Reply, ReplyTo};
+use self::clients::{Clients, Connection};
+use self::configs::Configs;
+use self::creation::Located;
+use self::day::Day;
+use self::outbox::{Outbox, Released};
+use self::pace::Pace;
+use self::session::{Action, Input, Session};
+use self::sessions::Sessions;
+use self::waits::{AfterInspection, Waits};
+use self::workers::{Heard, Workers};
+use crate::api::{Access, Command, Refusal, Update};
 use crate::config::Paths;
-use crate::journal::{self, Journal};
-use crate::session::{ApprovalId, SessionId};
+use crate::journal::{self, Journal, Write};
+use crate::rpc::Id;
+use crate::session::{ApprovalId, Event, Header, SessionId};
 
-/// How long an unused hub stays, so that a script's next command finds it.
+/// An unused hub stays this long, so that a script's next command finds it.
 const LINGER: Duration = Duration::from_secs(2);
+/// The last replies get this long to reach their clients.
 const FAREWELL: Duration = Duration::from_secs(1);
+const LAST_SESSION: &str = "last_session";
+const LAST_APPROVAL: &str = "last_approval";
 
-enum Input {
-    Connected {
-        client: ClientId,
-        outbox: mpsc::Sender<String>,
-        writing: JoinHandle<()>,
-        is_agent: bool,
-    },
+/// What the hub's loop takes before anything that an agent says.
+enum Message {
+    Connected(ClientId, Connection),
     Disconnected(ClientId),
-    Command(Caller, Result<Box<Command>, String>),
-    /// Work that ran beside the hub has its reply.
-    Finished(Caller, Reply),
-    Done(SessionId, chores::Then),
+    /// A request, with the id that its reply is to carry if it wants one.
+    Request(ClientId, Option<Id>, Result<Box<Command>, Refusal>),
+    /// A worker has the reply to a request that changed nothing.
+    Replied(Reply),
+    Located(ReplyTo<Header>, Box<Located>),
+    RulesEdited(ReplyTo<()>),
+    /// A worker has the answer to a session's question.
+    Answered(SessionId, Input),
     Terminated,
-}
-
-/// What a command's reply waits for.
-#[derive(Clone, Copy)]
-enum Until {
-    NotBusy(SessionId),
-    Started(SessionId),
-    /// This many turns have begun, and the last of them has ended.
-    TurnOver(SessionId, u32),
-    Stopped(SessionId),
-    /// Its worktree exists, or will not.
-    Housed(SessionId),
-    Checked(SessionId),
-    /// The agent has taken or refused every setting.
-    Settled(SessionId),
-    EventAfter(i64),
-    HubGone,
 }
 
 struct Hub {
     journal: Journal,
     paths: Paths,
-    /// Those on the deck or with a process, and for a moment any that a command names.
-    sessions: BTreeMap<SessionId, Session>,
+    configs: Configs,
+    sessions: Sessions,
     clients: Clients,
-    waiters: Vec<(Caller, Until)>,
-    batch: Batch,
+    workers: Workers,
+    outbox: Outbox,
+    waits: Waits,
     pace: Pace,
-    day: budgets::Day,
+    day: Day,
     last_session: SessionId,
     last_approval: ApprovalId,
-    inputs: mpsc::Sender<Input>,
-    heard: mpsc::Sender<Heard>,
-    hearing: Option<mpsc::Receiver<Heard>>,
-    /// Why the journal cannot be written.
-    trouble: Option<String>,
-    stopping: bool,
+    is_stopping: bool,
     unused_since: Option<Instant>,
 }
 
@@ -103,101 +84,272 @@ impl Hub {
     fn open(
         journal: Journal,
         paths: Paths,
-        inputs: mpsc::Sender<Input>,
+        configs: Configs,
+        workers: Workers,
     ) -> Result<Hub, journal::Error> {
-        let (heard, hearing) = mpsc::channel(32);
+        let now = Instant::now();
         let mut hub = Hub {
-            day: budgets::Day::load(&journal, &paths)?,
-            last_session: journal.fact(flush::LAST_SESSION)?.unwrap_or_default(),
-            last_approval: journal.fact(flush::LAST_APPROVAL)?.unwrap_or_default(),
+            day: Day::load(&journal, Timestamp::now())?,
+            last_session: journal.fact(LAST_SESSION)?.unwrap_or_default(),
+            last_approval: journal.fact(LAST_APPROVAL)?.unwrap_or_default(),
             journal,
             paths,
-            sessions: BTreeMap::new(),
+            configs,
+            sessions: Sessions::default(),
             clients: Clients::default(),
-            waiters: Vec::new(),
-            batch: Batch::default(),
-            pace: Pace::new(Instant::now()),
-            inputs,
-            heard,
-            hearing: Some(hearing),
-            trouble: None,
-            stopping: false,
-            unused_since: Some(Instant::now()),
+            workers,
+            outbox: Outbox::default(),
+            waits: Waits::default(),
+            pace: Pace::new(now),
+            is_stopping: false,
+            unused_since: Some(now),
         };
-        hub.recover()?;
+        let config = hub.configs.read(&hub.paths.config);
+        for session in stored::recover(&hub.journal, &config, &mut hub.outbox.effects)? {
+            hub.sessions.insert(session, now);
+        }
+        hub.follow_configs();
+        hub.flush();
         Ok(hub)
     }
 
     /// Returns the delivery of the last replies, to be awaited once the journal's lock is free.
-    async fn run(mut self, mut inputs: mpsc::Receiver<Input>) -> impl Future<Output = ()> {
-        let mut hearing = self.hearing.take().expect("a hub runs once");
+    async fn run(
+        mut self,
+        mut messages: mpsc::Receiver<Message>,
+        mut heard: mpsc::Receiver<Heard>,
+    ) -> impl Future<Output = ()> {
         while !self.is_done() {
-            let wake = self.next_wake();
-            let listens = !self.pace.is_resting() && (self.batch.has_room() || self.stopping);
+            let now = Instant::now();
+            let listens =
+                !self.pace.is_resting(now) && (self.outbox.has_room() || self.is_stopping);
             tokio::select! {
                 biased;
-                Some(input) = inputs.recv() => self.take(input),
-                Some(heard) = hearing.recv(), if listens => {
-                    self.hear(heard);
-                    if hearing.is_empty() {
+                Some(message) = messages.recv() => {
+                    self.follow_configs();
+                    self.take(message);
+                    self.pace.flush_now();
+                }
+                Some(batch) = heard.recv(), if listens => {
+                    self.follow_configs();
+                    self.hear(batch);
+                    if heard.is_empty() {
                         self.pace.rest(Instant::now());
                     }
                 }
-                () = sleep_until(wake.unwrap_or_else(Instant::now).into()), if wake.is_some() => {}
+                () = sleep_until(self.next_wake(now).into()) => self.advance_day(),
             }
             self.keep_time(Instant::now());
         }
-        self.flush(Instant::now());
-        let Hub { mut clients, waiters, .. } = self;
+        self.sessions.hurry(|_| true);
+        self.flush();
+        let Hub { mut clients, waits, .. } = self;
         async move {
-            for (caller, _) in
-                waiters.into_iter().filter(|(_, until)| matches!(until, Until::HubGone))
-            {
-                clients.reply(caller, Ok(crate::rpc::Json::of(&())));
-            }
+            waits.answer_shutdown().for_each(|reply| clients.reply(reply));
             timeout(FAREWELL, clients.close()).await.ok();
         }
     }
 
-    fn take(&mut self, input: Input) {
-        match input {
-            Input::Connected { client, outbox, writing, is_agent } => {
-                self.clients.add(client, outbox, writing, is_agent)
-            }
-            Input::Disconnected(client) => {
+    fn take(&mut self, message: Message) {
+        match message {
+            Message::Connected(client, connection) => self.clients.add(client, connection),
+            Message::Disconnected(client) => {
                 self.clients.remove(client);
-                self.waiters.retain(|(caller, _)| caller.client != client);
-                for session in
-                    self.sessions.values_mut().filter(|session| session.tied_to == Some(client))
-                {
-                    session.stop(true, &mut self.batch);
+                self.outbox.forget_client(client);
+                self.waits.forget_client(client);
+                for id in self.sessions.ids(|session| session.serves(client)) {
+                    self.tell(id, Input::ClientGone(client));
                 }
             }
-            Input::Command(caller, command) => self.command(caller, command),
-            Input::Finished(caller, reply) => self.clients.reply(caller, reply),
-            Input::Done(session, then) => self.chore_done(session, then),
-            Input::Terminated => self.stop_all(),
+            Message::Request(client, id, command) => {
+                let caller = self.clients.begin_call(client, id);
+                if let Err(refusal) = command.and_then(|command| self.route(caller, *command)) {
+                    self.clients.reply(caller.refuse(refusal));
+                }
+            }
+            Message::Replied(reply) => self.clients.reply(reply),
+            Message::Located(reply, located) => {
+                if let Err(refusal) = self.create(reply, *located) {
+                    self.clients.reply(reply.caller.refuse(refusal));
+                }
+            }
+            Message::RulesEdited(reply) => {
+                self.outbox.expect(reply.caller, Access::Change);
+                self.inspect_all(|| Input::Rejudge, AfterInspection::Acknowledge(reply));
+            }
+            Message::Answered(id, input) => self.report(id, input),
+            Message::Terminated => self.stop_all(),
         }
-        self.flush(Instant::now());
+    }
+
+    fn hear(&mut self, Heard { session, inputs }: Heard) {
+        for input in inputs {
+            self.report(session, input);
+        }
+        if !self.sessions.has_changes() {
+            self.pace.flush_text(self.clients.is_watched(session));
+        }
+    }
+
+    /// Gives a session a worker's input, with what only the hub knows added to it.
+    fn report(&mut self, id: SessionId, mut input: Input) {
+        match &mut input {
+            Input::Agent(Event::Asked(request)) => {
+                self.last_approval = self.last_approval.next();
+                let fact = Write::Fact { name: LAST_APPROVAL, value: self.last_approval.0.into() };
+                self.outbox.effects.writes.push(fact);
+                input = Input::Asked(self.last_approval, std::mem::take(request));
+            }
+            Input::Inspected(Ok(findings)) => {
+                for finding in findings.iter_mut().filter(|finding| !finding.files.is_empty()) {
+                    finding.clashes = self.sessions.clashes(id, &finding.files);
+                }
+            }
+            Input::FolderJobEnded(_) => self.workers.folder_job_ended(),
+            _ => {}
+        }
+        self.tell(id, input);
+    }
+
+    /// Gives a session an input that is no command, and so cannot be refused.
+    fn tell(&mut self, id: SessionId, input: Input) {
+        self.sessions.handle(id, input, &mut self.outbox.effects).ok();
+    }
+
+    /// Hands out the configs that workers have found changed.
+    fn follow_configs(&mut self) {
+        for config in self.configs.take_changed() {
+            if config.path == self.paths.config {
+                self.day.configure(config.config.daily_budget);
+                self.pace.flush_now();
+            }
+            for id in self.sessions.ids(|session| session.config_path() == config.path) {
+                self.tell(id, Input::ConfigChanged(config.clone()));
+            }
+        }
     }
 
     fn stop_all(&mut self) {
-        self.stopping = true;
-        for session in self.sessions.values_mut() {
-            session.stop(session.tied_to.is_some(), &mut self.batch);
+        self.is_stopping = true;
+        for id in self.sessions.ids(Session::is_in_use) {
+            self.tell(id, Input::HubStopping);
         }
     }
 
-    fn live_sessions(&self) -> usize {
-        self.sessions.values().filter(|session| session.is_live()).count()
+    fn advance_day(&mut self) {
+        for session in self.sessions.changed() {
+            self.day.note_unsettled(session.id(), session.unsettled_spend());
+        }
+        if self.day.advance(Timestamp::now(), &mut self.outbox.effects) {
+            self.sessions.wake_those_moved_by(self.day.spend());
+            self.pace.flush_now();
+        }
+    }
+
+    fn keep_time(&mut self, now: Instant) {
+        self.sessions.wake_those_due(now);
+        if self.sessions.has_changes() || self.pace.is_flush_due(now) {
+            self.flush();
+        }
+        if self.pace.take_index_turn(now) {
+            match self.journal.index_some() {
+                Ok(true) => self.pace.index_more(Instant::now()),
+                Ok(false) => {}
+                Err(error) => tracing::warn!("cannot index: {error}"),
+            }
+        }
+    }
+
+    /// The one path from a change to clients and agents.
+    fn flush(&mut self) {
+        let now = Instant::now();
+        self.advance_day();
+        let (streams, next_text) =
+            self.sessions.take_due_text(now, |id| self.clients.is_watched(id));
+        self.pace.flushed(now, streams, next_text);
+        self.sessions.save_changed(self.day.spend(), now, &mut self.outbox.effects);
+        self.waits.answer_inspected(&mut self.sessions, &mut self.outbox.effects);
+        let released = self.commit(now);
+        self.perform(released, now);
+        let is_used = self.clients.len() > 0
+            || self.outbox.trouble().is_some()
+            || self.sessions.iter().any(Session::is_in_use);
+        self.unused_since = (!is_used).then(|| self.unused_since.unwrap_or(now));
+    }
+
+    fn commit(&mut self, now: Instant) -> Released {
+        let before = self.outbox.trouble().cloned();
+        let writes = &self.outbox.effects.writes;
+        let trouble = if writes.is_empty() {
+            None
+        } else if self.pace.may_commit(now) {
+            let outcome = self.journal.commit(writes);
+            self.pace.committed(now, outcome.is_ok());
+            outcome.err().map(|error| error.to_string())
+        } else {
+            before.clone()
+        };
+        if trouble != before {
+            tracing::warn!("journal trouble: {trouble:?}");
+            self.clients.publish(&[Update::Trouble(trouble.clone())]);
+        }
+        match trouble {
+            None => self.outbox.committed(),
+            Some(trouble) => self.outbox.failed(trouble),
+        }
+    }
+
+    fn perform(&mut self, released: Released, now: Instant) {
+        for (id, mut action) in released.actions {
+            if let Action::Folder(job) = &mut action {
+                job.guest = self.sessions.guest_of(id);
+            }
+            self.workers.perform(id, action);
+        }
+        if self.outbox.trouble().is_none() {
+            self.clients.publish(&released.updates);
+            self.clients.catch_up(|| present_state(&self.sessions, &self.day));
+            if self.clients.any_behind() {
+                self.pace.await_slow_client(now);
+            }
+            for session in self.sessions.evict() {
+                self.workers.forget(session.id(), session.is_removed());
+            }
+        }
+        let followers = released.has_events.then(|| self.waits.answer_followers(&self.journal));
+        for reply in released.replies.into_iter().chain(followers.into_iter().flatten()) {
+            self.clients.reply(reply);
+        }
     }
 
     fn is_done(&self) -> bool {
-        let lingered = self.unused_since.is_some_and(|since| since.elapsed() >= LINGER);
-        lingered || self.stopping && !self.sessions.values().any(Session::is_in_use)
+        if !self.is_stopping {
+            return self.unused_since.is_some_and(|since| since.elapsed() >= LINGER);
+        }
+        match self.outbox.trouble() {
+            None => !self.sessions.iter().any(Session::is_in_use),
+            // Work that waits for a commit may never start, so only what is running is waited for.
+            Some(_) => {
+                !self.sessions.iter().any(Session::has_process) && !self.workers.has_folder_jobs()
+            }
+        }
     }
 
-    fn next_wake(&self) -> Option<Instant> {
-        self.pace.next().into_iter().chain(self.unused_since.map(|since| since + LINGER)).min()
+    fn next_wake(&self, now: Instant) -> Instant {
+        let timers = [
+            self.pace.next(),
+            self.sessions.next_deadline(),
+            self.sessions.has_changes().then_some(now),
+            self.unused_since.map(|since| since + LINGER),
+        ];
+        timers.into_iter().flatten().fold(now + self.day.time_left(Timestamp::now()), Instant::min)
     }
+}
+
+/// All that a client needs to show the deck, but for the sessions' text.
+fn present_state(sessions: &Sessions, day: &Day) -> Vec<Update> {
+    let mut present = vec![Update::Reset(sessions.ids(Session::is_open))];
+    present.extend(sessions.iter().filter(|session| session.is_open()).flat_map(Session::present));
+    present.extend([day.update(), Update::Trouble(None)]);
+    present
 }

@@ -11,15 +11,16 @@ use std::fs::OpenOptions;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
+use rusqlite::types::{Assign, FromSql, FromSqlResult, ToSql, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 use serde::de::DeserializeOwned;
 
-pub use read::Decided;
-pub use search::Hit;
-pub use write::{Shown, Write};
+pub use write::{List, Write};
+
+use crate::ids::{ApprovalId, SessionId};
 
 /// Step N takes a journal from format N to N + 1. A released step never changes.
-const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("format1.sql"), include_str!("format2.sql")];
 /// "wdck", which tells our file from another program's.
 const APPLICATION_ID: i64 = 0x7764_636b;
 
@@ -27,12 +28,23 @@ const APPLICATION_ID: i64 = 0x7764_636b;
 #[error("{0}")]
 pub struct Error(String);
 
-/// The hub refuses a command with the error's words.
-impl From<Error> for String {
-    fn from(error: Error) -> String {
-        error.0
-    }
+macro_rules! store_as_number {
+    ($($id:ident),*) => {$(
+        impl ToSql for $id {
+            fn to_sql(&self, assign: Assign<'_>) -> rusqlite::Result<()> {
+                self.0.to_sql(assign)
+            }
+        }
+
+        impl FromSql for $id {
+            fn column_result(value: ValueRef<'_>) -> FromSqlResult<$id> {
+                u32::column_result(value).map($id)
+            }
+        }
+    )*};
 }
+
+store_as_number!(SessionId, ApprovalId);
 
 pub struct Journal {
     db: Connection,
@@ -59,10 +71,6 @@ impl Journal {
     pub fn reader(path: &Path) -> Result<Journal, Error> {
         let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY);
         Ok(Journal { db: db.map_err(|error| explain(path, &error))?, path: path.to_owned() })
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.path
     }
 
     fn format(&self, newest: usize) -> Result<usize, Error> {

@@ -1,26 +1,17 @@
 //! Reading: sessions, pages of a transcript, events and decisions.
 
-use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Error, Journal, Shown, decode};
+use super::{Error, Journal, List, decode};
 use crate::session::segment::Segment;
-use crate::session::{ApprovalId, Change, Decision, Part, Position, SessionId};
+use crate::session::{ApprovalId, Change, Decided, Decision, Part, Position, SessionId};
 
 /// A page ends at whichever of these it reaches first.
 const PAGE_PARTS: usize = 96;
 const PAGE_BYTES: usize = 48 << 10;
 const PAGE_EVENTS: u32 = 500;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Decided {
-    pub shown: Shown,
-    pub at: Timestamp,
-    pub decision: Decision,
-}
 
 pub(super) fn rows<T>(
     db: &Connection,
@@ -50,7 +41,7 @@ fn page(
         "SELECT item, part, meta, text FROM parts WHERE session = ? AND (item, part) {range}"
     );
     let mut query = db.prepare_cached(&sql)?;
-    let mut found = query.query([session, from.item, from.part])?;
+    let mut found = query.query((session, from.item, from.part))?;
     let (mut page, mut bytes) = (Vec::new(), 0);
     while page.len() < PAGE_PARTS
         && bytes < PAGE_BYTES
@@ -81,6 +72,17 @@ impl Journal {
     pub fn session<T: DeserializeOwned>(&self, id: SessionId) -> Result<Option<T>, Error> {
         let sql = "SELECT record FROM sessions WHERE id = ?";
         self.run(|db| db.query_row(sql, [id], |row| decode(row, 0)).optional())
+    }
+
+    /// The entries of one of a session's lists, each with its number, in order.
+    pub fn list<T: DeserializeOwned>(
+        &self,
+        session: SessionId,
+        list: List,
+    ) -> Result<Vec<(u32, T)>, Error> {
+        let sql = "SELECT number, value FROM lists WHERE session = ? AND list = ? ORDER BY number";
+        let entry = |row: &Row| Ok((row.get(0)?, decode(row, 1)?));
+        self.run(|db| rows(db, sql, (session, list.name()), entry))
     }
 
     /// The newest session of this name.
@@ -116,7 +118,7 @@ impl Journal {
         let sql =
             "SELECT item, part, meta, text FROM parts WHERE session = ? AND item >= ? AND part = 0
                    AND meta ->> '$.body.tool.status' IN ('running', 'asking')";
-        self.run(|db| rows(db, sql, [session, from_item], change))
+        self.run(|db| rows(db, sql, (session, from_item), change))
     }
 
     /// Each event has its `seq`.
@@ -134,6 +136,11 @@ impl Journal {
     pub fn open_approvals(&self) -> Result<Vec<(ApprovalId, SessionId)>, Error> {
         let sql = "SELECT id, session FROM approvals WHERE decision IS NULL";
         self.run(|db| rows(db, sql, [], |row| Ok((row.get(0)?, row.get(1)?))))
+    }
+
+    pub fn decision(&self, id: ApprovalId) -> Result<Option<Decision>, Error> {
+        let sql = "SELECT decision FROM approvals WHERE id = ? AND decision IS NOT NULL";
+        self.run(|db| db.query_row(sql, [id], |row| decode(row, 0)).optional())
     }
 
     /// One page of decisions, from this approval on.

@@ -1,26 +1,17 @@
 //! Search. Words are indexed in the hub's quiet moments, never while text streams.
 
 use rusqlite::{Row, params};
-use serde::{Deserialize, Serialize};
 
 use super::read::rows;
 use super::write::execute;
 use super::{Error, Journal};
-use crate::session::{Position, SessionId};
+use crate::session::{Hit, Position, SessionId};
 
 /// How many parts one step indexes, which keeps it to a few milliseconds.
 const INDEX_STEP: u32 = 16;
 const MAX_HITS: usize = 200;
 const EXCERPT_BEFORE: usize = 30;
 const EXCERPT_LENGTH: usize = 120;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Hit {
-    pub session: SessionId,
-    pub name: String,
-    pub at: Position,
-    pub excerpt: String,
-}
 
 const HITS: &str = "SELECT session, name, item, part, parts.text FROM parts JOIN sessions ON sessions.id = session";
 
@@ -71,7 +62,7 @@ impl Journal {
             "> (?, ?) ORDER BY item, part"
         };
         let sql = format!("{HITS} WHERE session = ? AND (item, part) {range}");
-        Ok(self.scan(&sql, [session, from.item, from.part], &[text.to_lowercase()], 1)?.pop())
+        Ok(self.scan(&sql, (session, from.item, from.part), &[text.to_lowercase()], 1)?.pop())
     }
 
     fn scan(

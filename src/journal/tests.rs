@@ -4,7 +4,9 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::*;
-use crate::session::{Body, Change, Item, Part, Position, Prose, SessionId, segment::Segment};
+use crate::session::{
+    Body, Change, Item, LoggedEvent, Occurrence, Part, Position, Prose, SessionId, segment::Segment,
+};
 
 fn fresh() -> (TempDir, Journal) {
     let folder = TempDir::new().unwrap();
@@ -18,17 +20,20 @@ fn closed(journal: Journal) -> PathBuf {
     journal.path
 }
 
-fn session(id: SessionId) -> Write {
+fn session(id: u32) -> Write {
+    let id = SessionId(id);
     Write::Session { id, name: format!("s{id}"), open: true, record: id.to_string() }
 }
 
-fn head(session: SessionId, item: u32, segments: u32, cut: u32) -> Write {
+fn head(session: u32, item: u32, segments: u32, cut: u32) -> Write {
+    let session = SessionId(session);
     let (body, at) = (Body::Prose(Prose::Message), jiff::Timestamp::UNIX_EPOCH);
     let part = Part::Head(Box::new(Item { body, at, by: None, segments, cut }));
     Write::Part { session, change: Change { at: Position::head(item), part } }
 }
 
-fn text(session: SessionId, item: u32, part: u32, text: &str) -> Write {
+fn text(session: u32, item: u32, part: u32, text: &str) -> Write {
+    let session = SessionId(session);
     let segment = Segment { text: text.into(), carry: Default::default() };
     Write::Part {
         session,
@@ -88,10 +93,10 @@ fn a_commit_that_finds_no_room_stores_nothing_and_can_be_tried_again() {
     let writes = [session(3), text(3, 0, 1, &"x".repeat(1 << 20))];
     journal.db.pragma_update(None, "max_page_count", 100).unwrap();
     assert!(journal.commit(&writes).unwrap_err().to_string().contains("disk is full"));
-    assert_eq!(journal.session::<u32>(3).unwrap(), None);
+    assert_eq!(journal.session::<u32>(SessionId(3)).unwrap(), None);
     journal.db.pragma_update(None, "max_page_count", 10_000).unwrap();
     journal.commit(&writes).unwrap();
-    assert_eq!(journal.session(3).unwrap(), Some(3));
+    assert_eq!(journal.session(SessionId(3)).unwrap(), Some(3));
 }
 
 #[test]
@@ -101,13 +106,13 @@ fn pages_are_bounded_and_together_give_every_part() {
     writes.extend((1..=500).map(|part| text(1, 0, part, "words")));
     journal.commit(&writes).unwrap();
     let (mut parts, mut from) = (Vec::new(), Position::default());
-    while let page @ [.., last] = &journal.parts_from(1, from).unwrap()[..] {
+    while let page @ [.., last] = &journal.parts_from(SessionId(1), from).unwrap()[..] {
         assert!(page.len() < 100);
         parts.extend(page.iter().map(|change| change.at.part));
         from = last.at.successor();
     }
     assert_eq!(parts, Vec::from_iter(0..=500));
-    let tail = journal.parts_around(1, Position::END).unwrap();
+    let tail = journal.parts_around(SessionId(1), Position::END).unwrap();
     assert_eq!((tail[0].at.part, tail[tail.len() - 1].at.part), (0, 500));
     assert!(tail.len() < 100);
 }
@@ -118,7 +123,7 @@ fn a_head_drops_the_segments_that_its_item_no_longer_has() {
     let mut writes = Vec::from_iter((1..=50).map(|part| text(1, 0, part, "words")));
     writes.push(head(1, 0, 45, 10));
     journal.commit(&writes).unwrap();
-    let page = journal.parts_from(1, Position::default()).unwrap();
+    let page = journal.parts_from(SessionId(1), Position::default()).unwrap();
     let parts = Vec::from_iter(page.iter().map(|change| change.at.part));
     assert_eq!(parts, Vec::from_iter((0..=Item::KEPT).chain(Item::KEPT + 11..=45)));
 }
@@ -156,12 +161,17 @@ fn search_follows_a_segment_that_changes() {
 #[test]
 fn a_removed_session_is_gone_from_the_file_and_its_numbers_are_not_reused() {
     let (_folder, journal) = fresh();
-    let event = |session| Write::Event { session, event: json!({}) };
+    let event = |session| {
+        let (at, occurrence) = (jiff::Timestamp::UNIX_EPOCH, Occurrence::Undo { turn: 1 });
+        let event = LoggedEvent { at, session: format!("{session}"), occurrence };
+        Write::Event { session: SessionId(session), event }
+    };
     let long = "zanzibar ".repeat(2000);
     journal.commit(&[text(1, 0, 1, "kept"), text(2, 0, 1, &long), event(1), event(2)]).unwrap();
     index(&journal);
-    journal.commit(&[Write::Remove(2), event(1)]).unwrap();
-    assert_eq!(journal.events_after(0).unwrap(), [json!({"seq": 1}), json!({"seq": 3})]);
+    journal.commit(&[Write::Remove(SessionId(2)), event(1)]).unwrap();
+    let kept = |seq| json!({"seq": seq, "at": "1970-01-01T00:00:00Z", "session": "1", "type": "undo", "turn": 1});
+    assert_eq!(journal.events_after(0).unwrap(), [kept(1), kept(3)]);
     assert_eq!([found(&journal, "kept").len(), found(&journal, "zanzibar").len()], [1, 0]);
     let bytes = fs::read(closed(journal)).unwrap();
     assert!(!String::from_utf8_lossy(&bytes).contains("zanzibar"));

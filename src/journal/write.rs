@@ -2,61 +2,33 @@
 
 use jiff::Timestamp;
 use rusqlite::{Connection, params};
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Error, Journal, encode, ledger};
 use crate::cost::Posting;
-use crate::diff;
-use crate::session::{Approval, ApprovalId, Ask, Change, Decision, Item, Part, SessionId};
+use crate::session::{ApprovalId, Change, Decision, Item, LoggedEvent, Part, SessionId, Shown};
 
-/// A request as it was put to the user. This is the approval object of the command line.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Shown {
-    pub id: String,
-    pub session: String,
-    pub kind: String,
-    pub title: String,
-    pub command: Option<String>,
-    pub diff: Option<String>,
-    /// The weakest check of its diffs: `disk`, `stale`, `mismatch` or `unchecked`.
-    pub check: Option<diff::Check>,
-    pub detail: Option<String>,
-    pub reason: Option<String>,
-    pub warnings: Vec<String>,
-    pub options: Vec<String>,
-    pub asked_at: Timestamp,
+/// The lists of a session that grow. Each entry is a row, so that a change writes only itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum List {
+    QueuedPrompts,
+    CheckpointedTurns,
+    UnrecordedTurns,
+    ContextHistory,
 }
 
-impl From<&Approval> for Shown {
-    fn from(approval: &Approval) -> Shown {
-        let (command, detail) = match &approval.ask {
-            Ask::Command { command, cwd } => {
-                (Some(command.clone()), cwd.as_ref().map(|cwd| format!("in {cwd}")))
-            }
-            Ask::Edit { .. } => (None, None),
-            Ask::Mcp { detail, .. } | Ask::Other { detail } => (None, Some(detail.clone())),
-            Ask::Question(form) => (None, Some(form.summary())),
-        };
-        let checks = approval.diffs.iter().map(|file| file.check);
-        Shown {
-            id: approval.id.to_string(),
-            session: approval.session.to_string(),
-            kind: approval.ask.kind().into(),
-            title: approval.title.clone(),
-            command,
-            diff: (!approval.diffs.is_empty()).then(|| diff::unified(&approval.diffs)),
-            check: checks
-                .max_by_key(|check| (*check == diff::Check::Stale, *check != diff::Check::Disk)),
-            detail,
-            reason: approval.reason.clone(),
-            warnings: approval.warnings.clone(),
-            options: approval.choices.iter().map(|choice| choice.label.clone()).collect(),
-            asked_at: approval.asked_at,
+impl List {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            List::QueuedPrompts => "queue",
+            List::CheckpointedTurns => "turns",
+            List::UnrecordedTurns => "unrecorded",
+            List::ContextHistory => "context",
         }
     }
 }
 
+#[derive(Debug)]
 pub enum Write {
     Fact {
         name: &'static str,
@@ -67,6 +39,13 @@ pub enum Write {
         name: String,
         open: bool,
         record: String,
+    },
+    /// An entry of a list as JSON, or with `None` its removal.
+    Entry {
+        session: SessionId,
+        list: List,
+        number: u32,
+        value: Option<String>,
     },
     Spender {
         session: SessionId,
@@ -79,7 +58,7 @@ pub enum Write {
     },
     Event {
         session: SessionId,
-        event: Value,
+        event: LoggedEvent,
     },
     Asked {
         id: ApprovalId,
@@ -125,6 +104,16 @@ fn apply(db: &Connection, write: &Write) -> rusqlite::Result<()> {
             "REPLACE INTO sessions VALUES (?, ?, ?, ?)",
             params![id, name, open, record],
         ),
+        Write::Entry { session, list, number, value: Some(value) } => execute(
+            db,
+            "REPLACE INTO lists VALUES (?, ?, ?, ?)",
+            params![session, list.name(), number, value],
+        ),
+        Write::Entry { session, list, number, value: None } => execute(
+            db,
+            "DELETE FROM lists WHERE session = ? AND list = ? AND number = ?",
+            params![session, list.name(), number],
+        ),
         Write::Spender { session, name, project } => {
             execute(db, "REPLACE INTO spenders VALUES (?, ?, ?)", params![session, name, project])
         }
@@ -148,6 +137,7 @@ fn apply(db: &Connection, write: &Write) -> rusqlite::Result<()> {
             "DELETE FROM parts WHERE session = ?",
             "DELETE FROM events WHERE session = ?",
             "DELETE FROM approvals WHERE session = ?",
+            "DELETE FROM lists WHERE session = ?",
             "DELETE FROM sessions WHERE id = ?",
         ]
         .iter()
@@ -173,9 +163,9 @@ fn put_part(
             let prune =
                 "DELETE FROM parts WHERE session = ? AND item = ? AND part > ? AND part <= ?";
             if item.cut > 0 {
-                execute(db, prune, [session, at.item, Item::KEPT, Item::KEPT + item.cut])?;
+                execute(db, prune, (session, at.item, Item::KEPT, Item::KEPT + item.cut))?;
             }
-            execute(db, prune, [session, at.item, item.segments, u32::MAX])
+            execute(db, prune, (session, at.item, item.segments, u32::MAX))
         }
     }
 }

@@ -47,7 +47,7 @@ impl PathPattern {
 
 fn compile(glob: &str) -> Result<GlobMatcher, globset::Error> {
     let mut builder = GlobBuilder::new(glob);
-    builder.literal_separator(true).case_insensitive(cfg!(target_os = "macos"));
+    builder.literal_separator(true).case_insensitive(crate::platform::IGNORES_CASE);
     Ok(builder.build()?.compile_matcher())
 }
 

@@ -25,7 +25,7 @@ pub use judge::judge;
 pub use lexer::unwrap_shell;
 pub use place::{Place, Target};
 pub use suggest::suggest;
-pub use warnings::{text_warnings, warnings};
+pub use warnings::{Risk, text_warnings, warnings};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -53,6 +53,10 @@ impl Place {
         &self.folder
     }
 
+    pub fn is_remote(&self) -> bool {
+        self.remote
+    }
+
     pub(super) fn home(&self) -> Option<&Path> {
         self.home.as_deref()
     }

@@ -263,6 +263,18 @@ fn suggestions_are_useful_but_never_a_blank_cheque() {
     }
 }
 
+fn in_words(risks: Vec<Risk>) -> Vec<String> {
+    risks.iter().map(Risk::to_string).collect()
+}
+
+fn warnings(subject: &Subject, place: &Place) -> Vec<String> {
+    in_words(super::warnings(subject, place))
+}
+
+fn text_warnings(added: &str) -> Vec<String> {
+    in_words(super::text_warnings(added))
+}
+
 #[test]
 fn warnings_name_what_is_at_stake() {
     let of_command = |text| warnings(&command(text), &place());

@@ -1,6 +1,9 @@
 //! What a person should notice before answering a request.
 
+use std::fmt;
 use std::path::Path;
+
+use serde::{Deserialize, Serialize};
 
 use super::danger::destruction;
 use super::lexer::unwrap_shell;
@@ -33,8 +36,40 @@ const TOKENS: &[(&str, usize, &str)] = &[
     ("npm_", 36, "an npm token"),
 ];
 
-/// Short notes for the card, free of control characters.
-pub fn warnings(subject: &Subject, place: &Place) -> Vec<String> {
+/// A danger in a command, a path or a text. Its words are free of control characters.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Risk {
+    /// The command destroys something, as in "rm deletes files".
+    Destructive(String),
+    /// The text holds a secret of this kind. The secret itself is never repeated.
+    Secret(String),
+    HiddenCharacter(char),
+    Outside(String),
+    RunsOutside(String),
+    Sensitive(String, Sensitivity),
+    /// There are more than a card has room for.
+    More,
+}
+
+impl fmt::Display for Risk {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Risk::Destructive(effect) => write!(out, "destructive: {effect}"),
+            Risk::Secret(kind) => write!(out, "contains what looks like {kind}"),
+            Risk::HiddenCharacter(character) => {
+                let kind = if is_bidirectional(*character) { "bidirectional" } else { "hidden" };
+                write!(out, "contains {kind} characters (U+{:04X})", u32::from(*character))
+            }
+            Risk::Outside(path) => write!(out, "outside the folder: {}", quoted(path)),
+            Risk::RunsOutside(path) => write!(out, "runs outside the folder: {}", quoted(path)),
+            Risk::Sensitive(path, sensitivity) => write!(out, "{} {sensitivity}", quoted(path)),
+            Risk::More => write!(out, "and more"),
+        }
+    }
+}
+
+pub fn warnings(subject: &Subject, place: &Place) -> Vec<Risk> {
     let found = match *subject {
         Subject::Command { text, cwd } => command_warnings(&unwrap_shell(text), cwd, place),
         Subject::Edit(targets) => targets.iter().flat_map(path_warnings).collect(),
@@ -49,7 +84,7 @@ pub fn warnings(subject: &Subject, place: &Place) -> Vec<String> {
             continue;
         }
         if warnings.len() == MAX_WARNINGS {
-            warnings.push("and more".into());
+            warnings.push(Risk::More);
             break;
         }
         warnings.push(warning);
@@ -57,32 +92,31 @@ pub fn warnings(subject: &Subject, place: &Place) -> Vec<String> {
     warnings
 }
 
-/// Notes on the text that an edit adds. They never repeat a secret.
-pub fn text_warnings(added: &str) -> Vec<String> {
+/// The risks in the text that an edit adds.
+pub fn text_warnings(added: &str) -> Vec<Risk> {
     let added = added.strip_prefix('\u{feff}').unwrap_or(added);
-    let secret = secret_in(added).map(|secret| format!("contains what looks like {secret}"));
+    let secret = secret_in(added).map(|kind| Risk::Secret(kind.into()));
     hidden_warning(added).into_iter().chain(secret).collect()
 }
 
-fn path_warnings(target: &Target) -> Vec<String> {
+fn path_warnings(target: &Target) -> Vec<Risk> {
     let name = target.name();
     let mut warnings = Vec::new();
     if target.relative.is_none() {
-        warnings.push(format!("outside the folder: {}", quoted(&name)));
+        warnings.push(Risk::Outside(name.clone()));
     }
-    warnings
-        .extend(target.sensitivity.map(|sensitivity| format!("{} {sensitivity}", quoted(&name))));
+    warnings.extend(target.sensitivity.map(|sensitivity| Risk::Sensitive(name, sensitivity)));
     warnings.extend(hidden_warning(&target.written.to_string_lossy()));
     warnings
 }
 
-fn command_warnings(script: &str, cwd: Option<&Target>, place: &Place) -> Vec<String> {
+fn command_warnings(script: &str, cwd: Option<&Target>, place: &Place) -> Vec<Risk> {
     let scan = scan(script);
     let mut warnings = text_warnings(script);
     let destroyed = scan.commands.iter().filter_map(|command| destruction(command));
-    warnings.extend(destroyed.map(|effect| format!("destructive: {effect}")));
+    warnings.extend(destroyed.map(Risk::Destructive));
     if let Some(cwd) = cwd.filter(|cwd| cwd.relative.is_none()) {
-        warnings.push(format!("runs outside the folder: {}", quoted(&cwd.name())));
+        warnings.push(Risk::RunsOutside(cwd.name()));
     }
     let start = cwd.map_or(place.folder(), |cwd| &cwd.absolute);
     let arguments = scan.commands.iter().flat_map(|command| &command[1..]);
@@ -104,11 +138,11 @@ fn command_warnings(script: &str, cwd: Option<&Target>, place: &Place) -> Vec<St
             && !target.absolute.starts_with("/dev")
             && !target.written.starts_with("/dev")
         {
-            warnings.push(format!("outside the folder: {}", quoted(&target.name())));
+            warnings.push(Risk::Outside(target.name()));
         }
         let sensitivity =
             target.map_or_else(|| Sensitivity::of(Path::new(path)), |target| target.sensitivity);
-        warnings.extend(sensitivity.map(|sensitivity| format!("{} {sensitivity}", quoted(path))));
+        warnings.extend(sensitivity.map(|sensitivity| Risk::Sensitive(path.into(), sensitivity)));
     }
     warnings
 }
@@ -119,12 +153,9 @@ fn possible_path(word: &str) -> Option<&str> {
     (!path.is_empty() && !path.starts_with('-') && !path.contains('\n')).then_some(path)
 }
 
-fn hidden_warning(text: &str) -> Option<String> {
-    let (kind, c) = match text.chars().find(|c| is_bidirectional(*c)) {
-        Some(c) => ("bidirectional", c),
-        None => ("hidden", hidden_character(text)?),
-    };
-    Some(format!("contains {kind} characters (U+{:04X})", u32::from(c)))
+fn hidden_warning(text: &str) -> Option<Risk> {
+    let bidirectional = text.chars().find(|c| is_bidirectional(*c));
+    bidirectional.or_else(|| hidden_character(text)).map(Risk::HiddenCharacter)
 }
 
 fn is_bidirectional(c: char) -> bool {

@@ -6,12 +6,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Form, SessionId};
+use super::{ApprovalId, Form, SessionId};
 use crate::diff::{Edit, FileDiff};
-use crate::rules::Pattern;
-
-/// Ours, and never used twice: agents reuse theirs.
-pub type ApprovalId = u32;
+use crate::rules::{Pattern, Risk, Subject, Target};
 
 /// A request as the agent made it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -30,6 +27,29 @@ pub struct Request {
     pub also_grants: Option<String>,
     /// It calls a tool that a trusted MCP server marks as read-only.
     pub is_trusted_read: bool,
+}
+
+impl Request {
+    /// The paths that the rules must know the way of: the files, or the command's folder.
+    pub fn paths(&self) -> &[String] {
+        match &self.ask {
+            Ask::Edit { paths } => paths,
+            Ask::Command { cwd, .. } => cwd.as_slice(),
+            Ask::Mcp { .. } | Ask::Question(_) | Ask::Other { .. } => &[],
+        }
+    }
+
+    /// The request as the rules see it. `targets` are where its [`Request::paths`] lead.
+    pub fn subject<'a>(&'a self, targets: &'a [Target]) -> Subject<'a> {
+        match &self.ask {
+            Ask::Command { command, .. } => {
+                Subject::Command { text: command, cwd: targets.first() }
+            }
+            Ask::Edit { .. } => Subject::Edit(targets),
+            Ask::Mcp { server, tool, .. } => Subject::Mcp { server, tool },
+            Ask::Question(_) | Ask::Other { .. } => Subject::Other,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -94,7 +114,8 @@ pub enum Effect {
 pub struct Approval {
     pub id: ApprovalId,
     pub session: SessionId,
-    /// Rises when what is shown changes. An accept counts only for the revision that was seen.
+    /// The revision rises when the card gains anything: another diff, arguments or a warning.
+    /// An accept counts only for the revision that was seen.
     pub revision: u32,
     pub asked_at: Timestamp,
     pub by: Option<String>,
@@ -103,7 +124,7 @@ pub struct Approval {
     pub ask: Ask,
     pub diffs: Vec<FileDiff>,
     pub choices: Vec<Choice>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     /// Rules that would allow it.
     pub suggestions: Vec<Pattern>,
 }
@@ -114,6 +135,42 @@ impl Approval {
         let allows_once = |&index: &usize| self.choices[index].effect == Effect::AllowOnce;
         let mut found = (0..self.choices.len()).filter(allows_once);
         found.next().filter(|_| found.next().is_none())
+    }
+}
+
+/// What a person should notice before answering a request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Warning {
+    Stale,
+    Mismatch,
+    RemoteFile,
+    UnreadableFile,
+    NoDiff,
+    AlsoAllows(String),
+    Risk(Risk),
+    AlsoWanted { by: String, file: String },
+    AlreadyChanged { by: String, file: String },
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const UNCHECKED: &str = "Not checked against the disk";
+        match self {
+            Warning::Stale => write!(out, "Stale: the file has changed since the agent asked"),
+            Warning::Mismatch => {
+                write!(out, "The text that the agent replaces is not on disk as it says")
+            }
+            Warning::RemoteFile => write!(out, "{UNCHECKED}: the agent is remote"),
+            Warning::UnreadableFile => write!(out, "{UNCHECKED}: the file cannot be read as text"),
+            Warning::NoDiff => write!(out, "The agent sent no diff for this edit"),
+            Warning::AlsoAllows(more) => write!(out, "Accepting also allows: {more}"),
+            Warning::Risk(risk) => risk.fmt(out),
+            Warning::AlsoWanted { by, file } => {
+                write!(out, "Session {by} also wants to change {file}")
+            }
+            Warning::AlreadyChanged { by, file } => write!(out, "Session {by} has changed {file}"),
+        }
     }
 }
 
@@ -145,9 +202,40 @@ pub enum Decider {
     EditsMode,
     TrustedServer,
     /// The `--approve` setting of a run with no screen.
-    Run(String),
+    Run(Approve),
     /// Nobody answered before the request ended.
     Nobody,
+}
+
+/// How the hub answers for a session that has no user to ask.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Approve {
+    /// Accept what a rule allows, and decline the rest
+    Rules,
+    /// Accept all that no rule denies, and decline questions
+    All,
+    /// Decline everything
+    None,
+}
+
+/// How a request ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Accepted,
+    Declined,
+    Withdrawn,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(match self {
+            Verdict::Accepted => "accepted",
+            Verdict::Declined => "declined",
+            Verdict::Withdrawn => "withdrawn",
+        })
+    }
 }
 
 impl fmt::Display for Decider {
@@ -158,7 +246,9 @@ impl fmt::Display for Decider {
             Decider::Rule(rule) => write!(out, "rule {rule}"),
             Decider::EditsMode => write!(out, "edits mode"),
             Decider::TrustedServer => write!(out, "a trusted server's read-only hint"),
-            Decider::Run(policy) => write!(out, "--approve {policy}"),
+            Decider::Run(Approve::Rules) => write!(out, "--approve rules"),
+            Decider::Run(Approve::All) => write!(out, "--approve all"),
+            Decider::Run(Approve::None) => write!(out, "--approve none"),
             Decider::Nobody => write!(out, "nobody"),
         }
     }
@@ -169,11 +259,11 @@ impl Decision {
         Decision { allowed: false, answer: "withdrawn".into(), by: Decider::Nobody, note: None }
     }
 
-    pub fn verdict(&self) -> &'static str {
+    pub fn verdict(&self) -> Verdict {
         match (self.allowed, &self.by) {
-            (true, _) => "accepted",
-            (false, Decider::Nobody) => "withdrawn",
-            (false, _) => "declined",
+            (true, _) => Verdict::Accepted,
+            (false, Decider::Nobody) => Verdict::Withdrawn,
+            (false, _) => Verdict::Declined,
         }
     }
 }

@@ -1,9 +1,11 @@
 //! What an agent tells the hub, and what the hub asks of an agent.
 
+use std::fmt;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Context, Controls, Level, Mode, Prose, Request, Step, Tool};
+use super::{AgentMode, Answer, Context, Controls, Level, Prose, Request, Step, Tool};
 use crate::cost::Report;
 use crate::diff::Edit;
 
@@ -24,7 +26,7 @@ pub enum Event {
     },
     /// The answer to a start that only asked for the agent's conversations.
     Threads(Vec<Thread>),
-    Mode(Mode),
+    Mode(AgentMode),
     Model(String),
     /// The agent's own title for the conversation.
     Titled(String),
@@ -34,8 +36,12 @@ pub enum Event {
         control: String,
         value: String,
     },
-    /// The agent refused a value, for this reason.
-    NotSet(String),
+    /// The agent refused this value.
+    NotSet {
+        control: String,
+        value: String,
+        cause: String,
+    },
     /// A new setting takes hold only in a new process.
     NeedsRestart,
     /// The agent began a turn that nobody prompted.
@@ -78,6 +84,16 @@ pub enum Event {
     },
 }
 
+/// Which text somebody wants piece by piece. The rest arrives whole.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Streams {
+    #[default]
+    All,
+    Messages,
+    Nothing,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Text {
     Append(String),
@@ -100,6 +116,47 @@ pub enum Outcome {
     Completed,
     Interrupted,
     Failed(String),
+}
+
+impl Outcome {
+    pub fn word(&self) -> &'static str {
+        match self {
+            Outcome::Completed => "completed",
+            Outcome::Interrupted => "interrupted",
+            Outcome::Failed(_) => "failed",
+        }
+    }
+
+    pub fn error(&self) -> Option<&String> {
+        match self {
+            Outcome::Failed(cause) => Some(cause),
+            Outcome::Completed | Outcome::Interrupted => None,
+        }
+    }
+}
+
+/// How a process ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    KeeperDied,
+    NotStarted(String),
+}
+
+/// The words follow the process's name.
+impl fmt::Display for Exit {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Exit::Code(code) => write!(out, "exited with code {code}"),
+            Exit::Signal(signal) => match signal_hook::low_level::signal_name(*signal) {
+                Some(name) => write!(out, "was ended by {name}"),
+                None => write!(out, "was ended by signal {signal}"),
+            },
+            Exit::KeeperDied => write!(out, "was ended because its keeper died"),
+            Exit::NotStarted(cause) => write!(out, "did not start: {cause}"),
+        }
+    }
 }
 
 /// A conversation in the agent's own list.

@@ -6,11 +6,10 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{ApprovalId, Outcome, Pick, RateLimit, Work};
+use super::{ApprovalId, Mode, Outcome, Pick, RateLimit, SessionId, Work};
 use crate::cost::{Budget, Totals};
 
-pub type SessionId = u32;
-
+/// A projection of a session, which the hub makes and nobody writes to.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Header {
@@ -42,8 +41,7 @@ pub struct Header {
     pub outcome: Option<Outcome>,
     /// When the agent last said anything, to within a few seconds.
     pub heard_at: Timestamp,
-    /// What holds it up: a retry, an interrupt or a stop that is under way.
-    pub activity: Option<String>,
+    pub activity: Option<Activity>,
     /// The running turn was asked to end.
     pub interrupting: bool,
     /// Why it failed, with the last lines of its stderr.
@@ -68,8 +66,6 @@ pub struct Header {
 }
 
 impl Header {
-    pub const CHECKPOINTING: &str = "taking a checkpoint";
-
     /// After a crash or a failed turn. Agents word an exhausted quota in too many ways to pick it out.
     pub fn fallback_on_offer(&self) -> Option<&str> {
         let turn_failed =
@@ -91,7 +87,33 @@ impl Header {
     }
 
     pub fn is_reconnecting(&self) -> bool {
-        self.activity.as_deref().is_some_and(|activity| activity.starts_with("reconnecting"))
+        matches!(self.activity, Some(Activity::Reconnecting(_)))
+    }
+}
+
+/// What holds a session up.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    Checkpointing,
+    /// The agent tries a request again, after this error.
+    Retrying(String),
+    /// The connection dropped for this reason.
+    Reconnecting(String),
+    /// The session is moving to this agent.
+    Switching(String),
+    Stopping,
+}
+
+impl fmt::Display for Activity {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Activity::Checkpointing => write!(out, "taking a checkpoint"),
+            Activity::Retrying(cause) => write!(out, "retrying: {cause}"),
+            Activity::Reconnecting(cause) => write!(out, "reconnecting: {cause}"),
+            Activity::Switching(agent) => write!(out, "switching to {agent}"),
+            Activity::Stopping => write!(out, "stopping"),
+        }
     }
 }
 
@@ -103,6 +125,7 @@ pub enum State {
     Idle,
     Working,
     Waiting,
+    Stopping,
     Stopped,
     Failed,
 }
@@ -113,7 +136,12 @@ impl State {
     }
 
     pub fn is_busy(self) -> bool {
-        matches!(self, State::Starting | State::Working)
+        matches!(self, State::Starting | State::Working | State::Stopping)
+    }
+
+    /// The state as JSON gives it. Programs know six states, so `activity` tells them of a stop.
+    pub fn for_programs(self) -> State {
+        if self == State::Stopping { State::Working } else { self }
     }
 }
 
@@ -124,40 +152,11 @@ impl fmt::Display for State {
             State::Idle => "idle",
             State::Working => "working",
             State::Waiting => "waiting",
+            State::Stopping => "stopping",
             State::Stopped => "stopped",
             State::Failed => "failed",
         })
     }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Mode {
-    pub name: String,
-    pub asks: Asks,
-}
-
-impl Mode {
-    /// The agent asks before edits and commands.
-    pub const ASK: &str = "ask";
-    /// As [`Mode::ASK`], and the hub accepts ordinary edits inside the session's folder.
-    pub const EDITS: &str = "edits";
-
-    pub fn is_ours(name: &str) -> bool {
-        name == Mode::ASK || name == Mode::EDITS
-    }
-}
-
-/// What an agent asks about before doing it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Asks {
-    EditsAndCommands,
-    Commands,
-    Nothing,
-    /// The agent is known not to ask unless its own settings say so.
-    Perhaps,
-    #[default]
-    Unknown,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,16 +6,24 @@ mod event;
 mod form;
 mod header;
 mod item;
+mod log;
+mod mode;
 pub mod segment;
 mod transcript;
 mod work;
 
-pub use approval::{Answer, Approval, ApprovalId, Ask, Choice, Decider, Decision, Effect, Request};
-pub use event::{Event, Image, Intent, Outcome, RateLimit, Text, Thread, ToolCall};
+pub use approval::{
+    Answer, Approval, Approve, Ask, Choice, Decider, Decision, Effect, Request, Verdict, Warning,
+};
+pub use event::{Event, Exit, Image, Intent, Outcome, RateLimit, Streams, Text, Thread, ToolCall};
 pub use form::{Field, FieldKind, Form, Pick};
-pub use header::{Asks, Context, Control, Controls, Header, Mode, SessionId, SlashCommand, State};
+pub use header::{Activity, Context, Control, Controls, Header, SlashCommand, State};
 pub use item::{
     Body, Change, Item, Level, Part, Position, Prose, Step, StepStatus, Tool, ToolKind, ToolStatus,
 };
+pub use log::{BudgetKind, Decided, Hit, LoggedEvent, Occurrence, Shown};
+pub use mode::{AgentMode, Asks, Mode, ModeKind, Policy};
 pub use transcript::Transcript;
 pub use work::{Checked, Size, Work};
+
+pub use crate::ids::{ApprovalId, SessionId};

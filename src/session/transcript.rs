@@ -1,16 +1,15 @@
 //! The fold from events to parts. It holds only the items that may still change.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
 use super::segment::{Segment, Segmenter};
 use super::{
     Body, Change, Decision, Item, Level, Part, Position, Prose, Step, Text, Tool, ToolCall,
-    ToolKind, ToolStatus,
+    ToolKind, ToolStatus, Verdict,
 };
-use crate::diff::{self, FileDiff};
+use crate::diff::FileDiff;
 
 /// How many finished items can still be reached by a late event.
 const RECENT: usize = 64;
@@ -34,7 +33,6 @@ struct Held {
 }
 
 pub struct Transcript {
-    folder: PathBuf,
     count: u32,
     held: BTreeMap<u32, Held>,
     keys: HashMap<String, u32>,
@@ -45,9 +43,8 @@ pub struct Transcript {
 
 impl Transcript {
     /// Carries on after `count` stored items.
-    pub fn new(folder: &Path, count: u32) -> Transcript {
+    pub fn new(count: u32) -> Transcript {
         Transcript {
-            folder: folder.to_owned(),
             count,
             held: BTreeMap::new(),
             keys: HashMap::new(),
@@ -98,17 +95,16 @@ impl Transcript {
         }
     }
 
-    pub fn tool(&mut self, call: ToolCall, now: Timestamp) {
-        let ToolCall { key, by, tool: told, edits } = call;
+    /// `diffs` are the call's edits as the agent describes them, if those are new or have changed.
+    pub fn tool(&mut self, call: ToolCall, diffs: Option<Vec<FileDiff>>, now: Timestamp) {
+        let ToolCall { key, by, tool: told, .. } = call;
         if self.held_tool(&key).is_none() {
             self.add(Some(key.clone()), Body::Tool(Tool::default()), by, now);
         }
-        let folder = self.folder.clone();
         let Some(held) = self.touch(&key) else { return };
         let Body::Tool(tool) = &mut held.item.body else { return };
-        if let Some(edits) = edits.filter(|_| !held.diffs_checked) {
-            let describe = |edit| diff::described(edit, &folder).compact();
-            tool.diffs = edits.iter().map(describe).collect();
+        if let Some(diffs) = diffs.filter(|_| !held.diffs_checked) {
+            tool.diffs = diffs;
         }
         let was_open = tool.status.is_open();
         tool.status = match (tool.status, told.status) {
@@ -137,12 +133,19 @@ impl Transcript {
         }
     }
 
-    /// Marks a tool call as waiting for an answer, with what it would really change.
-    pub fn asking(&mut self, key: &str, diffs: &[FileDiff]) {
-        let Some(held) = self.touch(key) else { return };
-        let Body::Tool(tool) = &mut held.item.body else { return };
-        tool.status = ToolStatus::Asking;
-        if !diffs.is_empty() {
+    /// Marks a tool call as waiting for an answer.
+    pub fn asking(&mut self, key: &str) {
+        if let Some(Body::Tool(tool)) = self.touch(key).map(|held| &mut held.item.body) {
+            tool.status = ToolStatus::Asking;
+        }
+    }
+
+    /// Replaces the agent's account of a call's edits by what they would really change.
+    pub fn set_checked_diffs(&mut self, key: &str, diffs: &[FileDiff]) {
+        if !diffs.is_empty()
+            && let Some(held) = self.touch(key)
+            && let Body::Tool(tool) = &mut held.item.body
+        {
             tool.diffs = diffs.iter().map(FileDiff::compact).collect();
             held.diffs_checked = true;
         }
@@ -157,18 +160,13 @@ impl Transcript {
         };
         if tool.status.is_open() {
             tool.status = match decision.verdict() {
-                "accepted" => ToolStatus::Running,
-                "declined" => ToolStatus::Declined,
-                _ => ToolStatus::Abandoned,
+                Verdict::Accepted => ToolStatus::Running,
+                Verdict::Declined => ToolStatus::Declined,
+                Verdict::Withdrawn => ToolStatus::Abandoned,
             };
         }
         *running_since = now;
         tool.decision = Some(decision.clone());
-    }
-
-    pub fn edited_paths(&self, key: &str) -> impl Iterator<Item = &str> {
-        let diffs = self.held_tool(key).into_iter().flat_map(|tool| &tool.diffs);
-        diffs.flat_map(|file| [Some(file.path.as_str()), file.moved_to.as_deref()]).flatten()
     }
 
     pub fn has_running_command(&self) -> bool {
@@ -189,10 +187,6 @@ impl Transcript {
             }
         }
         self.keys.clear();
-    }
-
-    pub fn has_changes(&self) -> bool {
-        !(self.changed_heads.is_empty() && self.changed_tails.is_empty())
     }
 
     /// Each part that changed since the last call, once, with heads before their text.
@@ -323,7 +317,7 @@ mod tests {
 
     #[test]
     fn a_chunk_at_the_end_of_a_long_message_changes_only_its_last_segment() {
-        let mut transcript = Transcript::new(Path::new("/"), 0);
+        let mut transcript = Transcript::new(0);
         let mut say = |text: String| {
             transcript.prose("m".into(), Prose::Message, None, Text::Append(text), NOW);
             transcript.take_changes()
@@ -336,8 +330,8 @@ mod tests {
 
     #[test]
     fn endless_output_keeps_its_head_and_tail() {
-        let mut transcript = Transcript::new(Path::new("/"), 0);
-        transcript.tool(call(ToolStatus::Running), NOW);
+        let mut transcript = Transcript::new(0);
+        transcript.tool(call(ToolStatus::Running), None, NOW);
         transcript.output("t", Text::Append((0..200_000).map(|n| format!("{n}\n")).collect()));
         let changes = transcript.take_changes();
         let kept = text_of(&changes);
@@ -352,14 +346,14 @@ mod tests {
 
     #[test]
     fn a_running_call_outlives_many_later_items_and_memory_stays_bounded() {
-        let mut transcript = Transcript::new(Path::new("/"), 0);
-        transcript.tool(call(ToolStatus::Running), NOW);
+        let mut transcript = Transcript::new(0);
+        transcript.tool(call(ToolStatus::Running), None, NOW);
         for _ in 0..1000 {
             transcript.notice(Level::Info, "later".into(), NOW);
             transcript.take_changes();
         }
         assert_eq!(transcript.held.len(), RECENT + 1);
-        transcript.tool(call(ToolStatus::Done), NOW);
+        transcript.tool(call(ToolStatus::Done), None, NOW);
         assert_eq!(transcript.take_changes()[0].at, Position::head(0));
     }
 }

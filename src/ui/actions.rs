@@ -7,7 +7,7 @@ use super::layers::{
     self, ChangesScreen, CompareScreen, Confirm, CostScreen, FindBar, Inbox, LineDialog,
     NewSessionDialog, Page, ReviewScreen,
 };
-use crate::hub::api::{Command, NewSession};
+use crate::api::{NewSession, request};
 use crate::session::{Control, Header, Level, Position, SessionId};
 
 impl App {
@@ -97,7 +97,7 @@ impl App {
         let (session, is_live) = (header.id, header.state.is_live());
         let stop = move |close| {
             move |app: &mut App| {
-                app.call(Command::Stop { session, close }, |app, header: Header| {
+                app.call(request::Stop { session, close }, |app, header: Header| {
                     if let Some(kept) = header.work.kept {
                         let history = app.look.keymap.key(Scope::Deck, Action::History);
                         app.say(
@@ -120,7 +120,9 @@ impl App {
                     stop(false),
                 ));
             }
-            Action::Interrupt => self.effects.push(Effect::Tell(Command::Interrupt { session })),
+            Action::Interrupt => {
+                self.effects.push(Effect::Tell(request::Interrupt { session }.into()))
+            }
             Action::Stop if is_live => {
                 let question = format!(
                     "The agent of {} ends. The session stays here, and can be resumed.",
@@ -149,14 +151,14 @@ impl App {
             }
             Action::Restart | Action::Afresh => {
                 let afresh = action == Action::Afresh || header.turns > 0 && !header.resumable;
-                self.command(Command::Resume { session, origin: self.origin.clone(), afresh });
+                self.command(request::Resume { session, origin: self.origin.clone(), afresh });
             }
             Action::Rename => self.open(LineDialog::new(
                 "Rename the session",
                 "",
                 &header.name,
                 move |app, name| {
-                    app.command(Command::Rename { session, name: name.to_owned() });
+                    app.command(request::Rename { session, name: name.to_owned() });
                     Ok(())
                 },
             )),
@@ -175,7 +177,7 @@ impl App {
     fn focus_beside(&mut self, right: bool) {
         let Some(current) = self.focus else { return };
         let next = match right {
-            true => self.panes.range(current + 1..).next().or(self.panes.first_key_value()),
+            true => self.panes.range(current.next()..).next().or(self.panes.first_key_value()),
             false => self.panes.range(..current).next_back().or(self.panes.last_key_value()),
         };
         self.focus_on(next.map_or(current, |(&id, _)| id));
@@ -184,7 +186,7 @@ impl App {
     /// Requests come first, then turns that ended unseen.
     fn focus_next_waiting(&mut self) {
         let Some(current) = self.focus else { return };
-        let round = || self.panes.range(current + 1..).chain(self.panes.range(..=current));
+        let round = || self.panes.range(current.next()..).chain(self.panes.range(..=current));
         let asking = round().find(|(id, _)| !self.pending(**id).is_empty());
         match asking
             .or_else(|| round().find(|(_, pane)| pane.header.unseen || pane.header.held.is_some()))
@@ -200,7 +202,7 @@ impl App {
         // Until its pane is there, what is typed for it must not act on another.
         self.open(layers::Awaiting::default());
         self.try_call(
-            Command::New { session, origin: self.origin.clone() },
+            request::New { session, origin: self.origin.clone() },
             |app, header: Result<Header, _>| {
                 let typed = app.layers.pop_if(|layer| layer.typed_ahead().is_some());
                 match header {
@@ -219,7 +221,7 @@ impl App {
 
     /// Brings a session onto the deck, and perhaps to one place in it.
     pub fn show_session(&mut self, session: SessionId, place: Option<(Position, Option<String>)>) {
-        self.call(Command::Show { session }, move |app, ()| {
+        self.call(request::Show { session }, move |app, ()| {
             app.focus_on(session);
             app.composing = false;
             if let Some((pane, (at, text))) = app.panes.get_mut(&session).zip(place) {
@@ -254,7 +256,7 @@ impl App {
             for session in live {
                 let left = std::rc::Rc::clone(&left);
                 app.try_call(
-                    Command::Stop { session, close: true },
+                    request::Stop { session, close: true },
                     move |app, _: Result<Header, _>| {
                         app.effects.extend(std::rc::Rc::into_inner(left).map(|()| Effect::Quit));
                     },

@@ -5,8 +5,8 @@ use super::guard::Refusal;
 use super::input::Key;
 use super::keymap::{Action, Scope};
 use super::layers::{AlwaysMenu, FormDialog, LineDialog, ReviewScreen};
-use crate::hub::api::Command;
-use crate::session::{Answer, ApprovalId, Ask, Decider, Level};
+use crate::api::{Seen, request};
+use crate::session::{Answer, ApprovalId, Ask, Level};
 
 impl App {
     /// Whether this key may answer this request. If not, the user is told why.
@@ -46,7 +46,7 @@ impl App {
         let revision = card.approval.revision;
         self.answered.insert(id);
         self.try_call(
-            Command::Answer { approval: id, revision, answer, by: Decider::Deck, note },
+            request::Answer { approval: id, seen: Seen::Revision(revision), answer, note },
             move |app, taken: Result<(), _>| {
                 if let Err(cause) = taken {
                     app.answered.remove(&id);

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::card::Card;
@@ -17,8 +17,9 @@ use super::look::Look;
 use super::mouse::Mouse;
 use super::pane::Pane;
 use super::view::Tiling;
+use crate::api::{Command, Origin, Request};
+use crate::client::Mirror;
 use crate::config::Config;
-use crate::hub::api::{Command, Origin, Today};
 use crate::session::{ApprovalId, Level, SessionId};
 
 const TOAST: Duration = Duration::from_secs(4);
@@ -67,12 +68,8 @@ pub struct App {
     pub layers: Vec<Box<dyn Layer>>,
     pub guard: Guard,
     pub mouse: Mouse,
-    pub today: Today,
-    /// What is wrong with the hub or its journal.
-    pub trouble: Option<String>,
+    pub hub: Mirror,
     pub toast: Option<Toast>,
-    /// The hub has sent the present state.
-    pub attached: bool,
     pub terminal_focused: bool,
     pub now: Instant,
     pub effects: Vec<Effect>,
@@ -97,10 +94,8 @@ impl App {
             layers: Vec::new(),
             guard: Guard::default(),
             mouse: Mouse::default(),
-            today: Today::default(),
-            trouble: None,
+            hub: Mirror::default(),
             toast: None,
-            attached: false,
             terminal_focused: true,
             now: Instant::now(),
             effects: Vec::new(),
@@ -176,34 +171,34 @@ impl App {
         }
     }
 
-    pub fn try_call<T: DeserializeOwned>(
+    pub fn try_call<R: Request>(
         &mut self,
-        command: Command,
-        then: impl FnOnce(&mut App, Result<T, String>) + 'static,
+        request: R,
+        then: impl FnOnce(&mut App, Result<R::Reply, String>) + 'static,
     ) {
         let ticket = self.expect(then);
-        self.effects.push(Effect::Call(command, ticket));
+        self.effects.push(Effect::Call(request.into(), ticket));
     }
 
     /// A refusal is shown to the user.
-    pub fn call<T: DeserializeOwned>(
+    pub fn call<R: Request>(
         &mut self,
-        command: Command,
-        then: impl FnOnce(&mut App, T) + 'static,
+        request: R,
+        then: impl FnOnce(&mut App, R::Reply) + 'static,
     ) {
-        self.try_call(command, |app, reply| match reply {
+        self.try_call(request, |app, reply| match reply {
             Ok(value) => then(app, value),
             Err(cause) => app.say(Level::Error, cause),
         });
     }
 
-    pub fn command(&mut self, command: Command) {
-        self.call(command, |_, _: IgnoredAny| {});
+    pub fn command(&mut self, request: impl Request) {
+        self.call(request, |_, _| {});
     }
 
-    pub fn fill<T: DeserializeOwned + 'static>(&mut self, slot: &Slot<T>, command: Command) {
+    pub fn fill<R: Request>(&mut self, slot: &Slot<R::Reply>, request: R) {
         let slot = Rc::clone(slot);
-        self.try_call(command, move |_, reply| *slot.borrow_mut() = Some(reply));
+        self.try_call(request, move |_, reply| *slot.borrow_mut() = Some(reply));
     }
 
     /// The config as it is now, or as it last was if the file has a mistake.

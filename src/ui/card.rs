@@ -57,12 +57,12 @@ pub fn prefixed(mut rows: Vec<Row>, prefix: impl Fn(usize) -> Span<'static>) -> 
     rows
 }
 
-pub fn warning_rows(warnings: &[String], width: usize, theme: &Theme) -> Vec<Row> {
+pub fn warning_rows<W: ToString>(warnings: &[W], width: usize, theme: &Theme) -> Vec<Row> {
     let style = bold(theme.error);
-    let rows = |warning: &String| {
+    let rows = |warning: &W| {
         marked(
             Span::styled("▲ ", style),
-            wrap(&[span(&reveal(warning), style)], width.saturating_sub(2)),
+            wrap(&[span(&reveal(&warning.to_string()), style)], width.saturating_sub(2)),
         )
     };
     warnings.iter().flat_map(rows).collect()

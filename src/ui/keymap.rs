@@ -394,7 +394,7 @@ impl Keymap {
             |scope| self.within(scope).find(|binding| binding.action == action)?.keys.first();
         match (first(scope), first(Scope::Deck)) {
             // macOS terminals type a character for Option, and Esc then the key is the same bytes.
-            (Some(key), _) if cfg!(target_os = "macos") => key.replace("alt-", "esc "),
+            (Some(key), _) if !crate::platform::SENDS_ALT => key.replace("alt-", "esc "),
             (Some(key), _) => key.clone(),
             (None, Some(key)) if scope == Scope::Composer => format!("esc {key}"),
             _ => ":".into(),

@@ -7,7 +7,7 @@ use super::input::{Input, Key};
 use super::keymap::{Action, Scope};
 use super::layers::{Flow, Layer};
 use super::pane::Pane;
-use crate::hub::api::Command;
+use crate::api::request;
 use crate::session::{Level, SessionId};
 
 impl App {
@@ -145,7 +145,7 @@ impl App {
             Some(Action::Later) => pane.composer.recall(false, Vec::new),
             Some(Action::Back) => self.composing = false,
             Some(Action::Unqueue) => {
-                self.call(Command::Unqueue { session }, move |app, prompt: Option<String>| {
+                self.call(request::Unqueue { session }, move |app, prompt: Option<String>| {
                     app.give_back(session, &prompt.unwrap_or_default());
                 })
             }
@@ -186,7 +186,7 @@ impl App {
         let (draft, wake) =
             (text.clone(), (!pane.header.state.is_live()).then(|| self.origin.clone()));
         self.try_call(
-            Command::Send { session, text, steer, wake },
+            request::Send { session, text, steer, wake },
             move |app, sent: Result<(), _>| {
                 if let Err(cause) = sent {
                     app.give_back(session, &draft);

@@ -17,10 +17,10 @@ use super::keymap::Keymap;
 use super::look::{Look, SPINNER_STEP_MS};
 use super::terminal::{self, Terminal};
 use super::theme::{Colors, Theme};
+use crate::api::{NewSession, Origin, Update, request};
+use crate::client::{Link, Updates};
 use crate::config::{Config, Mistake, Paths};
-use crate::hub::api::{Command, NewSession, Origin};
-use crate::hub::{Link, Updates};
-use crate::session::{Header, Level};
+use crate::session::Level;
 
 const FRAME: Duration = Duration::from_millis(16);
 /// Several sessions that end together ring once.
@@ -131,7 +131,7 @@ pub async fn open(Start { paths, sessions, folder, demo }: Start) -> Result<()> 
 
 const TSTP: SignalKind = SignalKind::from_raw(signal_hook::consts::SIGTSTP);
 
-async fn next_updates(hub: &mut Option<(Link, Updates)>) -> Option<Vec<crate::hub::api::Update>> {
+async fn next_updates(hub: &mut Option<(Link, Updates)>) -> Option<Vec<Update>> {
     match hub {
         Some((_, updates)) => updates.next().await,
         None => std::future::pending().await,
@@ -145,7 +145,7 @@ impl Deck {
         let mut first = None;
         for session in sessions {
             match link
-                .call::<Header>(Command::New {
+                .call(request::New {
                     session: Box::new(NewSession { group: first, ..session }),
                     origin: self.app.origin.clone(),
                 })
@@ -156,7 +156,7 @@ impl Deck {
                 Err(cause) => self.app.say(Level::Error, cause.to_string()),
             }
         }
-        link.call::<()>(Command::Attach {}).await?;
+        link.call(request::Attach {}).await?;
         updates.next().await.into_iter().flatten().for_each(|update| self.app.update(update));
         let waiting = self.app.cards.values().next().map(|card| card.approval.session);
         first.or(waiting).into_iter().for_each(|session| self.app.focus_on(session));
@@ -192,7 +192,7 @@ impl Deck {
     async fn link(&mut self) -> Result<Link> {
         if self.hub.is_none() {
             let (link, updates) = Link::connect(&self.paths).await?;
-            link.tell(Command::Attach {}).await?;
+            link.tell(request::Attach {}.into()).await?;
             self.hub = Some((link, updates));
         }
         self.hub.as_ref().map(|(link, _)| link.clone()).context("There is no hub")
@@ -217,7 +217,9 @@ impl Deck {
             match effect {
                 Effect::Call(command, ticket) => {
                     let link = self.link().await;
-                    self.finish_later(ticket, async move { link?.call(command).await });
+                    self.finish_later(ticket, async move {
+                        Ok(link?.call_untyped(command).await?.value())
+                    });
                 }
                 Effect::Tell(command) => {
                     if let Some((link, _)) = &self.hub {

@@ -18,12 +18,12 @@ use super::input::{Input, interpret};
 use super::keymap::{Keymap, Scope};
 use super::look::Look;
 use super::theme::Theme;
+use crate::api::{Command, Origin, Update, request};
 use crate::config::Config;
 use crate::diff::{self, Change, Edit};
-use crate::hub::api::{Command, Origin, Update};
 use crate::rules::Pattern;
 use crate::session::Effect as Grants;
-use crate::session::{Answer, Approval, ApprovalId, Ask, Choice, Header, State};
+use crate::session::{Answer, Approval, ApprovalId, Ask, Choice, Header, SessionId, State};
 use crate::testing::seeded;
 
 #[derive(Clone, Debug)]
@@ -34,7 +34,7 @@ enum Step {
     Paste(&'static str),
     Click(u16, u16),
     Arrive {
-        session: u32,
+        session: SessionId,
         is_edit: bool,
     },
     Withdraw(usize),
@@ -60,7 +60,7 @@ fn step() -> impl Strategy<Value = (Step, bool)> {
         1 => text().prop_filter("one letter is a key", |text| text.len() > 1).prop_map(Step::Burst),
         1 => text().prop_map(Step::Paste),
         1 => (0..160u16, 0..45u16).prop_map(|(x, y)| Step::Click(x, y)),
-        5 => (1..=3u32, any::<bool>()).prop_map(|(session, is_edit)| Step::Arrive { session, is_edit }),
+        5 => (1..=3u32, any::<bool>()).prop_map(|(session, is_edit)| Step::Arrive { session: SessionId(session), is_edit }),
         2 => any::<usize>().prop_map(Step::Withdraw),
         1 => prop::sample::select(vec![(1, 1), (20, 5), (30, 9), (80, 24), (80, 24), (160, 45)]).prop_map(|(x, y)| Step::Resize(x, y)),
         9 => prop::sample::select(vec![5, 120, 240, 260, 600]).prop_map(Step::Wait),
@@ -74,7 +74,7 @@ fn substance(id: ApprovalId) -> String {
     format!("w{id}w")
 }
 
-fn request(id: ApprovalId, session: u32, is_edit: bool) -> Approval {
+fn request(id: ApprovalId, session: SessionId, is_edit: bool) -> Approval {
     let choice = |label: &str, effect| Choice { label: label.into(), effect };
     let choices = vec![
         choice("Always", Grants::AllowMore),
@@ -100,7 +100,7 @@ fn request(id: ApprovalId, session: u32, is_edit: bool) -> Approval {
 struct World {
     app: App,
     terminal: Terminal<TestBackend>,
-    open: BTreeMap<ApprovalId, u32>,
+    open: BTreeMap<ApprovalId, SessionId>,
     last_request: ApprovalId,
     /// Since when each request's substance has been on the screen, as read from its cells.
     visible: HashMap<ApprovalId, Instant>,
@@ -123,16 +123,16 @@ impl World {
             app,
             terminal,
             open: BTreeMap::new(),
-            last_request: 0,
+            last_request: ApprovalId(0),
             visible: HashMap::new(),
             answered: HashSet::new(),
             allowed: 0,
         };
-        (1..=3).for_each(|session| world.publish(session));
+        (1..=3).for_each(|session| world.publish(SessionId(session)));
         world
     }
 
-    fn publish(&mut self, id: u32) {
+    fn publish(&mut self, id: SessionId) {
         let pending: Vec<_> = self
             .open
             .iter()
@@ -156,7 +156,8 @@ impl World {
         let screen: String =
             self.terminal.backend().buffer().content.iter().map(|cell| cell.symbol()).collect();
         assert!(!screen.contains(char::is_control));
-        let shown = (1..=self.last_request).filter(|&id| screen.contains(&substance(id)));
+        let shown =
+            (1..=self.last_request.0).map(ApprovalId).filter(|&id| screen.contains(&substance(id)));
         self.visible =
             shown.map(|id| (id, self.visible.get(&id).copied().unwrap_or(self.app.now))).collect();
     }
@@ -195,7 +196,7 @@ impl World {
             }
             Step::Wait(millis) => return self.app.now += Duration::from_millis(millis),
             Step::Arrive { session, is_edit } => {
-                self.last_request += 1;
+                self.last_request = self.last_request.next();
                 self.open.insert(self.last_request, session);
                 self.app.update(Update::Approval(Box::new(request(
                     self.last_request,
@@ -219,10 +220,10 @@ impl World {
         }
         for effect in std::mem::take(&mut self.app.effects) {
             let (id, allows) = match effect {
-                Effect::Call(Command::Answer { approval, answer, .. }, _) => {
+                Effect::Call(Command::Answer(request::Answer { approval, answer, .. }), _) => {
                     (Some(approval), matches!(answer, Answer::Choose(0 | 1)))
                 }
-                Effect::Call(Command::AddRules { .. }, _) => (None, true),
+                Effect::Call(Command::AddRules(_), _) => (None, true),
                 Effect::Repaint => {
                     self.terminal.clear().unwrap();
                     continue;
@@ -283,7 +284,7 @@ fn a_request_that_a_message_or_its_own_notes_hide_is_not_accepted() {
     for (is_edit, keys) in [(false, " y"), (true, "d")] {
         let mut world = World::new();
         world.take(&Step::Resize(30, 9));
-        world.take(&Step::Arrive { session: 1, is_edit });
+        world.take(&Step::Arrive { session: SessionId(1), is_edit });
         for letter in keys.chars() {
             world.take(&key(letter));
             world.draw();
@@ -298,21 +299,23 @@ fn a_request_that_a_message_or_its_own_notes_hide_is_not_accepted() {
 #[test]
 fn a_window_that_shrinks_and_grows_back_between_frames_is_repainted() {
     let mut world = World::new();
-    world.take(&Step::Arrive { session: 1, is_edit: false });
+    world.take(&Step::Arrive { session: SessionId(1), is_edit: false });
     world.draw();
     world.take(&Step::Resize(1, 1));
     world.take(&Step::Resize(120, 36));
     world.draw();
-    assert!(world.visible.contains_key(&1));
+    assert!(world.visible.contains_key(&ApprovalId(1)));
 }
 
 #[test]
 fn every_screen_draws_at_every_small_size() {
     for keys in ["", "i", "d", " ", "a", "N", "?", "$", ":", "c", "/", "q", "H", "B", "L", "z"] {
         let mut world = World::new();
-        for step in
-            [Step::Arrive { session: 1, is_edit: keys == "d" }, Step::Wait(0), Step::Wait(600)]
-        {
+        for step in [
+            Step::Arrive { session: SessionId(1), is_edit: keys == "d" },
+            Step::Wait(0),
+            Step::Wait(600),
+        ] {
             world.take(&step);
             world.draw();
         }

@@ -3,51 +3,58 @@
 use super::app::{App, Effect};
 use super::card::Card;
 use super::pane::Pane;
-use crate::hub::api::{Command, Update};
-use crate::session::{Header, Outcome, SessionId, State};
+use crate::api::{Update, request};
+use crate::client::News;
+use crate::session::{Header, SessionId};
 
 impl App {
     pub fn update(&mut self, update: Update) {
-        match update {
-            Update::Reset(sessions) => {
-                let gone: Vec<SessionId> =
-                    self.panes.keys().copied().filter(|id| !sessions.contains(id)).collect();
-                gone.into_iter().for_each(|id| self.drop_pane(id));
+        for news in self.hub.apply(update) {
+            self.take_news(news);
+        }
+    }
+
+    pub fn disconnected(&mut self) {
+        for news in self.hub.disconnect() {
+            self.take_news(news);
+        }
+    }
+
+    fn take_news(&mut self, news: News) {
+        match news {
+            News::Reset => {
                 self.panes.values_mut().for_each(|pane| pane.scrollback.forget());
                 self.tiling.watched.clear();
-                self.attached = true;
             }
-            Update::Header(header) if header.open => self.take_header(*header),
-            Update::Header(header) => self.drop_pane(header.id),
-            Update::Removed(session) => self.drop_pane(session),
-            Update::Approval(approval) => {
-                drop(self.cards.insert(approval.id, Card::new(*approval)))
+            News::Session(header) => self.take_header(*header),
+            News::SessionGone(session) => self.drop_pane(session),
+            News::Request(approval) => {
+                self.cards.insert(approval.id, Card::new(*approval));
             }
-            Update::Controls { session, controls } => {
+            News::RequestGone(id) => {
+                self.cards.remove(&id);
+                self.answered.remove(&id);
+            }
+            News::Controls(session, controls) => {
                 self.panes.entry(session).and_modify(|pane| pane.controls = controls);
             }
-            Update::Changes { session, changes } => {
+            News::Changes(session, changes) => {
                 self.panes.entry(session).and_modify(|pane| pane.scrollback.apply(changes));
             }
-            Update::Page { session, changes } => {
+            News::Page(session, changes) => {
                 self.panes.entry(session).and_modify(|pane| pane.scrollback.apply_page(changes));
             }
-            Update::Today(today) => self.today = today,
-            Update::Trouble(trouble) => self.trouble = trouble,
+            News::Alert(message) => self.effects.push(Effect::Alert(message)),
         }
     }
 
     fn take_header(&mut self, header: Header) {
         let id = header.id;
-        self.cards
-            .retain(|card, open| open.approval.session != id || header.pending.contains(card));
-        self.answered.retain(|card| self.cards.contains_key(card));
         match self.panes.get_mut(&id) {
-            Some(pane) => {
-                self.effects.extend(news(&pane.header, &header).map(Effect::Alert));
-                pane.header = header;
+            Some(pane) => pane.header = header,
+            None => {
+                self.panes.insert(id, Pane::new(header));
             }
-            None => drop(self.panes.insert(id, Pane::new(header))),
         }
         if self.focus.is_none() {
             self.focus_on(id);
@@ -55,7 +62,6 @@ impl App {
     }
 
     fn drop_pane(&mut self, session: SessionId) {
-        self.cards.retain(|_, card| card.approval.session != session);
         if self.panes.remove(&session).is_some() && self.focus == Some(session) {
             let neighbour = self.panes.range(session..).next().or(self.panes.last_key_value());
             self.focus = neighbour.map(|(&id, _)| id);
@@ -65,17 +71,6 @@ impl App {
                 self.guard.disarm(self.now);
             }
         }
-    }
-
-    /// The hub's agents and their requests went with it.
-    pub fn disconnected(&mut self) {
-        self.cards.clear();
-        for Pane { header, .. } in
-            self.panes.values_mut().filter(|pane| pane.header.state.is_live())
-        {
-            (header.state, header.turn_started_at, header.parked) = (State::Stopped, None, false);
-        }
-        self.trouble = Some("The hub has stopped. All that was shown is stored; resume a session to start it again.".into());
     }
 
     /// After each frame: tells the hub what is on screen, and asks for the text that is missing.
@@ -89,34 +84,19 @@ impl App {
                 .filter(|(id, _)| !self.tiling.watched.contains(id) || !shown.contains(id));
             hidden.for_each(|(_, pane)| pane.scrollback.forget());
             self.tiling.watched.clone_from(&shown);
-            self.effects.push(Effect::Tell(Command::Watch { sessions: shown }));
+            self.effects.push(Effect::Tell(request::Watch { sessions: shown }.into()));
         }
         let is_looking = self.terminal_focused && self.layers.is_empty();
         for (&session, pane) in
             self.panes.iter_mut().filter(|(id, _)| self.tiling.watched.contains(id))
         {
             if let Some(around) = pane.scrollback.take_wanted(pane.header.items) {
-                self.effects.push(Effect::Tell(Command::Fetch { session, around }));
+                self.effects.push(Effect::Tell(request::Fetch { session, around }.into()));
             }
             if is_looking && self.focus == Some(session) && std::mem::take(&mut pane.header.unseen)
             {
-                self.effects.push(Effect::Tell(Command::Seen { session }));
+                self.effects.push(Effect::Tell(request::MarkSeen { session }.into()));
             }
         }
     }
-}
-
-/// What the user should be told of a change, if anything.
-fn news(before: &Header, after: &Header) -> Option<String> {
-    let finished = after.state == State::Idle
-        && (before.state == State::Working || after.last_completed_at != before.last_completed_at);
-    let what = match (&after.outcome, after.state) {
-        _ if after.pending.last() > before.pending.last() => "needs you",
-        _ if after.held.is_some() && before.held.is_none() => "has reached a budget",
-        (_, State::Failed) if before.state != State::Failed => "failed",
-        (Some(Outcome::Failed(_)), _) if finished => "ended with an error",
-        (Some(Outcome::Completed), _) if finished => "is done",
-        _ => return None,
-    };
-    Some(format!("{} {what}", after.name))
 }

@@ -12,6 +12,7 @@ use super::listing::written_submodules;
 use super::manifest::Manifest;
 use super::store::START;
 use super::{Store, aside, cannot, some_of};
+use crate::ids::SessionId;
 use crate::text::count;
 
 /// The paths that git took for changes before the agent began.
@@ -57,11 +58,11 @@ fn slug(name: &str) -> String {
 }
 
 impl Checkout {
-    pub fn plan(source: PathBuf, data: &Path, session: u32, name: &str) -> Checkout {
+    /// `data` is the data folder with its links followed.
+    pub fn plan(source: PathBuf, data: &Path, session: SessionId, name: &str) -> Checkout {
         let project = slug(&source.file_name().unwrap_or_default().to_string_lossy());
         let name = slug(name);
         let name = format!("{}-{session}", name.trim_end_matches(&format!("-{session}")));
-        let data = data.canonicalize().unwrap_or(data.to_owned());
         Checkout {
             folder: data.join("worktrees").join(format!("{project}-{name}")),
             branch: format!("watchdeck/{name}"),

@@ -1,19 +1,21 @@
 //! Which turns of a session changed files, and which of those are undone.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Checkout, Comparison, Store, some_of};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+/// A copy shares the lists that grow with the turns, so it costs little.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct History {
     pub checkout: Option<Checkout>,
     /// The turn whose first checkpoint is stored, and whose second is not.
     pub open: Option<Turn>,
-    pub turns: Vec<Turn>,
+    pub turns: Arc<Vec<Turn>>,
     /// The turns that have no checkpoint.
-    pub unrecorded: Vec<u32>,
+    pub unrecorded: Arc<Vec<u32>>,
     /// In the order in which they were undone.
     pub undone: Vec<u32>,
     /// The undone turns that the agent knows of.
@@ -100,6 +102,9 @@ impl History {
 
     /// What the agent has yet to hear of undoing and restoring. It then counts as told.
     pub fn take_news(&mut self) -> String {
+        if self.told == self.undone {
+            return String::new();
+        }
         let news = |turn: &Turn| {
             let Turn { number, files, .. } = turn;
             match (self.undone.contains(number), self.told.contains(number)) {

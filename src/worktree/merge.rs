@@ -10,6 +10,7 @@ use super::{Checkout, Store, cannot, some_of};
 use crate::text::count;
 
 /// What came of a merge, as a sentence.
+#[derive(Debug)]
 pub enum Merged {
     Work(String),
     /// What it would change.

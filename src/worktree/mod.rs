@@ -8,6 +8,7 @@ mod listing;
 mod manifest;
 mod merge;
 mod store;
+mod tally;
 mod undo;
 
 use std::fmt::Display;
@@ -19,6 +20,7 @@ pub use history::{History, Turn};
 pub use manifest::Comparison;
 pub use merge::Merged;
 pub use store::Store;
+pub use tally::Tally;
 
 /// The top of the checkout that a folder is in.
 pub fn root_of(folder: &Path) -> Option<PathBuf> {

@@ -10,6 +10,7 @@ use super::listing::list;
 use super::manifest::{Comparison, File, Manifest};
 use super::{aside, cannot};
 use crate::config::Env;
+use crate::ids::SessionId;
 
 /// These outrank every `.gitattributes`, so that content is stored byte for byte.
 const ATTRIBUTES: &str = "* -text -eol -filter -ident -working-tree-encoding\n";
@@ -31,7 +32,7 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn new(data: &Path, session: u32, root: &Path, env: &Env, max_bytes: u64) -> Store {
+    pub fn new(data: &Path, session: SessionId, root: &Path, env: &Env, max_bytes: u64) -> Store {
         let folder = data.join("checkpoints").join(session.to_string());
         let path: Env = env
             .iter()

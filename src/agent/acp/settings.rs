@@ -12,7 +12,9 @@ use serde_json::{Value, json};
 use super::{Acp, Call, Phase};
 use crate::agent::connection::Port;
 use crate::agent::{Purpose, list, not_offered, our_modes, text};
-use crate::session::{Asks, Control, Controls, Event, Mode, Pick, SlashCommand};
+use crate::session::{
+    AgentMode, Asks, Control, Controls, Event, Mode, ModeKind, Pick, SlashCommand,
+};
 
 /// The call that sets a control.
 #[derive(Clone)]
@@ -29,8 +31,6 @@ pub struct Settings {
     pub commands: Vec<SlashCommand>,
     /// What is still to be set before the session is ready.
     wanted: VecDeque<(String, String)>,
-    /// The mode that the user asked for last.
-    asked_mode: String,
 }
 
 impl Settings {
@@ -44,6 +44,11 @@ impl Settings {
 
     pub fn mode(&self) -> Option<&str> {
         self.current(Control::MODE)
+    }
+
+    pub fn offers_mode(&self, mode: &str) -> bool {
+        let picks = self.get(Control::MODE).into_iter().flat_map(|(control, _)| &control.picks);
+        picks.into_iter().any(|pick| pick.value == mode)
     }
 
     pub fn model(&self) -> Option<String> {
@@ -227,7 +232,7 @@ impl Acp {
                 if configuring && (control == Control::MODE || !resuming) {
                     return port.emit(Event::Broken(complaint));
                 }
-                port.emit(Event::NotSet(complaint));
+                port.emit(Event::NotSet { control, value, cause: complaint });
             }
         }
         if configuring { self.set_next(port) } else { self.publish_settings(port) }
@@ -237,33 +242,24 @@ impl Acp {
         if control == Control::MODEL {
             self.usage.model = None;
         }
-        if control == Control::MODE {
-            if self
-                .quirks
-                .session_meta
-                .is_some_and(|meta| meta(&value) != meta(self.opening.mode()))
-            {
-                port.emit(Event::NeedsRestart);
-            }
-            self.settings.asked_mode.clone_from(&value);
+        let opens_otherwise = |meta: fn(&str) -> Value| meta(&value) != meta(self.opening.mode());
+        if control == Control::MODE && self.quirks.session_meta.is_some_and(opens_otherwise) {
+            port.emit(Event::NeedsRestart);
         }
         port.emit(Event::Set { control: control.to_owned(), value });
     }
 
-    fn mode(&self) -> Mode {
-        let (asked, current) = (&self.settings.asked_mode, self.settings.mode());
-        let asks = match current.or(self.quirks.asking_mode) {
-            Some(current) => self.quirks.asks_in(current, self.opening.launched_asking),
-            None => self.quirks.asks_in("", false),
+    fn mode(&self) -> AgentMode {
+        let (current, asking) = (self.settings.mode(), self.quirks.asking_mode);
+        let launched_asking = self.opening.launched_asking;
+        let name = current.or(asking);
+        let kind = match asking {
+            None => ModeKind::Unknown,
+            Some(_) if name == asking => ModeKind::Asking,
+            Some(_) => ModeKind::Other,
         };
-        let name = match self.quirks.asking_mode {
-            None if asked == Mode::EDITS => Mode::EDITS,
-            None => current.unwrap_or("own settings"),
-            Some(asking) if current.is_some_and(|mode| mode != asking) => current.unwrap_or(asking),
-            Some(_) if asked == Mode::EDITS => Mode::EDITS,
-            Some(_) => Mode::ASK,
-        };
-        Mode { name: name.to_owned(), asks }
+        let asks = self.quirks.asks_in(name.unwrap_or_default(), launched_asking);
+        AgentMode { name: name.unwrap_or("own settings").to_owned(), asks, kind }
     }
 
     fn mode_control(&self) -> Control {

@@ -242,8 +242,10 @@ impl Acp {
                 return self.stream.end();
             }
             Prose::Message => match quirks.mode_text.and_then(|start| text.strip_prefix(start)) {
-                Some(mode) => return self.announced_mode(mode.trim(), port),
-                None => text,
+                Some(mode) if self.settings.offers_mode(mode.trim()) => {
+                    return self.announced_mode(mode.trim(), port);
+                }
+                _ => text,
             },
             Prose::Reasoning => {
                 quirks.thought_prefix.and_then(|start| text.strip_prefix(start)).unwrap_or(text)

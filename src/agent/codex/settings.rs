@@ -12,11 +12,13 @@ use super::wire::replies::{Effort, Modality, Model, ModelPage, OpenedThread};
 use super::{Codex, non_empty};
 use crate::agent::connection::Port;
 use crate::agent::{not_offered, our_modes, some_text, text};
-use crate::session::{Asks, Control, Controls, Event, Level, Mode, Pick, SlashCommand};
+use crate::session::{
+    AgentMode, Asks, Control, Controls, Event, Level, Mode, ModeKind, Pick, SlashCommand,
+};
 
 const PLAN: &str = "plan";
 
-struct Policy {
+struct Preset {
     name: &'static str,
     help: &'static str,
     approval: ApprovalPolicy,
@@ -24,7 +26,7 @@ struct Policy {
     asks: Asks,
 }
 
-const ASKING: Policy = Policy {
+const ASKING: Preset = Preset {
     name: Mode::ASK,
     help: "",
     approval: ApprovalPolicy::OnRequest,
@@ -32,26 +34,26 @@ const ASKING: Policy = Policy {
     asks: Asks::EditsAndCommands,
 };
 
-const OWN_MODES: [Policy; 4] = [
-    Policy {
+const OWN_MODES: [Preset; 4] = [
+    Preset {
         name: "untrusted",
         help: "Ask before every command, even one that only reads",
         approval: ApprovalPolicy::Untrusted,
         ..ASKING
     },
-    Policy {
+    Preset {
         name: PLAN,
         help: "Work out a plan with you; it still asks before a change",
         ..ASKING
     },
-    Policy {
+    Preset {
         name: "workspace-write",
         help: "Edit and run commands in this folder unasked; ask to leave the sandbox",
         approval: ApprovalPolicy::OnRequest,
         sandbox: SandboxKind::WorkspaceWrite,
         asks: Asks::Nothing,
     },
-    Policy {
+    Preset {
         name: "danger-full-access",
         help: "No sandbox, and never ask",
         approval: ApprovalPolicy::Never,
@@ -60,7 +62,14 @@ const OWN_MODES: [Policy; 4] = [
     },
 ];
 
-fn policy(mode: &str) -> Option<&'static Policy> {
+impl Preset {
+    fn mode(&self) -> AgentMode {
+        let kind = if self.name == ASKING.name { ModeKind::Asking } else { ModeKind::Other };
+        AgentMode { name: self.name.into(), asks: self.asks, kind }
+    }
+}
+
+fn preset(mode: &str) -> Option<&'static Preset> {
     if Mode::is_ours(mode) { Some(&ASKING) } else { OWN_MODES.iter().find(|own| own.name == mode) }
 }
 
@@ -73,7 +82,7 @@ pub struct Settings {
     /// The model just replaced. Before the new one sees its prompt, this one may compact for it.
     pub outgoing_model: Option<String>,
     effort: String,
-    mode: Mode,
+    mode: AgentMode,
     pub service_tier: Option<String>,
     /// What the next turn is to change.
     next: BTreeMap<String, String>,
@@ -114,13 +123,13 @@ impl Codex {
     /// as trusted in the user's own config. A looser mode is applied by the first turn.
     pub(super) fn thread_settings(&mut self) -> Result<StartThread, String> {
         let mode = self.opening.mode().to_owned();
-        let policy = policy(&mode).ok_or_else(|| {
+        let preset = preset(&mode).ok_or_else(|| {
             format!("Could not set the mode: {}", not_offered(&self.mode_control(), &mode))
         })?;
-        let approval = if policy.sandbox == ASKING.sandbox { policy } else { &ASKING }.approval;
+        let approval = if preset.sandbox == ASKING.sandbox { preset } else { &ASKING }.approval;
         self.settings.next = self.opening.settings.clone();
         self.settings.next.remove(Control::MODE);
-        if policy.sandbox != ASKING.sandbox || mode == PLAN {
+        if preset.sandbox != ASKING.sandbox || mode == PLAN {
             self.settings.next.insert(Control::MODE.into(), mode);
         }
         Ok(StartThread {
@@ -144,19 +153,19 @@ impl Codex {
         let is_user = reply.approvals_reviewer.value.0 == Some(Reviewer::User);
         let reviewer = some_text(&reply.approvals_reviewer.json).filter(|_| !is_user);
         let asked = self.opening.mode();
-        let fits = |policy: &&Policy| {
-            approval.value.0 == Some(policy.approval) && sandbox.value.0 == Some(policy.sandbox)
+        let fits = |preset: &&Preset| {
+            approval.value.0 == Some(preset.approval) && sandbox.value.0 == Some(preset.sandbox)
         };
         settings.mode = match (reviewer, [&ASKING].into_iter().chain(&OWN_MODES).find(fits)) {
-            (Some(name), _) => Mode { name, asks: Asks::Nothing },
-            (_, Some(policy)) if policy.name == Mode::ASK && Mode::is_ours(asked) => {
-                Mode { name: asked.to_owned(), asks: policy.asks }
+            (Some(name), _) => AgentMode { name, asks: Asks::Nothing, kind: ModeKind::Other },
+            (_, Some(preset)) => preset.mode(),
+            _ if approval.json.is_null() => {
+                AgentMode { asks: Asks::Unknown, ..preset(asked).unwrap_or(&ASKING).mode() }
             }
-            (_, Some(policy)) => Mode { name: policy.name.to_owned(), asks: policy.asks },
-            _ if approval.json.is_null() => Mode { name: asked.to_owned(), asks: Asks::Unknown },
-            _ => Mode {
+            _ => AgentMode {
                 name: format!("{} {}", text(&approval.json), text(&sandbox.json)),
                 asks: Asks::Perhaps,
+                kind: ModeKind::Other,
             },
         };
     }
@@ -166,25 +175,29 @@ impl Codex {
         self.publish_settings(port);
     }
 
-    pub(super) fn set(&mut self, control: String, value: String, port: &mut Port) {
-        if control == Control::MODE && policy(&value).is_none() {
-            return port.emit(Event::NotSet(not_offered(&self.mode_control(), &value)));
-        }
-        if ![Control::MODE, Control::MODEL, Control::EFFORT].contains(&control.as_str()) {
-            return port.emit(Event::NotSet(format!(
-                "Codex has no {control} to set; it has mode, model and effort"
-            )));
-        }
-        if control == Control::EFFORT {
-            let offered = self.settings.effort_control(self.settings.next_model(), "");
-            // Codex does not check an effort, so a wrong one would fail only at the model.
-            if !offered.picks.is_empty() && !offered.picks.iter().any(|pick| pick.value == value) {
-                return port.emit(Event::NotSet(not_offered(&offered, &value)));
+    /// Why a control cannot take a value, if it cannot.
+    fn objection(&self, control: &str, value: &str) -> Option<String> {
+        match control {
+            Control::MODE => {
+                preset(value).is_none().then(|| not_offered(&self.mode_control(), value))
             }
+            Control::MODEL => None,
+            // Codex does not check an effort, so a wrong one would fail only at the model.
+            Control::EFFORT => {
+                let offered = self.settings.effort_control(self.settings.next_model(), "");
+                let is_offered = offered.picks.iter().any(|pick| pick.value == value);
+                (!offered.picks.is_empty() && !is_offered).then(|| not_offered(&offered, value))
+            }
+            _ => Some(format!("Codex has no {control} to set; it has mode, model and effort")),
         }
-        let only_ours = Mode::is_ours(&value) && Mode::is_ours(&self.settings.mode.name);
+    }
+
+    pub(super) fn set(&mut self, control: String, value: String, port: &mut Port) {
+        if let Some(cause) = self.objection(&control, &value) {
+            return port.emit(Event::NotSet { control, value, cause });
+        }
+        let only_ours = Mode::is_ours(&value) && self.settings.mode.kind == ModeKind::Asking;
         if control == Control::MODE && only_ours {
-            self.settings.mode.name.clone_from(&value);
             self.settings.next.remove(&control);
         } else {
             if self.turn.is_some() {
@@ -203,12 +216,12 @@ impl Codex {
         let was_planning = settings.mode.name == PLAN;
         settings.outgoing_model = None;
         for (control, value) in std::mem::take(&mut settings.next) {
-            match (control.as_str(), policy(&value)) {
-                (Control::MODE, Some(policy)) => {
-                    params.approval_policy = Some(policy.approval);
+            match (control.as_str(), preset(&value)) {
+                (Control::MODE, Some(preset)) => {
+                    params.approval_policy = Some(preset.approval);
                     params.approvals_reviewer = Some(Reviewer::User);
-                    params.sandbox_policy = Some(SandboxPolicy { kind: policy.sandbox });
-                    settings.mode = Mode { name: value, asks: policy.asks };
+                    params.sandbox_policy = Some(SandboxPolicy { kind: preset.sandbox });
+                    settings.mode = preset.mode();
                 }
                 (Control::MODEL, _) => {
                     params.model = Some(value.clone());
@@ -243,15 +256,13 @@ impl Codex {
         self.settings.next.get(control).filter(|_| self.turn.is_none())
     }
 
-    fn mode(&self) -> Mode {
-        let upcoming = self.upcoming(Control::MODE).and_then(|name| Some((name, policy(name)?)));
-        let upcoming =
-            upcoming.map(|(name, policy)| Mode { name: name.clone(), asks: policy.asks });
-        upcoming.unwrap_or_else(|| self.settings.mode.clone())
+    fn mode(&self) -> AgentMode {
+        let upcoming = self.upcoming(Control::MODE).and_then(|name| preset(name));
+        upcoming.map_or_else(|| self.settings.mode.clone(), Preset::mode)
     }
 
     fn mode_control(&self) -> Control {
-        let own = OWN_MODES.iter().map(|policy| Pick::new(policy.name, "", policy.help));
+        let own = OWN_MODES.iter().map(|preset| Pick::new(preset.name, "", preset.help));
         let picks = our_modes().into_iter().chain(own).collect();
         Control { id: Control::MODE.into(), label: "Mode".into(), current: self.mode().name, picks }
     }

@@ -77,7 +77,7 @@ impl Server {
         let events = self.intend(Intent::Set { control: control.into(), value: value.into() });
         let outcome = events.into_iter().find_map(|event| match event {
             Event::Set { .. } => Some(Ok(())),
-            Event::NotSet(cause) => Some(Err(cause)),
+            Event::NotSet { cause, .. } => Some(Err(cause)),
             _ => None,
         });
         outcome.expect("the setting got no answer")

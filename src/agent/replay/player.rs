@@ -57,7 +57,7 @@ impl Player<'_> {
         let mut player = Player {
             conversation,
             connection: Connection::open(conversation.protocol, opening, Instant::now()),
-            transcript: Transcript::new(Path::new("/project"), 0),
+            transcript: Transcript::new(0),
             waiting: Vec::new(),
             queue: VecDeque::new(),
             in_turn: false,
@@ -204,11 +204,17 @@ impl Player<'_> {
         match event {
             Event::Prose { key, kind, by, text } => self.transcript.prose(key, kind, by, text, NOW),
             Event::Output { key, text } => self.transcript.output(&key, text),
-            Event::Tool(call) => self.transcript.tool(*call, NOW),
+            Event::Tool(call) => {
+                let diffs = call
+                    .edits
+                    .as_ref()
+                    .map(|edits| crate::diff::described_compactly(edits, Path::new("/project")));
+                self.transcript.tool(*call, diffs, NOW);
+            }
             Event::Plan(steps) => self.transcript.plan(steps, NOW),
             Event::Notice(level, text) => self.transcript.notice(level, text, NOW),
             Event::Asked(card) => {
-                self.transcript.asking(card.tool.as_deref().unwrap_or_default(), &[]);
+                self.transcript.asking(card.tool.as_deref().unwrap_or_default());
                 let heard = self.requests.last_mut().expect("a card with no request");
                 assert!(heard.card.replace(*card).is_none(), "two cards for one request");
                 heard.is_open = true;

@@ -9,8 +9,8 @@ use ratatui::text::Line;
 
 use super::dialogs::{draw_field, inner_width};
 use super::{Common, Flow, Layer, common, stepped};
+use crate::api::request;
 use crate::config::{project_of, tilde};
-use crate::hub::api::Command;
 use crate::rules::{self, Pattern, Rule};
 use crate::session::{Answer, Approval, ApprovalId, Ask, Level};
 use crate::text::reveal;
@@ -117,7 +117,7 @@ impl AlwaysMenu {
         let names: Vec<String> = rules.iter().map(Rule::to_string).collect();
         let saved = format!("Saved for {scope}: {}", names.join(", "));
         app.call(
-            Command::AddRules { rules, session, config: app.origin.config.clone() },
+            request::AddRules { rules, session, config: app.origin.config.clone() },
             move |app, ()| match app.is_open(id) {
                 true => app.say(
                     Level::Warning,

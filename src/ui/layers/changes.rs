@@ -5,8 +5,8 @@ use ratatui::layout::{Margin, Rect};
 use ratatui::text::Line;
 
 use super::{Flow, Layer, LineDialog};
+use crate::api::{Changes, Request, Undo, request};
 use crate::diff::Sign;
-use crate::hub::api::{Changes, Command, Undo};
 use crate::session::{Level, SessionId};
 use crate::text::{count, truncate};
 use crate::ui::app::{App, Slot};
@@ -31,13 +31,13 @@ pub struct ChangesScreen {
 
 impl ChangesScreen {
     pub fn open(app: &mut App, session: SessionId) {
-        let screen = ChangesScreen::new(app, session, None, Command::Diff { session, turn: None });
+        let screen = ChangesScreen::new(app, session, None, request::Diff { session, turn: None });
         app.open(screen);
     }
 
     pub fn open_undo(app: &mut App, session: SessionId, turn: Option<u32>, redo: bool) {
         let undo = Undo { turn, redo, applies: false };
-        let command = Command::Undo { session, undo, origin: app.origin.clone() };
+        let command = request::Undo { session, undo, origin: app.origin.clone() };
         let screen = ChangesScreen::new(app, session, Some(undo), command);
         app.open(screen);
     }
@@ -46,7 +46,7 @@ impl ChangesScreen {
         app: &mut App,
         session: SessionId,
         undo: Option<Undo>,
-        command: Command,
+        command: impl Request<Reply = Changes>,
     ) -> ChangesScreen {
         let changes = Slot::default();
         app.fill(&changes, command);
@@ -102,7 +102,7 @@ impl ChangesScreen {
 }
 
 fn apply(app: &mut App, session: SessionId, undo: Undo) {
-    let command = Command::Undo { session, undo, origin: app.origin.clone() };
+    let command = request::Undo { session, undo, origin: app.origin.clone() };
     app.call(command, move |app, changes: Changes| {
         let (files, key) =
             (count(changes.diffs.len(), "file"), app.look.keymap.key(Scope::Deck, Action::Redo));
@@ -158,7 +158,7 @@ impl Layer for ChangesScreen {
             (Some(Action::Turn), Some(Ok(changes)), None) => {
                 let is_earlier = |turn: &&u32| changes.turn.is_none_or(|shown| **turn < shown);
                 let turn = changes.turns.iter().rfind(is_earlier).copied();
-                *self = ChangesScreen::new(app, session, None, Command::Diff { session, turn });
+                *self = ChangesScreen::new(app, session, None, request::Diff { session, turn });
             }
             (Some(Action::Comment), Some(Ok(changes)), None) => self.comment(changes, app),
             (Some(action), Some(Ok(changes)), _) => Move::of(action)

@@ -7,8 +7,8 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Widget};
 
 use super::{ChangesScreen, Confirm, Flow, Layer, LineDialog, stepped, travel};
+use crate::api::{Changes, request};
 use crate::cost::short_count;
-use crate::hub::api::{Changes, Command};
 use crate::session::{Checked, Header, Level, SessionId, Size};
 use crate::text::{count, duration};
 use crate::ui::app::{App, Slot};
@@ -84,7 +84,7 @@ impl CompareScreen {
                 return Err("Write the command to run".into());
             }
             for &session in &sessions {
-                app.command(Command::Check {
+                app.command(request::Check {
                     session,
                     command: command.into(),
                     origin: app.origin.clone(),
@@ -97,7 +97,7 @@ impl CompareScreen {
 
 pub fn offer_merge(app: &mut App, header: &Header) {
     let (session, origin) = (header.id, app.origin.clone());
-    let command = move |applies| Command::Merge { session, applies, origin: origin.clone() };
+    let command = move |applies| request::Merge { session, applies, origin: origin.clone() };
     app.call(command(false), move |app, preview: String| {
         let merge = move |app: &mut App| {
             app.call(command(true), |app, done: String| app.say(Level::Info, done))
@@ -172,7 +172,7 @@ impl Member {
             .map(|pane| (pane.header.turns, pane.header.state.is_busy()));
         if std::mem::replace(&mut self.asked_at, now) != now {
             (self.changes, self.rows) = (Slot::default(), None);
-            app.fill(&self.changes, Command::Diff { session: self.session, turn: None });
+            app.fill(&self.changes, request::Diff { session: self.session, turn: None });
         }
     }
 

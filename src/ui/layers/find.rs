@@ -9,8 +9,8 @@ use ratatui::widgets::{Clear, Widget};
 
 use super::dialogs::draw_field;
 use super::{Common, Flow, Layer, common};
-use crate::hub::api::Command;
-use crate::journal::Hit;
+use crate::api::request;
+use crate::session::Hit;
 use crate::session::{Level, Position, SessionId};
 use crate::ui::app::App;
 use crate::ui::editor::Editor;
@@ -33,7 +33,7 @@ impl FindBar {
 
     fn seek(&self, backward: bool, app: &mut App) {
         let (session, text, at) = (self.session, self.editor.text(), Rc::clone(&self.at));
-        let command = Command::Seek { session, text: text.clone(), from: at.get(), backward };
+        let command = request::Seek { session, text: text.clone(), from: at.get(), backward };
         app.call(command, move |app, hit: Option<Hit>| {
             match hit.zip(app.panes.get_mut(&session)) {
                 Some((hit, pane)) => {

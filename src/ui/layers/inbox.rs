@@ -40,8 +40,8 @@ pub struct Inbox {
 
 impl Inbox {
     fn refresh(&mut self, app: &App) {
-        let newest = self.entries.last().map_or(0, |entry| entry.id);
-        for (&id, card) in app.cards.range(newest + 1..).filter(|(id, _)| app.is_open(**id)) {
+        let newest = self.entries.last().map(|entry| entry.id).unwrap_or_default();
+        for (&id, card) in app.cards.range(newest.next()..).filter(|(id, _)| app.is_open(**id)) {
             let (approval, pane) = (&card.approval, app.panes.get(&card.approval.session));
             let mark = if matches!(approval.ask, Ask::Command { .. }) { "$ " } else { "" };
             self.entries.push(Entry {

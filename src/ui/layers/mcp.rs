@@ -11,7 +11,7 @@ use tokio::runtime::Handle;
 
 use super::{Flow, Layer, stepped, travel};
 use crate::config::{McpServer, tilde};
-use crate::mcp::{self, Field, Inspection, ToolInfo};
+use crate::mcp_client::{self, Field, Inspection, ToolInfo};
 use crate::text::count;
 use crate::ui::app::{App, Effect, Slot};
 use crate::ui::input::Key;
@@ -59,7 +59,11 @@ impl Entry {
         });
         let (visited, origin) = (server.clone(), app.origin.clone());
         let work = move || {
-            json!(Handle::current().block_on(mcp::inspect(&visited, &origin.env, &origin.folder)))
+            json!(Handle::current().block_on(mcp_client::inspect(
+                &visited,
+                &origin.env,
+                &origin.folder
+            )))
         };
         app.effects.push(Effect::Work(Box::new(work), ticket));
         Entry { server, found }
@@ -126,7 +130,7 @@ impl Sheet<'_> {
             true => "trusted: its read-only hints are believed",
             false => "not trusted: its hints allow nothing",
         };
-        self.fact("server", &mcp::place(server), Style::new());
+        self.fact("server", &mcp_client::place(server), Style::new());
         self.fact("trust", trust, Style::new());
         match found {
             None => self.section("Connecting…", "", Style::new()),

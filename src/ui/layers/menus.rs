@@ -2,11 +2,11 @@
 
 use super::picker::{Entry, Picker};
 use super::{Confirm, LineDialog};
+use crate::api::request;
 use crate::config::{Agent, Protocol, tilde};
 use crate::cost::{Budget, Standing};
-use crate::hub::api::Command;
-use crate::journal::Hit;
 use crate::rules::Rule;
+use crate::session::Hit;
 use crate::session::{Change, Control, Header, Level, Part, Position, SessionId};
 use crate::text::count;
 use crate::ui::app::App;
@@ -59,7 +59,7 @@ pub fn open_control(app: &mut App, session: SessionId, id: &str) {
         let (control_id, value, label) =
             (control.id.clone(), pick.value.clone(), pick.label.clone());
         let set = move |app: &mut App| {
-            app.command(Command::Set { session, control: control_id.clone(), value: value.clone() })
+            app.command(request::Set { session, control: control_id.clone(), value: value.clone() })
         };
         // Enter alone must not be enough to make an agent stop asking.
         let loosens =
@@ -105,7 +105,7 @@ pub fn open_options(app: &mut App, session: SessionId) {
 }
 
 pub fn open_budget(app: &mut App, header: &Header) {
-    let today = app.today.clone();
+    let today = app.hub.today().clone();
     let is_daily = today.budget.standing(&today.totals) == Standing::Reached;
     let (title, session, budget, spent) = match is_daily {
         true => ("Budget for the rest of today".to_owned(), None, today.budget, &today.totals),
@@ -125,7 +125,7 @@ pub fn open_budget(app: &mut App, header: &Header) {
     }
     app.open(LineDialog::new(&title, &about, &offered.to_input(), move |app, text| {
         let budget = if text.is_empty() { Budget::default() } else { text.parse()? };
-        app.command(Command::SetBudget { session, budget });
+        app.command(request::SetBudget { session, budget });
         Ok(())
     }));
 }
@@ -134,7 +134,7 @@ pub fn open_budget(app: &mut App, header: &Header) {
 pub fn switch_agent(app: &mut App, header: &Header) {
     let session = header.id;
     let switch = move |app: &mut App, agent: &str| {
-        app.command(Command::Switch { session, agent: agent.into(), origin: app.origin.clone() })
+        app.command(request::Switch { session, agent: agent.into(), origin: app.origin.clone() })
     };
     if let Some(fallback) = header.fallback_on_offer() {
         return switch(app, fallback);
@@ -165,7 +165,7 @@ pub fn open_history(app: &mut App) {
         app,
         "History",
         ("open", "There are no sessions yet"),
-        Command::List { all: true },
+        request::List { all: true },
         |app, headers: Vec<Header>| {
             let when = |header: &Header| {
                 app.look.local_time(header.last_completed_at.unwrap_or(header.created_at))
@@ -189,7 +189,7 @@ pub fn open_history(app: &mut App) {
 pub fn open_search(app: &mut App) {
     app.open(LineDialog::new("Search all sessions", "", "", |app, text| {
         let word = text.split_whitespace().next().ok_or("Write what to look for")?.to_owned();
-        let command = Command::Search { text: text.into() };
+        let command = request::Search { text: text.into() };
         Picker::open_with(
             app,
             &format!("Found: {text}"),
@@ -219,7 +219,7 @@ pub fn open_rules(app: &mut App) {
         app,
         "Rules",
         words,
-        Command::SessionRules {},
+        request::SessionRules {},
         |app, of_sessions: Vec<(SessionId, Rule)>| {
             let entry = |(session, rule): (Option<SessionId>, Rule)| {
                 let name = session.map(|id| {
@@ -232,7 +232,7 @@ pub fn open_rules(app: &mut App) {
                 let (label, question) =
                     (format!("{:5} {}", rule.action, rule.pattern), format!("{rule}, {scope}"));
                 Entry::new(&label, &scope, "", move |app, _| {
-                    let command = Command::RemoveRule {
+                    let command = request::RemoveRule {
                         rule: rule.clone(),
                         session,
                         config: app.origin.config.clone(),
@@ -256,7 +256,7 @@ pub fn open_rules(app: &mut App) {
 
 /// Reads an item to its end, then copies it, or offers its code blocks as well.
 pub fn copy_item(app: &mut App, session: SessionId, from: Position, mut text: String) {
-    app.call(Command::Read { session, from }, move |app, page: Vec<Change>| {
+    app.call(request::ReadPage { session, from }, move |app, page: Vec<Change>| {
         let next =
             page.last().map(|last| last.at.successor()).filter(|next| next.item == from.item);
         for Change { part, .. } in page.into_iter().take_while(|change| change.at.item == from.item)

@@ -9,8 +9,8 @@ use ratatui::text::Line;
 use super::dialogs::{draw_field, inner_width};
 use super::picker::{Entry, Picker};
 use super::{Common, Flow, Layer, common, stepped};
+use crate::api::{NewSession, request};
 use crate::config::{Agent, expand_home, tilde};
-use crate::hub::api::{Command, NewSession};
 use crate::session::Thread;
 use crate::ui::app::App;
 use crate::ui::editor::Editor;
@@ -101,7 +101,7 @@ fn carry_on(app: &mut App, session: NewSession) {
         app,
         &title,
         words,
-        Command::Threads { agent, cwd, origin: app.origin.clone() },
+        request::Threads { agent, cwd, origin: app.origin.clone() },
         move |app, threads: Vec<Thread>| {
             let entry = |Thread { id, title, updated_at }| {
                 let (session, when) = (

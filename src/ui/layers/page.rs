@@ -6,7 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::Line;
 
 use super::{Flow, Layer, travel};
-use crate::hub::api::Command;
+use crate::api::request;
 use crate::session::SessionId;
 use crate::ui::app::{App, Slot};
 use crate::ui::input::Key;
@@ -26,7 +26,7 @@ impl Page {
     pub fn open_log(app: &mut App, session: SessionId) {
         let (text, name) =
             (Slot::default(), app.panes.get(&session).map(|pane| pane.header.name.clone()));
-        app.fill(&text, Command::Diagnostics { session });
+        app.fill(&text, request::Diagnostics { session });
         app.open(Page::Log { first: usize::MAX, name: name.unwrap_or_default(), text });
     }
 

@@ -7,11 +7,10 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
 use ratatui::style::Style;
 use ratatui::text::Line;
-use serde::de::DeserializeOwned;
 
 use super::dialogs::{draw_field, inner_width};
 use super::{Common, Flow, Layer, common, stepped};
-use crate::hub::api::Command;
+use crate::api::Request;
 use crate::text::{clean, truncate, width};
 use crate::ui::app::{App, Slot};
 use crate::ui::editor::Editor;
@@ -72,17 +71,17 @@ impl Picker {
     }
 
     /// Opens at once, and fills when the hub has replied.
-    pub fn open_with<T: DeserializeOwned>(
+    pub fn open_with<R: Request>(
         app: &mut App,
         title: &str,
         words: (&'static str, &'static str),
-        command: Command,
-        entries: impl FnOnce(&App, T) -> Vec<Entry> + 'static,
+        request: R,
+        entries: impl FnOnce(&App, R::Reply) -> Vec<Entry> + 'static,
     ) {
         let picker = Picker::new(title, words, Vec::new());
         let slot = Rc::clone(&picker.entries);
         slot.take();
-        app.try_call(command, move |app, reply| {
+        app.try_call(request, move |app, reply| {
             *slot.borrow_mut() = Some(reply.map(|reply| entries(app, reply)))
         });
         app.open(picker);

@@ -6,7 +6,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::data::{self, session};
 use super::deck::Deck;
-use crate::hub::api::Update;
+use crate::api::Update;
 use crate::ui::guard::SETTLE;
 use crate::ui::input::{Input, Key};
 

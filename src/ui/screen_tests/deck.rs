@@ -15,8 +15,8 @@ use tempfile::TempDir;
 
 use super::data::{self, Session};
 use super::picture;
+use crate::api::{Command, Origin, Update, request};
 use crate::config::Config;
-use crate::hub::api::{Command, Origin, Update};
 use crate::session::{Change, SessionId};
 use crate::ui::app::{App, Effect, Outcome};
 use crate::ui::input::{Input, Key};
@@ -144,7 +144,7 @@ impl Deck {
                 Effect::Call(_, ticket) | Effect::Work(_, ticket) => {
                     self.unanswered.push_back(ticket)
                 }
-                Effect::Tell(Command::Fetch { session, .. }) => {
+                Effect::Tell(Command::Fetch(request::Fetch { session, .. })) => {
                     let changes = self.transcripts[&session].clone();
                     self.app.update(Update::Page { session, changes });
                     has_changed = true;

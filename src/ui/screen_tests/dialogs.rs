@@ -5,7 +5,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use super::data::{self, Session, session};
 use super::deck::Deck;
 use super::{check, check_with_styles, replies, transcripts};
-use crate::hub::api::{Today, Update};
+use crate::api::{Today, Update};
 
 const RULES: &str = r#"
 [[rules]]

@@ -3,9 +3,9 @@
 use super::data::{self, session};
 use super::deck::Deck;
 use super::{check, check_with_styles, replies};
+use crate::api::Changes;
 use crate::cost::Statement;
-use crate::hub::api::Changes;
-use crate::mcp::Inspection;
+use crate::mcp_client::Inspection;
 
 const SERVERS: &str = r#"
 [mcp.github]

@@ -4,7 +4,7 @@ use crossterm::event::KeyCode;
 
 use super::data::{self, session};
 use super::{check, check_with_styles};
-use crate::hub::api::{Today, Update};
+use crate::api::{Today, Update};
 use crate::session::Asks;
 
 #[test]

@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 
 use super::data::{PROJECT, ago, now, session_id, totals};
 use super::transcripts;
+use crate::api::Changes;
 use crate::cost::{By, Line, Money, Query, Source, Statement, Summary};
-use crate::hub::api::Changes;
-use crate::journal::Hit;
-use crate::mcp::{Inspection, ToolInfo};
+use crate::mcp_client::{Inspection, ToolInfo};
 use crate::rules::{Action, Pattern, Rule};
+use crate::session::Hit;
 use crate::session::{Context, Position, SessionId, Thread};
 
 pub fn changes(turn: Option<u32>) -> Changes {

@@ -63,7 +63,7 @@ impl App {
             ));
         }
         right.push_span(span(&totals.cost_label(), bold(theme.money)));
-        let (today, budget) = (&self.today.totals, self.today.budget);
+        let (today, budget) = (&self.hub.today().totals, self.hub.today().budget);
         if budget.is_set() {
             let style = [theme.dim, bold(theme.attention), bold(theme.error)]
                 [budget.standing(today) as usize];
@@ -82,7 +82,7 @@ impl App {
     pub(super) fn trouble_rows(&self, width: u16) -> Vec<Row> {
         let style = bold(self.look.theme.error);
         let rows = plain(
-            self.trouble.as_deref().unwrap_or_default(),
+            self.hub.trouble().map_or("", String::as_str),
             style,
             usize::from(width).saturating_sub(4),
         );

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::Tiling;
-use crate::hub::api::Origin;
+use crate::api::Origin;
 use crate::session::{ApprovalId, SessionId};
 use crate::ui::app::App;
 use crate::ui::card::Card;

@@ -57,7 +57,7 @@ impl App {
             self.canvas().draw_pane(session, &pending, scope, tile, buffer);
         }
         self.canvas().draw_strip(areas.strip, buffer);
-        if self.panes.is_empty() && self.attached {
+        if self.panes.is_empty() && self.hub.is_attached() {
             self.draw_welcome(areas.panes.inner(Margin::new(2, 0)), buffer);
         }
     }

@@ -8,7 +8,7 @@ use ratatui::widgets::{Block, BorderType, Clear, Widget};
 
 use super::{Canvas, Status};
 use crate::cost::{Standing, short_count};
-use crate::session::{ApprovalId, Asks, Header, Mode, SessionId, State, Work};
+use crate::session::{Activity, ApprovalId, Asks, Header, Mode, SessionId, State, Work};
 use crate::text::{clean, count};
 use crate::ui::keymap::{Action, Scope};
 use crate::ui::look::{
@@ -168,7 +168,7 @@ fn title(
         agent.and_then(|agent| model.strip_prefix(agent)?.strip_prefix('-')).unwrap_or(model)
     });
     // Commands know a session by its id, which need not be its place on the deck.
-    let id = (header.id as usize != number).then(|| format!("id {}", header.id));
+    let id = (header.id.0 as usize != number).then(|| format!("id {}", header.id));
     let forms = [[agent, model, id.as_deref()], [agent, model, None], [agent, None, None]]
         .map(|words| words.into_iter().flatten().collect::<Vec<_>>().join(" "));
     let forms = forms
@@ -302,11 +302,9 @@ fn notes(header: &Header, width: usize, scope: Scope, look: &Look) -> Vec<Row> {
             offer("", theme.dim, &[(Action::Interrupt, "stop the agent instead")])
         }
         // It nearly always takes a moment, and a line that came and went would shake the pane.
-        (State::Working, _, Some(activity)) if activity == Header::CHECKPOINTING && silence < 1 => {
-            Vec::new()
-        }
-        (State::Working | State::Starting, _, Some(activity)) if activity != "stopping" => {
-            plain(activity, theme.attention, width)
+        (State::Working, _, Some(Activity::Checkpointing)) if silence < 1 => Vec::new(),
+        (State::Working | State::Starting, _, Some(activity)) => {
+            plain(&activity.to_string(), theme.attention, width)
         }
         _ if is_stuck => offer(
             "",

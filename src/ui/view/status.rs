@@ -20,6 +20,7 @@ pub enum Status {
     Erred,
     Working,
     Starting,
+    Stopping,
     /// A turn ended and nobody has looked.
     Done,
     Idle,
@@ -33,6 +34,7 @@ impl Status {
             State::Waiting => Status::NeedsYou,
             State::Working => Status::Working,
             State::Starting => Status::Starting,
+            State::Stopping => Status::Stopping,
             State::Failed => Status::Failed,
             State::Stopped => Status::Stopped,
             State::Idle if header.held.is_some() => Status::Held,
@@ -51,6 +53,7 @@ impl Status {
             Status::Erred => ("✗", "turn failed", theme.error),
             Status::Working => ("●", "working", theme.working),
             Status::Starting => ("◌", "starting", theme.dim),
+            Status::Stopping => ("◌", "stopping", theme.dim),
             Status::Done => ("✓", "done", bold(theme.ok)),
             Status::Idle => ("○", "idle", theme.dim),
             Status::Parked => ("○", "parked", theme.dim),
@@ -66,9 +69,6 @@ impl Status {
         let is_silent = clock.duration_since(header.heard_at) >= SILENCE;
         let text = match (status, header.turn_started_at) {
             (Status::NeedsYou, _) => return badge(&format!("{symbol} {word}"), style),
-            _ if header.activity.as_deref() == Some("stopping") => {
-                format!("{} stopping", look.spinner())
-            }
             _ if header.is_reconnecting() => {
                 return Span::styled(
                     format!(" {} reconnecting ", look.spinner()),
@@ -89,7 +89,7 @@ impl Status {
             (Status::Working, Some(since)) => {
                 format!("{} {word} {}", look.spinner(), between(since, clock))
             }
-            (Status::Starting, _) => format!("{} {word}", look.spinner()),
+            (Status::Starting | Status::Stopping, _) => format!("{} {word}", look.spinner()),
             _ => format!("{symbol} {word}"),
         };
         Span::styled(format!(" {text} "), style)

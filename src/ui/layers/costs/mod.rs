@@ -14,9 +14,9 @@ use ratatui::text::Line;
 
 use self::table::Table;
 use super::{Flow, Layer, stepped, travel};
+use crate::api::request;
 use crate::config::tilde;
 use crate::cost::{By, Group, Query, Statement, Totals, day_start, short_count};
-use crate::hub::api::Command;
 use crate::session::{Context, Position, RateLimit, SessionId};
 use crate::ui::app::{App, Slot};
 use crate::ui::input::Key;
@@ -49,10 +49,10 @@ impl CostScreen {
 
     fn ask_if_stale(&mut self, app: &mut App) {
         let is_on_its_way = Rc::strong_count(&self.statement) > 1;
-        if is_on_its_way || self.asked_at.as_ref() == Some(&app.today.totals) {
+        if is_on_its_way || self.asked_at.as_ref() == Some(&app.hub.today().totals) {
             return;
         }
-        self.asked_at = Some(app.today.totals.clone());
+        self.asked_at = Some(app.hub.today().totals.clone());
         let days = PERIODS[self.period].1;
         let day = |back| day_start(app.look.clock, back, &app.look.zone);
         self.buckets = match days {
@@ -61,7 +61,7 @@ impl CostScreen {
         };
         let query = match &self.session {
             Some((session, _)) => {
-                app.fill(&self.context, Command::ContextHistory { session: *session });
+                app.fill(&self.context, request::ContextHistory { session: *session });
                 Query {
                     by: vec![By::Turn, By::Model, By::SubAgent],
                     session: Some(*session),
@@ -75,7 +75,7 @@ impl CostScreen {
                 ..Query::default()
             },
         };
-        app.fill(&self.statement, Command::Spend(query));
+        app.fill(&self.statement, request::Spend { query });
     }
 
     fn table(&mut self) -> &mut Table {

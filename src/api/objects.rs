@@ -1,0 +1,428 @@
+//! The JSON that the command line prints and the MCP server returns. It is public: a field may be
+//! added, and none may go or change its meaning.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{Changes, HubStatus};
+use crate::cost::{By, Group, Source, Tokens, Totals};
+use crate::diff::{self, FileDiff};
+use crate::rules::{Action, Pattern, Rule};
+use crate::session::{
+    Approval, Ask, Body, Context, Decided, Decider, Field, Header, Hit, Item, Level, Outcome,
+    Prose, SessionId, Shown, Size, State, Step, ToolKind, Verdict,
+};
+
+#[derive(Serialize)]
+pub struct TokensObject {
+    #[serde(flatten)]
+    counts: Tokens,
+    partial: bool,
+}
+
+impl From<&Totals> for TokensObject {
+    fn from(totals: &Totals) -> TokensObject {
+        TokensObject { counts: totals.tokens, partial: totals.partial }
+    }
+}
+
+#[derive(Serialize)]
+pub struct CostObject {
+    usd: Option<f64>,
+    source: Source,
+    partial: bool,
+    other: BTreeMap<String, f64>,
+}
+
+impl From<&Totals> for CostObject {
+    fn from(totals: &Totals) -> CostObject {
+        CostObject {
+            usd: totals.priced().map(|usd| usd.units()),
+            source: totals.source(),
+            partial: totals.unpriced > 0,
+            other: totals.other.iter().map(|(unit, sum)| (unit.clone(), sum.units())).collect(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct TotalsObject {
+    tokens: TokensObject,
+    cost: CostObject,
+}
+
+impl From<&Totals> for TotalsObject {
+    fn from(totals: &Totals) -> TotalsObject {
+        TotalsObject { tokens: totals.into(), cost: totals.into() }
+    }
+}
+
+#[derive(Serialize)]
+pub struct SessionObject {
+    id: String,
+    name: String,
+    agent: String,
+    model: Option<String>,
+    cwd: PathBuf,
+    pending: usize,
+    thread: Option<String>,
+    agent_version: Option<String>,
+    pid: Option<u32>,
+    last_completed_at: Option<Timestamp>,
+    state: State,
+    #[serde(flatten)]
+    totals: TotalsObject,
+    topic: String,
+    mode: String,
+    created_at: Timestamp,
+    turns: u32,
+    queued: usize,
+    parked: bool,
+    outcome: Option<&'static str>,
+    error: Option<String>,
+    context: Option<Context>,
+    budget: BudgetObject,
+    held: Option<String>,
+    activity: Option<String>,
+    fallback: Option<String>,
+    branch: Option<String>,
+    group: Option<String>,
+    changes: Size,
+    seconds: f64,
+    check: Option<CheckObject>,
+}
+
+#[derive(Serialize)]
+struct BudgetObject {
+    usd: Option<f64>,
+    tokens: Option<u64>,
+}
+
+#[derive(Serialize)]
+struct CheckObject {
+    command: String,
+    result: &'static str,
+}
+
+impl From<&Header> for SessionObject {
+    fn from(header: &Header) -> SessionObject {
+        let Header { work, budget, outcome, .. } = header;
+        SessionObject {
+            id: header.id.to_string(),
+            name: header.name.clone(),
+            agent: header.agent.clone(),
+            model: header.model.clone(),
+            cwd: header.cwd.clone(),
+            pending: header.pending.len(),
+            thread: header.thread.clone(),
+            agent_version: header.agent_version.clone(),
+            pid: header.pid,
+            last_completed_at: header.last_completed_at,
+            state: header.state.for_programs(),
+            totals: (&header.totals).into(),
+            topic: header.topic.clone(),
+            mode: header.mode.name.clone(),
+            created_at: header.created_at,
+            turns: header.turns,
+            queued: header.queue.len(),
+            parked: header.parked,
+            outcome: outcome.as_ref().map(Outcome::word),
+            error: header.failure.as_ref().or(outcome.as_ref().and_then(Outcome::error)).cloned(),
+            context: header.context,
+            budget: BudgetObject { usd: budget.usd.map(|usd| usd.units()), tokens: budget.tokens },
+            held: header.held.clone(),
+            activity: header.activity.as_ref().map(ToString::to_string),
+            fallback: header.fallback_on_offer().map(str::to_owned),
+            branch: work.branch.clone(),
+            group: work.group.map(|first| first.to_string()),
+            changes: work.size,
+            seconds: work.millis as f64 / 1000.0,
+            check: (work.check.as_ref())
+                .map(|check| CheckObject { command: check.command.clone(), result: check.word() }),
+        }
+    }
+}
+
+/// What `watchdeck run` prints: the session, and the agent's last message.
+#[derive(Serialize)]
+pub struct RunObject {
+    #[serde(flatten)]
+    pub session: SessionObject,
+    pub reply: String,
+}
+
+#[derive(Serialize)]
+pub struct ApprovalObject {
+    #[serde(flatten)]
+    shown: Shown,
+    /// Only a question has fields.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fields: Option<Vec<FieldObject>>,
+}
+
+#[derive(Serialize)]
+struct FieldObject {
+    id: String,
+    label: String,
+    help: String,
+    required: bool,
+    choices: Vec<String>,
+}
+
+impl From<&Approval> for ApprovalObject {
+    fn from(approval: &Approval) -> ApprovalObject {
+        let field = |field: &Field| FieldObject {
+            id: field.id.clone(),
+            label: field.label.clone(),
+            help: field.help.clone(),
+            required: field.required,
+            choices: field.kind.picks().iter().map(|pick| pick.value.clone()).collect(),
+        };
+        let fields = match &approval.ask {
+            Ask::Question(form) => Some(form.fields.iter().map(field).collect()),
+            _ => None,
+        };
+        ApprovalObject { shown: approval.into(), fields }
+    }
+}
+
+#[derive(Serialize)]
+pub struct DecisionObject {
+    #[serde(flatten)]
+    shown: Shown,
+    decided_at: Timestamp,
+    decision: Verdict,
+    answer: String,
+    by: &'static str,
+    rule: Option<String>,
+    note: Option<String>,
+}
+
+impl From<&Decided> for DecisionObject {
+    fn from(Decided { shown, at, decision }: &Decided) -> DecisionObject {
+        let (by, rule) = match &decision.by {
+            Decider::Deck => ("deck", None),
+            Decider::CommandLine => ("cli", None),
+            Decider::Rule(rule) => ("rule", Some(rule.clone())),
+            Decider::EditsMode => ("mode", None),
+            Decider::TrustedServer => ("trust", None),
+            Decider::Run(_) => ("run", None),
+            Decider::Nobody => ("nobody", None),
+        };
+        DecisionObject {
+            shown: shown.clone(),
+            decided_at: *at,
+            decision: decision.verdict(),
+            answer: decision.answer.clone(),
+            by,
+            rule,
+            note: decision.note.clone(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct HitObject {
+    session: String,
+    name: String,
+    item: u32,
+    text: String,
+}
+
+impl From<&Hit> for HitObject {
+    fn from(Hit { session, name, at, excerpt }: &Hit) -> HitObject {
+        let session = session.to_string();
+        HitObject { session, name: name.clone(), item: at.item, text: excerpt.clone() }
+    }
+}
+
+/// One row of `watchdeck cost`.
+#[derive(Serialize)]
+pub struct SpendObject {
+    #[serde(flatten)]
+    pub label: SpendLabel,
+    #[serde(flatten)]
+    totals: TotalsObject,
+    cache_saved_usd: f64,
+}
+
+/// The fields that say which group a row is.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum SpendLabel {
+    Session { session: Option<String>, name: String },
+    Turn { session: Option<String>, name: String, turn: Option<u32> },
+    SubAgent { session: Option<String>, sub_agent: String },
+    Day { day: String },
+    Model { model: String },
+    Agent { agent: String },
+    Project { project: String },
+}
+
+impl SpendObject {
+    pub fn new(by: By, group: &Group) -> SpendObject {
+        let (session, name) = (group.session.map(|id| id.to_string()), group.name.clone());
+        let label = match by {
+            By::Session => SpendLabel::Session { session, name },
+            By::Turn => SpendLabel::Turn { session, name, turn: group.turn.map(|turn| turn.0) },
+            By::SubAgent => SpendLabel::SubAgent { session, sub_agent: name },
+            By::Day => SpendLabel::Day { day: name },
+            By::Model => SpendLabel::Model { model: name },
+            By::Agent => SpendLabel::Agent { agent: name },
+            By::Project => SpendLabel::Project { project: name },
+        };
+        SpendObject { label, totals: (&group.totals).into(), cache_saved_usd: group.saved.units() }
+    }
+}
+
+/// One item of a transcript.
+#[derive(Serialize)]
+pub struct ItemObject {
+    #[serde(flatten)]
+    pub content: ItemContent,
+    item: u32,
+    at: Timestamp,
+    sub_agent: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum ItemContent {
+    Prompt {
+        text: String,
+    },
+    Message {
+        text: String,
+    },
+    Reasoning {
+        text: String,
+    },
+    Notice {
+        level: Level,
+        text: String,
+    },
+    Plan {
+        steps: Vec<Step>,
+    },
+    Tool {
+        kind: ToolKind,
+        title: String,
+        status: &'static str,
+        input: Option<String>,
+        exit_code: Option<i64>,
+        millis: Option<u64>,
+        diff: Option<String>,
+        decision: Option<String>,
+        text: String,
+    },
+}
+
+impl ItemObject {
+    pub fn new(number: u32, item: Item, text: String) -> ItemObject {
+        let content = match item.body {
+            Body::Prose(Prose::Prompt) => ItemContent::Prompt { text },
+            Body::Prose(Prose::Message) => ItemContent::Message { text },
+            Body::Prose(Prose::Reasoning) => ItemContent::Reasoning { text },
+            Body::Notice { level, text } => ItemContent::Notice { level, text },
+            Body::Plan(steps) => ItemContent::Plan { steps },
+            Body::Tool(tool) => ItemContent::Tool {
+                kind: tool.kind,
+                title: tool.title,
+                status: tool.status.word(),
+                input: tool.input,
+                exit_code: tool.exit_code,
+                millis: tool.millis,
+                diff: (!tool.diffs.is_empty()).then(|| diff::unified(&tool.diffs)),
+                decision: tool.decision.map(|decision| decision.to_string()),
+                text,
+            },
+        };
+        ItemObject { content, item: number, at: item.at, sub_agent: item.by }
+    }
+}
+
+#[derive(Serialize)]
+pub struct ChangesObject {
+    root: PathBuf,
+    turn: Option<u32>,
+    files: Vec<FileObject>,
+    diff: String,
+    warnings: Vec<String>,
+    /// Only an undo says whether it was applied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    applied: Option<bool>,
+}
+
+#[derive(Serialize)]
+struct FileObject {
+    path: String,
+    kind: diff::Kind,
+    added: usize,
+    removed: usize,
+}
+
+impl ChangesObject {
+    pub fn new(changes: &Changes, applied: Option<bool>) -> ChangesObject {
+        let file = |file: &FileDiff| FileObject {
+            path: file.path.clone(),
+            kind: file.kind,
+            added: file.added,
+            removed: file.removed,
+        };
+        ChangesObject {
+            root: changes.root.clone(),
+            turn: changes.turn,
+            files: changes.diffs.iter().map(file).collect(),
+            diff: diff::unified(&changes.diffs),
+            warnings: changes.remarks.clone(),
+            applied,
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct RuleObject {
+    action: Action,
+    project: Option<PathBuf>,
+    session: Option<String>,
+    #[serde(flatten)]
+    pattern: Pattern,
+}
+
+impl RuleObject {
+    pub fn new(rule: &Rule, session: Option<SessionId>) -> RuleObject {
+        let Rule { action, pattern, project } = rule.clone();
+        RuleObject { action, project, session: session.map(|id| id.to_string()), pattern }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum HubObject {
+    Running {
+        #[serde(flatten)]
+        status: HubStatus,
+        running: bool,
+    },
+    Absent {
+        running: bool,
+        pid: (),
+    },
+}
+
+impl From<Option<HubStatus>> for HubObject {
+    fn from(status: Option<HubStatus>) -> HubObject {
+        match status {
+            Some(status) => HubObject::Running { status, running: true },
+            None => HubObject::Absent { running: false, pid: () },
+        }
+    }
+}
+
+/// Each of a list as its object.
+pub fn each<'a, T: 'a, O: From<&'a T>>(values: impl IntoIterator<Item = &'a T>) -> Vec<O> {
+    values.into_iter().map(O::from).collect()
+}

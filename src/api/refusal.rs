@@ -1,0 +1,174 @@
+//! Why the hub did not do what was asked. Each refusal's words name the cause and the way out.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::Mistake;
+use crate::session::{ApprovalId, Decider, Decision, SessionId};
+use crate::text::count;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
+pub enum Refusal {
+    #[error("{0}")]
+    BadCommand(String),
+    #[error(
+        "Refused: this process descends from an agent that watchdeck supervises, and agents may \
+         only read. Run the command from your own terminal."
+    )]
+    FromAgent,
+    #[error("The hub is stopping. Try again in a moment.")]
+    HubStopping,
+    /// The journal cannot be read or written, and nothing was done.
+    #[error("{0}")]
+    Journal(String),
+    #[error("{0} This command takes effect once it is stored.")]
+    NotStored(String),
+    #[error("{0} The agent was told to stop all the same, and that is stored once there is room.")]
+    HaltNotStored(String),
+    /// The config has a mistake, or lacks the agent that was named.
+    #[error("{0}")]
+    Config(String),
+    #[error("{0}")]
+    BadRule(String),
+    #[error("{0}")]
+    BadFolder(String),
+    /// git, or a file in the session's folder, stood in the way.
+    #[error("{0}")]
+    Workspace(String),
+    #[error("watchdeck hit a bug: {0}. See hub.log.")]
+    Bug(String),
+    /// The agent failed or refused.
+    #[error("{0}")]
+    Agent(String),
+
+    #[error("There is no session {0}. `watchdeck ls --all` lists them.")]
+    NoSession(SessionId),
+    #[error("There is no session \"{0}\". `watchdeck ls --all` lists them.")]
+    NoSessionNamed(String),
+    #[error("{0} sessions are live, which is the limit. Stop one first.")]
+    TooManySessions(usize),
+    #[error("A name is one line of 1 to {0} printable characters")]
+    BadName(usize),
+    #[error("\"{0}\" would read as a session's id. Put a letter in the name.")]
+    NameIsNumber(String),
+    #[error("A live session is already named \"{0}\". Choose another name.")]
+    NameTaken(String),
+    #[error("{0} is reached at an address, so it takes no --agent-arg")]
+    TakesNoArguments(String),
+    #[error("A remote agent's files are not on this machine, so it can have no worktree.")]
+    RemoteWorktree,
+    #[error(
+        "{0} is not in a git repository, so it can have no worktree. Run `git init` and commit, \
+         or start without one."
+    )]
+    NoRepository(PathBuf),
+
+    #[error("Session {0} is not running. Run `watchdeck resume {0}` first.")]
+    NotRunning(SessionId),
+    #[error("Session {0} is running. Stop it first.")]
+    Running(SessionId),
+    #[error("Session {0} is live. Run `watchdeck stop {0}` first.")]
+    Live(SessionId),
+    #[error("Session {0} is still stopping")]
+    Stopping(SessionId),
+    #[error("Session {0} is still starting, stopping or switching")]
+    Changing(SessionId),
+    #[error("Session {0} is being removed")]
+    BeingRemoved(SessionId),
+    #[error("Session {0} was removed")]
+    Removed(SessionId),
+    #[error(
+        "{agent} cannot resume a conversation. The transcript is kept: `watchdeck export {id}` \
+         prints it, and `watchdeck resume {id} --afresh` goes on in a new conversation."
+    )]
+    CannotResume { id: SessionId, agent: String },
+    #[error("{0} cannot resume a conversation, so there is none to hand over")]
+    NothingToHandOver(String),
+    #[error("{new} speaks another protocol than {old}, so it cannot carry this conversation on")]
+    OtherProtocol { old: String, new: String },
+    #[error("{0} is remote, and cannot reach this session's worktree")]
+    WorktreeOutOfReach(String),
+
+    #[error("The prompt is empty")]
+    EmptyPrompt,
+    #[error("{0} prompts are already queued for this session")]
+    QueueFull(usize),
+    #[error("{0}. Raise it with `watchdeck budget`, or with B on the deck.")]
+    OverBudget(String),
+    #[error("This agent has no {control} \"{value}\"")]
+    NotOffered { control: String, value: String },
+    #[error("This agent has no {0} to set")]
+    NoControl(String),
+    #[error("The {control} was not set: the agent ended first. {}", .cause.as_deref().unwrap_or("Resume the session and set it again."))]
+    EndedBeforeSet { control: String, cause: Option<String> },
+
+    #[error("There is no request {0}. `watchdeck approvals` lists the open ones.")]
+    NoRequest(ApprovalId),
+    #[error("Request {id} was already {}", past(.decision))]
+    AlreadyDecided { id: ApprovalId, decision: Box<Decision> },
+    #[error("That is not an answer to request {0}")]
+    NotAnAnswer(ApprovalId),
+    #[error(
+        "The file has changed since that diff was shown. Look again before you accept: request \
+         {id} is now at revision {revision}."
+    )]
+    FileChanged { id: ApprovalId, revision: u32 },
+    #[error(
+        "Request {id} has changed since it was shown. Look again before you accept: it is now at \
+         revision {revision}."
+    )]
+    CardChanged { id: ApprovalId, revision: u32 },
+
+    #[error(
+        "Session {id} has no checkpoints: {cwd} was not in a git repository on this machine when \
+         it started."
+    )]
+    NoCheckpoints { id: SessionId, cwd: PathBuf },
+    #[error("Checkpoints are switched off in the config, so no changes were recorded.")]
+    CheckpointsOff,
+    #[error("Session {id} has had {}.", count(*.turns as usize, "turn"))]
+    NoSuchTurn { id: SessionId, turns: u32 },
+    #[error("Session {id} is in a turn. Wait for it or interrupt it, then {}.", .wanted.verb())]
+    InTurn { id: SessionId, wanted: AtRest },
+    #[error("Session {0} has no worktree: its changes are already in its folder.")]
+    NoWorktree(SessionId),
+    #[error("A check of session {0} is still running.")]
+    CheckRunning(SessionId),
+    #[error("The folder of session {0} no longer exists.")]
+    FolderGone(SessionId),
+}
+
+/// The work that cannot be done while an agent may be changing files.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AtRest {
+    Undo,
+    Merge,
+    Check,
+}
+
+impl AtRest {
+    fn verb(self) -> &'static str {
+        match self {
+            AtRest::Undo => "undo",
+            AtRest::Merge => "merge",
+            AtRest::Check => "check",
+        }
+    }
+}
+
+/// A deck's decision reads "by you", which another deck's user would not believe.
+fn past(decision: &Decision) -> String {
+    match decision.by {
+        Decider::Deck => format!("{} on a deck", decision.verdict()),
+        _ => decision.to_string(),
+    }
+}
+
+impl From<Mistake> for Refusal {
+    fn from(mistake: Mistake) -> Refusal {
+        Refusal::Config(mistake.to_string())
+    }
+}

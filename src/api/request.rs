@@ -1,0 +1,171 @@
+//! Every request that the hub takes, with its reply, its access and whether it waits.
+
+use std::path::PathBuf;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::{Changes, HubStatus, NewSession, Origin, Seen, SetOutcome};
+use crate::cost::{Budget, Query, Statement};
+use crate::rpc::Json;
+use crate::rules::Rule;
+use crate::session::{
+    self, Approval, ApprovalId, Change, Context, Decided, Header, Hit, Position, SessionId, Thread,
+};
+
+pub trait Request: Into<Command> {
+    type Reply: Serialize + DeserializeOwned + 'static;
+}
+
+/// What a request does, and so who may send it and when.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Access {
+    /// The request only reads. It is the one kind that an agent's own processes may send.
+    Read,
+    /// The request is refused while the journal cannot be written, and while the hub stops.
+    Change,
+    /// The request ends work, which must be possible at any time.
+    Halt,
+}
+
+/// How long a client gives a request.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Waits {
+    /// The hub is taken to hang if the usual time limit passes.
+    Briefly,
+    /// The reply waits on an agent or on git, which have limits of their own, or on the user.
+    Indefinitely,
+}
+
+macro_rules! requests {
+    ($(
+        $(#[$doc:meta])*
+        $name:ident { $($field:ident: $type:ty),* } -> $reply:ty, $access:ident, $waits:ident;
+    )*) => {
+        $(
+            $(#[$doc])*
+            #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+            pub struct $name { $(pub $field: $type),* }
+
+            impl Request for $name {
+                type Reply = $reply;
+            }
+
+            impl From<$name> for Command {
+                fn from(request: $name) -> Command {
+                    Command::$name(request)
+                }
+            }
+        )*
+
+        /// Any request. A variant's name is its method on the socket.
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        pub enum Command { $($name($name)),* }
+
+        impl Command {
+            pub fn access(&self) -> Access {
+                match self { $(Command::$name(_) => Access::$access),* }
+            }
+
+            pub fn waits(&self) -> Waits {
+                match self { $(Command::$name(_) => Waits::$waits),* }
+            }
+        }
+    };
+}
+
+requests! {
+    Status {} -> HubStatus, Read, Briefly;
+    /// Starts the updates, with the present state. The client then counts as a deck.
+    Attach {} -> (), Read, Briefly;
+    /// Names the sessions whose text this client wants.
+    Watch { sessions: Vec<SessionId> } -> (), Read, Briefly;
+    /// Asks for a page, which comes as an update so that it is in order with the changes.
+    Fetch { session: SessionId, around: Position } -> (), Read, Briefly;
+    /// Reads one page of a transcript.
+    ReadPage { session: SessionId, from: Position } -> Vec<Change>, Read, Briefly;
+    /// Finds the session with this id or name.
+    Find { name: String } -> Header, Read, Briefly;
+    List { all: bool } -> Vec<Header>, Read, Briefly;
+    /// Waits until the session is neither starting, working nor stopping.
+    Wait { session: SessionId } -> Header, Read, Indefinitely;
+    /// Waits until the session's worktree is made, or has failed to be.
+    WaitForWorktree { session: SessionId } -> Header, Read, Indefinitely;
+    Search { text: String } -> Vec<Hit>, Read, Briefly;
+    /// Finds the nearest hit in one transcript.
+    Seek { session: SessionId, text: String, from: Position, backward: bool }
+        -> Option<Hit>, Read, Briefly;
+    /// Reads one page of events as they were stored. With `wait`, the page is never empty.
+    Events { after: i64, wait: bool } -> Vec<Value>, Read, Indefinitely;
+    /// Lists the open requests, oldest first. `shows` says that they are printed for the user.
+    Approvals { shows: bool } -> Vec<Approval>, Read, Briefly;
+    /// Reads one page of decisions.
+    Decisions { from: ApprovalId } -> Vec<Decided>, Read, Briefly;
+    /// Reads the agent's stderr and our notes.
+    Diagnostics { session: SessionId } -> String, Read, Briefly;
+    Spend { query: Query } -> Statement, Read, Briefly;
+    /// Tells how full the context was after each response, with `None` for a compaction.
+    ContextHistory { session: SessionId } -> Vec<Option<Context>>, Read, Briefly;
+    /// Lists the rules that last for one session.
+    SessionRules {} -> Vec<(SessionId, Rule)>, Read, Briefly;
+    /// Shows the changes of one turn, or of the whole session.
+    Diff { session: SessionId, turn: Option<u32> } -> Changes, Read, Indefinitely;
+
+    /// Replies when the turn has ended.
+    Interrupt { session: SessionId } -> Header, Halt, Briefly;
+    /// Replies when no process is left. `close` also takes the session off the deck.
+    Stop { session: SessionId, close: bool } -> Header, Halt, Indefinitely;
+    /// Replies when every agent has ended.
+    Shutdown {} -> (), Halt, Briefly;
+
+    /// Replies once the agent's program is found or missed, or at once if a worktree comes first.
+    New { session: Box<NewSession>, origin: Origin } -> Header, Change, Briefly;
+    /// Lists the agent's own conversations in a folder.
+    Threads { agent: String, cwd: String, origin: Origin } -> Vec<Thread>, Change, Indefinitely;
+    /// Sends or queues a prompt. With `wake`, a stopped session is resumed for it.
+    Send { session: SessionId, text: String, steer: bool, wake: Option<Origin> }
+        -> (), Change, Briefly;
+    /// Takes the last prompt out of the queue.
+    Unqueue { session: SessionId } -> Option<String>, Change, Briefly;
+    /// Replies once the agent has started or failed. `afresh` opens a new conversation.
+    Resume { session: SessionId, origin: Origin, afresh: bool } -> Header, Change, Indefinitely;
+    /// Replies once the other definition of the agent has started or failed.
+    Switch { session: SessionId, agent: String, origin: Origin } -> Header, Change, Indefinitely;
+    /// Puts a stored session on the deck, without starting it.
+    Show { session: SessionId } -> (), Change, Briefly;
+    /// Replies with why the session's worktree was kept, if it was.
+    Remove { session: SessionId } -> Option<String>, Change, Indefinitely;
+    /// Replies with the changes that the undo makes, or would make.
+    Undo { session: SessionId, undo: super::Undo, origin: Origin } -> Changes, Change, Indefinitely;
+    /// Replies with what was done, or would be, in words for the user.
+    Merge { session: SessionId, applies: bool, origin: Origin } -> String, Change, Indefinitely;
+    /// Replies once this shell command has run in the session's checkout.
+    Check { session: SessionId, command: String, origin: Origin } -> Header, Change, Indefinitely;
+    Rename { session: SessionId, name: String } -> (), Change, Briefly;
+    /// Replies once the agent has taken the value, which a starting agent does after its start.
+    Set { session: SessionId, control: String, value: String } -> SetOutcome, Change, Indefinitely;
+    MarkSeen { session: SessionId } -> (), Change, Briefly;
+    /// Sets a session's budget, or with no session that for the rest of today.
+    SetBudget { session: Option<SessionId>, budget: Budget } -> (), Change, Briefly;
+    /// Answers a request. The hub knows from the connection who decided.
+    Answer { approval: ApprovalId, seen: Seen, answer: session::Answer, note: Option<String> }
+        -> (), Change, Briefly;
+    /// Adds rules to one session, or else to the config. Open requests are judged again.
+    AddRules { rules: Vec<Rule>, session: Option<SessionId>, config: PathBuf }
+        -> (), Change, Briefly;
+    RemoveRule { rule: Rule, session: Option<SessionId>, config: PathBuf } -> (), Change, Briefly;
+}
+
+impl Command {
+    /// The method and its params.
+    pub fn to_call(&self) -> serde_json::Result<(String, Value)> {
+        let call: Map<String, Value> = serde_json::from_value(serde_json::to_value(self)?)?;
+        Ok(call.into_iter().next().unwrap_or_default())
+    }
+
+    pub fn from_call(method: &str, params: &Json) -> serde_json::Result<Command> {
+        serde_json::from_str(&format!("{{{}:{}}}", json!(method), params.text()))
+    }
+}

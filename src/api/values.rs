@@ -1,0 +1,111 @@
+//! The values that requests and replies carry, beside the vocabulary of `session`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::{Env, Paths};
+use crate::cost::{Budget, Totals};
+use crate::diff::FileDiff;
+use crate::session::{Approve, SessionId, Streams};
+
+/// What a session takes from the client that asked for it. It is never stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    pub env: Env,
+    pub folder: PathBuf,
+    pub config: PathBuf,
+}
+
+impl Origin {
+    pub fn here(paths: &Paths) -> Origin {
+        let folder = std::env::current_dir().ok().filter(|folder| folder.to_str().is_some());
+        Origin {
+            env: std::env::vars_os().collect(),
+            folder: folder.unwrap_or("/".into()),
+            config: paths.config.clone(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct NewSession {
+    pub agent: String,
+    /// The folder is relative to the origin's, unless the agent is remote.
+    pub cwd: Option<String>,
+    pub name: Option<String>,
+    pub settings: BTreeMap<String, String>,
+    pub agent_args: Vec<String>,
+    pub thread: Option<String>,
+    pub prompt: Option<String>,
+    pub budget: Budget,
+    pub streams: Streams,
+    /// With no user to ask, the hub answers every request by this.
+    pub approve: Option<Approve>,
+    /// The session stops when the client that started it goes.
+    pub tied: bool,
+    pub worktree: bool,
+    /// The session is to be compared with this one, and with the others that name it.
+    pub group: Option<SessionId>,
+}
+
+/// Which revision of a card an accept is for.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Seen {
+    Revision(u32),
+    /// The revision that `watchdeck approvals` last printed in the caller's terminal or script.
+    LastListed,
+}
+
+/// What became of a setting that was not refused.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SetOutcome {
+    /// The agent has taken the value.
+    Taken,
+    /// The session is stopped, so the value waits for its next start.
+    Stored,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Undo {
+    /// Without a turn, it is the latest that can be undone.
+    pub turn: Option<u32>,
+    /// A redo puts back what an undo took away.
+    pub redo: bool,
+    /// An undo that does not apply only tells what it would do.
+    pub applies: bool,
+}
+
+/// What happened to a folder's files, or what would.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Changes {
+    /// The paths are relative to this folder.
+    pub root: PathBuf,
+    pub turn: Option<u32>,
+    /// Every turn that has changes.
+    pub turns: Vec<u32>,
+    pub diffs: Vec<FileDiff>,
+    /// What the diffs do not tell.
+    pub remarks: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HubStatus {
+    pub pid: u32,
+    pub protocol: u32,
+    pub version: String,
+    pub live_sessions: usize,
+    pub clients: usize,
+    pub trouble: Option<String>,
+}
+
+/// Today's spend over all sessions.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Today {
+    pub totals: Totals,
+    pub budget: Budget,
+}

@@ -1,0 +1,9 @@
+//! What every client of the hub needs: the link, the fold of its updates, and paged reads.
+
+mod link;
+mod mirror;
+mod transcript;
+
+pub use link::{Link, Updates};
+pub use mirror::{Mirror, News};
+pub use transcript::read_items;

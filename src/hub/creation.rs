@@ -1,0 +1,122 @@
+//! From a request for a new session to its seed: first the disk's part, then the hub's.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::caller::ClientId;
+use super::configs::Configs;
+use super::session::{Client, MAX_LIVE, Seed, Supervision};
+use super::sessions::Sessions;
+use crate::api::{NewSession, Origin, Refusal};
+use crate::config::{Agent, expand_home, project_of};
+use crate::session::SessionId;
+use crate::worktree::{self, Checkout};
+
+/// A new session, with all that had to be read from the disk for it.
+pub struct Located {
+    new: NewSession,
+    origin: Origin,
+    agent: Agent,
+    cwd: PathBuf,
+    project: PathBuf,
+    root: Option<PathBuf>,
+    /// The data folder, with its links followed.
+    data: PathBuf,
+}
+
+impl Located {
+    /// Blocks while it reads the config and looks at the folder.
+    pub fn find(
+        new: NewSession,
+        origin: Origin,
+        configs: &Configs,
+        data: &Path,
+    ) -> Result<Located, Refusal> {
+        let config = configs.read(&origin.config);
+        let agent = config.current()?.agent(&new.agent).map_err(Refusal::Config)?.clone();
+        let cwd = session_folder(new.cwd.as_deref(), &origin, agent.remote)?;
+        if agent.address.is_some() && !new.agent_args.is_empty() {
+            return Err(Refusal::TakesNoArguments(agent.name));
+        }
+        if agent.remote && new.worktree {
+            return Err(Refusal::RemoteWorktree);
+        }
+        let project = if agent.remote { cwd.clone() } else { project_of(&cwd) };
+        let root = if agent.remote { None } else { worktree::root_of(&cwd) };
+        let data = data.canonicalize().unwrap_or(data.to_owned());
+        Ok(Located { new, origin, agent, cwd, project, root, data })
+    }
+
+    pub fn into_seed(
+        self,
+        id: SessionId,
+        asked_by: ClientId,
+        sessions: &Sessions,
+        configs: &Configs,
+    ) -> Result<Seed, Refusal> {
+        let Located { new, origin, agent, mut cwd, project, mut root, data } = self;
+        if !sessions.has_room() {
+            return Err(Refusal::TooManySessions(MAX_LIVE));
+        }
+        let name = match &new.name {
+            Some(name) => sessions.check_name(name, id)?,
+            None => sessions.unique_name(&agent.name, id),
+        };
+        let mut worktree = None;
+        if new.worktree {
+            // The session moves from its folder to the same place in the worktree.
+            let source = root.ok_or_else(|| Refusal::NoRepository(cwd.clone()))?;
+            let below = cwd.strip_prefix(&source).unwrap_or(Path::new("")).to_owned();
+            let checkout = Checkout::plan(source, &data, id, &name);
+            cwd = checkout.folder.components().chain(below.components()).collect();
+            root = Some(checkout.folder.clone());
+            worktree = Some((checkout, new.group.unwrap_or(id)));
+        }
+        let shares_folder = |root: &Path| !agent.remote && cwd.starts_with(root);
+        let neighbour = sessions
+            .iter()
+            .find(|other| other.is_live() && other.root().is_some_and(shares_folder));
+        let tied_to = new.tied.then_some(asked_by);
+        Ok(Seed {
+            id,
+            name,
+            warning: neighbour.map(|other| other.header().crowding()),
+            agent: agent.name,
+            agent_args: new.agent_args,
+            settings: agent.settings.into_iter().chain(new.settings).collect(),
+            cwd,
+            project,
+            root,
+            worktree,
+            thread: new.thread,
+            prompt: new.prompt,
+            budget: new.budget,
+            supervision: Supervision { streams: new.streams, approve: new.approve, tied_to },
+            client: Client { config: configs.get(&origin.config), origin: Arc::new(origin) },
+        })
+    }
+}
+
+/// Blocks while it follows the folder's links.
+pub fn session_folder(
+    given: Option<&str>,
+    origin: &Origin,
+    remote: bool,
+) -> Result<PathBuf, Refusal> {
+    let refuse = |words: String| Err(Refusal::BadFolder(words));
+    if remote {
+        let folder = given.map_or_else(|| origin.folder.clone(), PathBuf::from);
+        let words = "A remote agent needs the full path of a folder on its side. Pass it with -C.";
+        return if folder.is_absolute() { Ok(folder) } else { refuse(words.into()) };
+    }
+    let folder = origin.folder.join(expand_home(given.unwrap_or(".")));
+    match folder.canonicalize() {
+        Ok(found) if !found.is_dir() => refuse(format!("{} is not a folder", found.display())),
+        Ok(found) if found.to_str().is_none() => refuse(format!(
+            "Agents need a folder whose path is UTF-8, and {} is not",
+            found.display()
+        )),
+        Ok(found) => Ok(found),
+        Err(error) => refuse(format!("Cannot use the folder {}: {error}", folder.display())),
+    }
+}

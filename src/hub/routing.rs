@@ -1,0 +1,424 @@
+//! Who may send each request, and where it goes: to a session, to the journal or to a worker.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde::Serialize;
+
+use super::caller::{Caller, ReplyTo};
+use super::creation::Located;
+use super::session::{self, Client, Input, Session, UserAnswer, Wake};
+use super::waits::{AfterInspection, open_approvals};
+use super::{Hub, LAST_SESSION, Message, stored};
+use crate::api::{Access, Command, HubStatus, Origin, PROTOCOL, Refusal, Update, request};
+use crate::config::{Mistake, rule_file};
+use crate::journal::{self, Write};
+use crate::rules::Rule;
+use crate::session::{ApprovalId, Header, SessionId, State};
+
+impl From<journal::Error> for Refusal {
+    fn from(error: journal::Error) -> Refusal {
+        Refusal::Journal(error.to_string())
+    }
+}
+
+/// Whether the config files are read before the hub gets this command, and which more to follow.
+pub fn config_to_read(command: &Command) -> Option<Option<&Path>> {
+    match command {
+        Command::Resume(request::Resume { origin, .. })
+        | Command::Switch(request::Switch { origin, .. })
+        | Command::Undo(request::Undo { origin, .. })
+        | Command::Merge(request::Merge { origin, .. })
+        | Command::Send(request::Send { wake: Some(origin), .. }) => Some(Some(&origin.config)),
+        Command::Send(_) | Command::Attach(_) | Command::Diff(_) | Command::SetBudget(_) => {
+            Some(None)
+        }
+        _ => None,
+    }
+}
+
+impl Hub {
+    fn admit(&self, caller: Caller, access: Access) -> Result<(), Refusal> {
+        match (access, self.outbox.trouble()) {
+            (Access::Read, _) => Ok(()),
+            _ if self.clients.is_agent(caller.client) => Err(Refusal::FromAgent),
+            (Access::Change, Some(trouble)) => Err(Refusal::Journal(trouble.clone())),
+            (Access::Change, None) if self.is_stopping => Err(Refusal::HubStopping),
+            (Access::Change | Access::Halt, _) => Ok(()),
+        }
+    }
+
+    /// A request that is not refused here gets its one reply later, or has had it.
+    pub(super) fn route(&mut self, caller: Caller, command: Command) -> Result<(), Refusal> {
+        use session::Command as Do;
+        let access = command.access();
+        self.admit(caller, access)?;
+        let (id, command) = match command {
+            Command::Wait(it) => (it.session, Do::Wait(caller.of(&it))),
+            Command::WaitForWorktree(it) => (it.session, Do::WaitForWorktree(caller.of(&it))),
+            Command::Diff(it) => (it.session, Do::Diff { reply: caller.of(&it), turn: it.turn }),
+            Command::Interrupt(it) => (it.session, Do::Interrupt(caller.of(&it))),
+            Command::Stop(it) => (it.session, Do::Stop { reply: caller.of(&it), close: it.close }),
+            Command::Unqueue(it) => (it.session, Do::Unqueue(caller.of(&it))),
+            Command::Show(it) => (it.session, Do::Show(caller.of(&it))),
+            Command::Remove(it) => (it.session, Do::Remove(caller.of(&it))),
+            Command::MarkSeen(it) => (it.session, Do::MarkSeen(caller.of(&it))),
+            Command::Send(it) => {
+                let (reply, request::Send { session, text, steer, wake }) = (caller.of(&it), it);
+                let wake = wake.map(|origin| self.wake(session, origin)).transpose()?;
+                self.advance_day();
+                (session, Do::Send { reply, text, steer, wake, day: self.day.spend().clone() })
+            }
+            Command::Resume(it) => {
+                let (reply, wake) = (caller.of(&it), self.wake(it.session, it.origin)?);
+                (it.session, Do::Resume { reply, wake, afresh: it.afresh })
+            }
+            Command::Switch(it) => {
+                let (reply, wake) = (caller.of(&it), self.wake(it.session, it.origin)?);
+                (it.session, Do::Switch { reply, wake, agent: it.agent })
+            }
+            Command::Rename(it) => {
+                let name = self.sessions.check_name(&it.name, it.session)?;
+                (it.session, Do::Rename { reply: caller.of(&it), name })
+            }
+            Command::Set(it) => (
+                it.session,
+                Do::Set { reply: caller.of(&it), control: it.control, value: it.value },
+            ),
+            Command::Check(it) => {
+                let (reply, origin) = (caller.of(&it), Arc::new(it.origin));
+                (it.session, Do::Check { reply, command: it.command, origin })
+            }
+            Command::Answer(it) => {
+                let session = self.sessions.asker_of(it.approval);
+                let session = session.ok_or_else(|| self.why_not_open(it.approval))?;
+                let (by, family) = self.clients.decider(caller.client);
+                let (reply, request::Answer { approval: id, seen, answer, note }) =
+                    (caller.of(&it), it);
+                (session, Do::Answer(UserAnswer { reply, id, seen, answer, note, by, family }))
+            }
+            Command::SetBudget(it @ request::SetBudget { session: Some(session), budget }) => {
+                (session, Do::SetBudget { reply: caller.of(&it), budget })
+            }
+            Command::Undo(it) => return self.undo(caller, it),
+            Command::Merge(it) => return self.merge(caller, it),
+            Command::AddRules(it) => return self.add_rules(caller, it),
+            Command::RemoveRule(it) => return self.remove_rule(caller, it),
+            Command::SetBudget(it) => {
+                self.day.raise(it.budget, &mut self.outbox.effects);
+                self.outbox.expect(caller, access);
+                self.outbox.effects.replies.push(caller.of(&it).with(Ok(())));
+                return Ok(());
+            }
+            Command::New(it) => {
+                let (reply, configs) = (caller.of(&it), self.configs.clone());
+                let data = self.paths.data.clone();
+                self.workers.run_blocking(caller, move || {
+                    let located = Located::find(*it.session, it.origin, &configs, &data)?;
+                    Ok(Message::Located(reply, Box::new(located)))
+                });
+                return Ok(());
+            }
+            Command::Threads(it) => {
+                self.workers.list_threads(caller.of(&it), it);
+                return Ok(());
+            }
+            Command::Shutdown(it) => {
+                self.stop_all();
+                self.waits.for_shutdown(caller.of(&it));
+                return Ok(());
+            }
+            query => return self.read(caller, query),
+        };
+        self.command(id, command, caller, access)
+    }
+
+    fn command(
+        &mut self,
+        id: SessionId,
+        command: session::Command,
+        caller: Caller,
+        access: Access,
+    ) -> Result<(), Refusal> {
+        self.load(id)?;
+        self.sessions.handle(id, Input::Command(Box::new(command)), &mut self.outbox.effects)?;
+        self.outbox.expect(caller, access);
+        Ok(())
+    }
+
+    /// The session, which is read from the journal if it is not in memory.
+    fn load(&mut self, id: SessionId) -> Result<&Session, Refusal> {
+        if self.sessions.get(id).is_none()
+            && let Some(session) =
+                stored::load(&self.journal, id, self.configs.get(&self.paths.config))?
+        {
+            self.sessions.insert(session, Instant::now());
+        }
+        self.sessions.get(id).ok_or(Refusal::NoSession(id))
+    }
+
+    fn client(&self, origin: Origin) -> Client {
+        Client { config: self.configs.get(&origin.config), origin: Arc::new(origin) }
+    }
+
+    fn wake(&mut self, id: SessionId, origin: Origin) -> Result<Wake, Refusal> {
+        let name = self.load(id)?.name().to_owned();
+        let (name, has_room) = (self.sessions.unique_name(&name, id), self.sessions.has_room());
+        Ok(Wake { client: self.client(origin), name, has_room })
+    }
+
+    /// Makes a session whose folder and agent have been found.
+    pub(super) fn create(
+        &mut self,
+        reply: ReplyTo<Header>,
+        located: Located,
+    ) -> Result<(), Refusal> {
+        // The hub may have begun to stop meanwhile, and a tied session's client may have gone.
+        self.admit(reply.caller, Access::Change)?;
+        let id = self.last_session.next();
+        let seed = located.into_seed(id, reply.caller.client, &self.sessions, &self.configs)?;
+        let effects = &mut self.outbox.effects;
+        let session = Session::create(seed, reply, jiff::Timestamp::now(), effects)?;
+        effects.writes.push(Write::Fact { name: LAST_SESSION, value: id.0.into() });
+        self.last_session = id;
+        self.sessions.insert(session, Instant::now());
+        self.outbox.expect(reply.caller, Access::Change);
+        Ok(())
+    }
+
+    fn undo(&mut self, caller: Caller, it: request::Undo) -> Result<(), Refusal> {
+        let (reply, request::Undo { session: id, undo, origin }) = (caller.of(&it), it);
+        let root = self.load(id)?.root().map(Path::to_owned).unwrap_or_default();
+        let others = self.sessions.working_in(&root).filter(|other| other.id() != id);
+        let remark =
+            |other: &Session| format!("Session {} is working in this folder now.", other.name());
+        let (remarks, client) = (others.map(remark).collect(), self.client(origin));
+        self.command(
+            id,
+            session::Command::Undo { reply, undo, remarks, client },
+            caller,
+            Access::Change,
+        )?;
+        if undo.applies {
+            let who = format!("an undo in session {id}");
+            self.sessions.announce(&root, &who, id, &mut self.outbox.effects);
+        }
+        Ok(())
+    }
+
+    fn merge(&mut self, caller: Caller, it: request::Merge) -> Result<(), Refusal> {
+        let (reply, request::Merge { session: id, applies, origin }) = (caller.of(&it), it);
+        let source = self.load(id)?.checkout().map(|checkout| checkout.source.clone());
+        let client = self.client(origin);
+        self.command(
+            id,
+            session::Command::Merge { reply, applies, client },
+            caller,
+            Access::Change,
+        )?;
+        if let Some(source) = source.filter(|_| applies) {
+            let who = format!("the merge of session {id}");
+            self.sessions.announce(&source, &who, id, &mut self.outbox.effects);
+        }
+        Ok(())
+    }
+
+    fn add_rules(&mut self, caller: Caller, it: request::AddRules) -> Result<(), Refusal> {
+        let (reply, request::AddRules { rules, session, config }) = (caller.of(&it), it);
+        rules.iter().try_for_each(Rule::validate).map_err(Refusal::BadRule)?;
+        match session {
+            Some(id) => {
+                self.load(id)?;
+                self.tell(id, Input::AddRules(rules));
+                self.outbox.expect(caller, Access::Change);
+                self.waits.for_inspections(
+                    &[id],
+                    &self.sessions,
+                    AfterInspection::Acknowledge(reply),
+                );
+            }
+            None => self.edit_rules(reply, config, move |file| {
+                rules.iter().try_for_each(|rule| rule_file::add(file, rule))
+            }),
+        }
+        Ok(())
+    }
+
+    fn remove_rule(&mut self, caller: Caller, it: request::RemoveRule) -> Result<(), Refusal> {
+        let (reply, request::RemoveRule { rule, session, config }) = (caller.of(&it), it);
+        match session {
+            Some(id) => self.command(
+                id,
+                session::Command::RemoveRule { reply, rule },
+                caller,
+                Access::Change,
+            ),
+            None => {
+                self.edit_rules(reply, config, move |file| rule_file::remove(file, &rule));
+                Ok(())
+            }
+        }
+    }
+
+    fn edit_rules(
+        &self,
+        reply: ReplyTo<()>,
+        file: PathBuf,
+        edit: impl FnOnce(&Path) -> Result<(), Mistake> + Send + 'static,
+    ) {
+        let configs = self.configs.clone();
+        self.workers.run_blocking(reply.caller, move || {
+            configs.edit(&file, edit)?;
+            Ok(Message::RulesEdited(reply))
+        });
+    }
+
+    /// Has every open request looked at again, and replies when that is done.
+    pub(super) fn inspect_all(&mut self, input: fn() -> Input, then: AfterInspection) {
+        let ids = self.sessions.ids(Session::has_requests);
+        for &id in &ids {
+            self.tell(id, input());
+        }
+        self.waits.for_inspections(&ids, &self.sessions, then);
+    }
+
+    fn why_not_open(&self, id: ApprovalId) -> Refusal {
+        match self.journal.decision(id) {
+            Ok(Some(decision)) => Refusal::AlreadyDecided { id, decision: Box::new(decision) },
+            Ok(None) => Refusal::NoRequest(id),
+            Err(error) => error.into(),
+        }
+    }
+
+    /// Answers a request that only reads. A read of more than a page runs on a connection of its own.
+    fn read(&mut self, caller: Caller, command: Command) -> Result<(), Refusal> {
+        match command {
+            Command::Status(it) => self.reply(caller.of(&it), self.status()),
+            Command::Attach(it) => {
+                self.clients.attach(caller.client);
+                self.flush();
+                self.outbox
+                    .trouble()
+                    .cloned()
+                    .map_or(Ok(()), |cause| Err(Refusal::Journal(cause)))?;
+                self.reply(caller.of(&it), ());
+            }
+            Command::Watch(it) => {
+                self.reply(caller.of(&it), ());
+                self.clients.watch(caller.client, it.sessions);
+            }
+            Command::Fetch(it @ request::Fetch { session, around }) => {
+                self.store_text(|id| id == session);
+                let changes = self.journal.parts_around(session, around)?;
+                self.clients.publish_to(caller.client, &Update::Page { session, changes });
+                self.reply(caller.of(&it), ());
+            }
+            Command::ReadPage(it) => {
+                self.store_text(|id| id == it.session);
+                self.reply(caller.of(&it), self.journal.parts_from(it.session, it.from)?);
+            }
+            Command::Find(it) => {
+                let id = self.find(&it.name)?;
+                self.store_text(|other| other == id);
+                let header = self.load(id)?.header();
+                self.reply(caller.of(&it), header);
+            }
+            Command::List(it) => {
+                let mut headers: Vec<Header> =
+                    self.sessions.iter().map(Session::saved_header).collect();
+                if it.all {
+                    let config = self.configs.get(&self.paths.config);
+                    self.workers.read(caller.of(&it), move |journal| {
+                        stored::headers(journal, &headers, &config)
+                    });
+                } else {
+                    headers.retain(|header| header.state != State::Stopped);
+                    self.reply(caller.of(&it), headers);
+                }
+            }
+            Command::Search(it) => {
+                self.store_text(|_| true);
+                self.workers.read(caller.of(&it), move |journal| journal.search(&it.text));
+            }
+            Command::Seek(it) => {
+                self.store_text(|id| id == it.session);
+                self.workers.read(caller.of(&it), move |journal| {
+                    journal.find(it.session, &it.text, it.from, it.backward)
+                });
+            }
+            Command::Events(it) => match self.journal.events_after(it.after)? {
+                none if none.is_empty() && it.wait => {
+                    self.waits.for_event_after(it.after, caller.of(&it))
+                }
+                events => self.reply(caller.of(&it), events),
+            },
+            Command::Approvals(it) if self.outbox.trouble().is_some() => {
+                self.reply(caller.of(&it), open_approvals(&self.sessions));
+            }
+            Command::Approvals(it) => {
+                let is_for_user = it.shows && !self.clients.is_agent(caller.client);
+                let viewer = is_for_user.then(|| self.clients.decider(caller.client).1);
+                self.outbox.expect(caller, Access::Read);
+                self.inspect_all(|| Input::Recheck, AfterInspection::List(caller.of(&it), viewer));
+            }
+            Command::Decisions(it) => {
+                self.workers.read(caller.of(&it), move |journal| journal.decisions_from(it.from));
+            }
+            Command::Spend(it) => {
+                self.workers.read(caller.of(&it), move |journal| journal.statement(&it.query));
+            }
+            Command::Diagnostics(it) => {
+                self.load(it.session)?;
+                self.reply(caller.of(&it), self.workers.diagnostics(it.session));
+            }
+            Command::ContextHistory(it) => {
+                let history = self.load(it.session)?.context_history();
+                self.reply(caller.of(&it), history);
+            }
+            Command::SessionRules(it) => {
+                let of = |session: &Session| {
+                    Vec::from_iter(session.rules().iter().map(|rule| (session.id(), rule.clone())))
+                };
+                self.reply(caller.of(&it), self.sessions.iter().flat_map(of).collect());
+            }
+            _ => return Err(Refusal::BadCommand("The hub has no route for that command".into())),
+        }
+        Ok(())
+    }
+
+    /// Replies at once, which is right only for what is already stored.
+    fn reply<T: Serialize>(&mut self, to: ReplyTo<T>, value: T) {
+        self.clients.reply(to.with(Ok(value)));
+    }
+
+    /// Commits the text that these sessions are streaming, so that a read finds it.
+    fn store_text(&mut self, wanted: impl Fn(SessionId) -> bool) {
+        self.sessions.hurry(wanted);
+        if self.sessions.has_changes() {
+            self.flush();
+        }
+    }
+
+    fn status(&self) -> HubStatus {
+        HubStatus {
+            pid: std::process::id(),
+            protocol: PROTOCOL,
+            version: env!("CARGO_PKG_VERSION").into(),
+            live_sessions: self.sessions.live_count(),
+            clients: self.clients.len().saturating_sub(1),
+            trouble: self.outbox.trouble().cloned(),
+        }
+    }
+
+    /// A number is an id. Among sessions of one name, a live one comes first, then the newest.
+    fn find(&self, name: &str) -> Result<SessionId, Refusal> {
+        match name.parse().ok().or_else(|| self.sessions.live_named(name).next().map(Session::id)) {
+            Some(id) => Ok(id),
+            None => self
+                .journal
+                .session_named(name)?
+                .ok_or_else(|| Refusal::NoSessionNamed(name.into())),
+        }
+    }
+}

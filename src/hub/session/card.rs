@@ -1,0 +1,169 @@
+//! A request as it is shown: its revisions, and who has seen the present one.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::effects::Step;
+use super::inspection::{Facts, Finding};
+use super::preview;
+use crate::api::{Refusal, Seen, Update};
+use crate::diff::{FileDiff, Kind};
+use crate::journal::Write;
+use crate::platform::ProcessFamily;
+use crate::rules;
+use crate::session::{Answer, Approval, ApprovalId, Ask, Occurrence, Request, Shown, Warning};
+
+/// A status bar that polls is a new viewer each time, so their number needs a bound.
+const MAX_VIEWERS: usize = 1024;
+
+pub struct Card {
+    approval: Approval,
+    facts: Arc<Facts>,
+    files: Vec<PathBuf>,
+    /// The terminals and scripts for which the command line has printed the present revision.
+    viewers: Vec<ProcessFamily>,
+    was_ever_listed: bool,
+}
+
+impl Card {
+    /// Makes the card, and records that the request was made.
+    pub fn new(request: &Request, finding: Finding, step: &mut Step) -> Card {
+        let Finding { id, facts, files, clashes, .. } = finding;
+        let suggestions = match request.also_grants {
+            None => rules::suggest(&request.subject(&facts.targets)),
+            Some(_) => Vec::new(),
+        };
+        let approval = Approval {
+            id,
+            session: step.id,
+            revision: 0,
+            asked_at: step.now,
+            by: request.by.clone(),
+            title: title(request, &facts.diffs),
+            reason: request.reason.clone(),
+            ask: request.ask.clone(),
+            diffs: facts.diffs.clone(),
+            choices: request.choices.clone(),
+            warnings: [facts.warnings.clone(), clashes].concat(),
+            suggestions,
+        };
+        let card = Card { approval, facts, files, viewers: Vec::new(), was_ever_listed: false };
+        card.record(step);
+        step.log(Occurrence::Request {
+            id: id.to_string(),
+            kind: request.ask.kind(),
+            title: card.approval.title.clone(),
+        });
+        card
+    }
+
+    /// The card of a request that ended before it was inspected. It is only ever recorded.
+    pub fn uninspected(id: ApprovalId, request: &Request, step: &mut Step) -> Card {
+        let (facts, files, clashes) = Default::default();
+        Card::new(request, Finding { id, facts, files, ruling: None, clashes }, step)
+    }
+
+    pub fn approval(&self) -> &Approval {
+        &self.approval
+    }
+
+    pub fn facts(&self) -> &Arc<Facts> {
+        &self.facts
+    }
+
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
+    pub fn update(&self) -> Update {
+        Update::Approval(Box::new(self.approval.clone()))
+    }
+
+    fn record(&self, step: &mut Step) {
+        let shown = Box::new(Shown::from(&self.approval));
+        step.write(Write::Asked { id: self.approval.id, session: step.id, shown });
+    }
+
+    /// Every change to what is shown goes through here. A card that only loses a warning keeps
+    /// its revision, since whoever accepted the warning would accept the card without it.
+    fn republish(&mut self, has_gained: bool, step: &mut Step) {
+        if has_gained {
+            self.approval.revision += 1;
+            self.viewers.clear();
+        }
+        self.record(step);
+        step.publish(self.update());
+    }
+
+    /// Keeps the card true to the disk and to the other sessions. Tells whether its diffs changed.
+    pub fn revise(&mut self, finding: Finding, step: &mut Step) -> bool {
+        let has_new_facts = !Arc::ptr_eq(&self.facts, &finding.facts);
+        let warnings = [finding.facts.warnings.clone(), finding.clashes].concat();
+        if !has_new_facts && warnings == self.approval.warnings {
+            return false;
+        }
+        let is_new = |warning: &Warning| !self.approval.warnings.contains(warning);
+        let has_gained = has_new_facts || warnings.iter().any(is_new);
+        self.approval.warnings = warnings;
+        self.approval.diffs.clone_from(&finding.facts.diffs);
+        self.facts = finding.facts;
+        self.files = finding.files;
+        self.republish(has_gained, step);
+        has_new_facts
+    }
+
+    pub fn replace_ask(&mut self, ask: Ask, step: &mut Step) {
+        self.approval.ask = ask;
+        self.republish(true, step);
+    }
+
+    pub fn note_listed(&mut self, viewer: ProcessFamily) {
+        self.was_ever_listed = true;
+        if !self.viewers.contains(&viewer) {
+            self.viewers.drain(..self.viewers.len().saturating_sub(MAX_VIEWERS - 1));
+            self.viewers.push(viewer);
+        }
+    }
+
+    /// Refuses an answer that the card does not offer, and an accept of another revision.
+    pub fn check(&self, answer: &Answer, seen: Seen, by: ProcessFamily) -> Result<(), Refusal> {
+        let Approval { id, revision, .. } = self.approval;
+        let is_stale = self.approval.warnings.contains(&Warning::Stale);
+        let has_seen = match seen {
+            Seen::Revision(seen) => seen == revision,
+            // A script that takes ids from the events has seen no revision, and so no old one.
+            Seen::LastListed if !self.was_ever_listed && !is_stale => true,
+            Seen::LastListed => {
+                revision == 0 || self.viewers.iter().any(|viewer| viewer.is_related_to(by))
+            }
+        };
+        match answer {
+            Answer::Decline => Ok(()),
+            _ if !has_seen && is_stale => Err(Refusal::FileChanged { id, revision }),
+            _ if !has_seen => Err(Refusal::CardChanged { id, revision }),
+            Answer::Choose(index) if *index < self.approval.choices.len() => Ok(()),
+            Answer::Form(_) if matches!(self.approval.ask, Ask::Question(_)) => Ok(()),
+            _ => Err(Refusal::NotAnAnswer(id)),
+        }
+    }
+}
+
+/// The same title whichever agent asks.
+fn title(request: &Request, diffs: &[FileDiff]) -> String {
+    match (&request.ask, diffs) {
+        (Ask::Command { command, .. }, _) => preview(command),
+        (Ask::Mcp { server, tool, .. }, _) => format!("{server}/{tool}"),
+        (Ask::Edit { .. }, [file]) => {
+            let verb = match file.kind {
+                Kind::Add => "Create",
+                Kind::Modify => "Edit",
+                Kind::Overwrite => "Overwrite",
+                Kind::Delete => "Delete",
+                Kind::Rename => "Move",
+            };
+            format!("{verb} {}", file.path)
+        }
+        (Ask::Edit { .. }, [_, _, ..]) => format!("Edit {} files", diffs.len()),
+        _ => preview(&request.title),
+    }
+}

@@ -1,0 +1,287 @@
+//! What each command does to a session, and when it is refused.
+
+use std::path::PathBuf;
+
+use super::effects::Step;
+use super::folder_jobs::{CheckJob, Task};
+use super::input::{Client, Command, Supervision, Wake};
+use super::record::ConversationOrigin;
+use super::run::{After, Run};
+use super::spend::DailySpend;
+use super::{MAX_LIVE, Session, Until};
+use crate::api::{AtRest, Changes, Refusal, SetOutcome};
+use crate::hub::caller::ReplyTo;
+use crate::session::{Intent, Level};
+
+pub fn check_prompt(text: &str) -> Result<(), Refusal> {
+    if text.trim().is_empty() { Err(Refusal::EmptyPrompt) } else { Ok(()) }
+}
+
+impl Session {
+    pub(super) fn obey(&mut self, command: Command, step: &mut Step) -> Result<(), Refusal> {
+        match command {
+            Command::Wait(reply) => self.waiters.push((Until::NotBusy, reply)),
+            Command::WaitForWorktree(reply) => self.waiters.push((Until::WorktreeMade, reply)),
+            Command::Send { reply, text, steer, wake, day } => {
+                self.send(text, steer, wake, &day, step)?;
+                step.reply(reply, Ok(()));
+            }
+            Command::Unqueue(reply) => {
+                let prompt = self.queue.take_last(step);
+                step.reply(reply, Ok(prompt));
+            }
+            Command::Interrupt(reply) => {
+                self.interrupt(step);
+                self.waiters.push((Until::TurnOver(self.turns.count), reply));
+            }
+            Command::Stop { reply, close } => {
+                self.stop(close, step);
+                self.waiters.push((Until::Stopped, reply));
+            }
+            Command::Resume { reply, wake, afresh } => {
+                self.resume(wake, afresh, step)?;
+                self.waiters.push((Until::Started, reply));
+            }
+            Command::Switch { reply, wake, agent } => {
+                self.switch(&agent, wake, step)?;
+                self.waiters.push((Until::Started, reply));
+            }
+            Command::Show(reply) => {
+                self.identity.open = true;
+                step.reply(reply, Ok(()));
+            }
+            Command::Remove(reply) => self.remove(reply, step)?,
+            Command::Rename { reply, name } => {
+                self.identity.name = name;
+                step.reply(reply, Ok(()));
+            }
+            Command::Set { reply, control, value } => self.set(control, value, reply, step)?,
+            Command::MarkSeen(reply) => {
+                self.turns.unseen = false;
+                step.reply(reply, Ok(()));
+            }
+            Command::SetBudget { reply, budget } => {
+                self.spend.set_budget(budget);
+                step.reply(reply, Ok(()));
+            }
+            Command::Answer(answer) => {
+                self.requests.answer(answer, &mut self.transcript, step)?;
+                self.turns.heard(step.now);
+            }
+            Command::RemoveRule { reply, rule } => {
+                self.requests.remove_rule(&rule);
+                step.reply(reply, Ok(()));
+            }
+            Command::Diff { reply, turn } => self.diff(turn, reply)?,
+            Command::Undo { reply, undo, remarks, client } => {
+                self.check_folder_is_free(AtRest::Undo)?;
+                self.borrow_client(client);
+                self.check_recorded()?;
+                self.workspace.schedule(Task::Undo { reply, undo, remarks });
+            }
+            Command::Merge { reply, applies, client } => {
+                self.workspace.checkout().ok_or(Refusal::NoWorktree(step.id))?;
+                self.check_folder_is_free(AtRest::Merge)?;
+                self.borrow_client(client);
+                let subject = self.merge_subject();
+                self.workspace.schedule(Task::Merge { reply, subject, applies });
+            }
+            Command::Check { reply, command, origin } => {
+                let root = self.check_folder_is_free(AtRest::Check)?;
+                self.workspace.start_check(CheckJob { command, root, origin }, step)?;
+                self.waiters.push((Until::Checked, reply));
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the environment and the config of the client that asks for the agent to run.
+    pub(super) fn use_client(&mut self, Client { origin, config }: Client) {
+        self.workspace.use_origin(&origin);
+        self.origin = Some(origin);
+        self.config = config;
+    }
+
+    /// git gets the client's environment. A live session keeps its own config.
+    fn borrow_client(&mut self, client: Client) {
+        self.workspace.use_origin(&client.origin);
+        if !self.is_live() {
+            self.config = client.config;
+        }
+    }
+
+    fn send(
+        &mut self,
+        text: String,
+        steer: bool,
+        wake: Option<Wake>,
+        day: &DailySpend,
+        step: &mut Step,
+    ) -> Result<(), Refusal> {
+        check_prompt(&text)?;
+        if !self.is_live() || matches!(self.run, Run::Ending(_, After::Stop)) {
+            self.resume(wake.ok_or(Refusal::NotRunning(step.id))?, false, step)?;
+        }
+        self.enforce_budgets(day, step);
+        if let Some(held) = self.spend.held() {
+            return Err(Refusal::OverBudget(held.clone()));
+        }
+        if steer && self.run.is_ready() && self.turn.is_with_agent() {
+            step.order(Intent::Steer { text, urgent: true });
+            return Ok(());
+        }
+        self.queue.push(text, step)
+    }
+
+    fn resume(&mut self, wake: Wake, afresh: bool, step: &mut Step) -> Result<(), Refusal> {
+        let id = step.id;
+        match &self.run {
+            run if run.is_stopping() => return Err(Refusal::Stopping(id)),
+            Run::Stopped | Run::Failed(_) | Run::Parked => {}
+            _ if afresh => return Err(Refusal::Running(id)),
+            _ => return Ok(()),
+        }
+        self.check_can_wake(&wake)?;
+        let agent = &self.identity.agent;
+        if self.conversation.is_bound_to_process() && !afresh {
+            return Err(Refusal::CannotResume { id, agent: agent.clone() });
+        }
+        wake.client.config.current()?.agent(agent).map_err(Refusal::Config)?;
+        if afresh {
+            self.conversation.origin = ConversationOrigin::Unused;
+            self.spend.start_afresh();
+            let text = "A new conversation starts here. The agent does not know what is above.";
+            self.notice(Level::Warning, text, step);
+        }
+        self.wake(wake);
+        self.start(step);
+        Ok(())
+    }
+
+    fn check_can_wake(&self, wake: &Wake) -> Result<(), Refusal> {
+        if self.workspace.is_being_deleted() {
+            Err(Refusal::BeingRemoved(self.id()))
+        } else if !self.is_live() && !wake.has_room {
+            Err(Refusal::TooManySessions(MAX_LIVE))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn wake(&mut self, wake: Wake) {
+        if !self.is_live() {
+            // `--approve` was given for the run that has ended, not for whoever resumes it.
+            self.supervision =
+                Supervision { tied_to: self.supervision.tied_to, ..Supervision::default() };
+        }
+        self.identity.open = true;
+        self.identity.name = wake.name;
+        self.use_client(wake.client);
+    }
+
+    fn switch(&mut self, agent: &str, wake: Wake, step: &mut Step) -> Result<(), Refusal> {
+        let config = wake.client.config.current()?;
+        let new = config.agent(agent).map_err(Refusal::Config)?;
+        let old_name = &self.identity.agent;
+        let old = config.agent(old_name).ok();
+        if old.is_some_and(|old| old.protocol != new.protocol) {
+            return Err(Refusal::OtherProtocol { old: old_name.clone(), new: new.name.clone() });
+        }
+        if new.remote && self.workspace.checkout().is_some() {
+            return Err(Refusal::WorktreeOutOfReach(new.name.clone()));
+        }
+        if self.conversation.is_bound_to_process() {
+            return Err(Refusal::NothingToHandOver(old_name.clone()));
+        }
+        if self.settings.switch().is_some()
+            || matches!(self.run, Run::Preparing | Run::Ending(_, After::Stop))
+        {
+            return Err(Refusal::Changing(step.id));
+        }
+        self.check_can_wake(&wake)?;
+        self.settings.begin_switch(new.name.clone(), old.map(|old| &old.settings), &new.settings);
+        self.wake(wake);
+        self.park(step);
+        Ok(())
+    }
+
+    fn set(
+        &mut self,
+        control: String,
+        value: String,
+        reply: ReplyTo<SetOutcome>,
+        step: &mut Step,
+    ) -> Result<(), Refusal> {
+        if self.is_live() && !self.run.is_stopping() {
+            self.settings.ask_for(control, value, reply);
+            return Ok(());
+        }
+        let text = format!("The {control} is {value} from the next prompt");
+        self.settings.store(control, value, step)?;
+        self.notice(Level::Info, text, step);
+        step.reply(reply, Ok(SetOutcome::Stored));
+        Ok(())
+    }
+
+    /// Clears away all that a stopped session has on disk, but for work.
+    fn remove(&mut self, reply: ReplyTo<Option<String>>, step: &mut Step) -> Result<(), Refusal> {
+        if self.is_live() {
+            return Err(Refusal::Live(step.id));
+        }
+        if self.root().is_none() {
+            self.leave_journal(step);
+            step.reply(reply, Ok(None));
+            return Ok(());
+        }
+        self.check_has_folder()?;
+        self.workspace.cancel_check(step);
+        self.workspace.tidy();
+        self.workspace.schedule(Task::DeleteCheckpoints(reply));
+        Ok(())
+    }
+
+    fn diff(&mut self, turn: Option<u32>, reply: ReplyTo<Changes>) -> Result<(), Refusal> {
+        self.check_has_folder()?;
+        let turns = self.turns.count;
+        if turn.is_some_and(|turn| turn == 0 || turn > turns) {
+            return Err(Refusal::NoSuchTurn { id: self.id(), turns });
+        }
+        if turn.is_some() || self.workspace.checkout().is_none() {
+            self.check_recorded()?;
+        }
+        self.workspace.schedule(Task::Diff { reply, turn });
+        Ok(())
+    }
+
+    fn merge_subject(&self) -> String {
+        match (self.identity.topic.as_str(), self.name()) {
+            ("", name) => format!("Work of {name}"),
+            (topic, name) => format!("{topic} ({name})"),
+        }
+    }
+
+    /// Returns the top of the checkout that the session works in.
+    fn check_has_folder(&self) -> Result<PathBuf, Refusal> {
+        let id = self.id();
+        match self.root() {
+            None => Err(Refusal::NoCheckpoints { id, cwd: self.identity.cwd.clone() }),
+            Some(_) if self.workspace.is_being_deleted() => Err(Refusal::BeingRemoved(id)),
+            Some(root) => Ok(root.to_owned()),
+        }
+    }
+
+    /// Refuses while the agent may be changing files.
+    fn check_folder_is_free(&self, wanted: AtRest) -> Result<PathBuf, Refusal> {
+        let root = self.check_has_folder()?;
+        if self.turn.is_under_way() || self.is_live() && self.has_prompt_due() {
+            return Err(Refusal::InTurn { id: self.id(), wanted });
+        }
+        Ok(root)
+    }
+
+    fn check_recorded(&self) -> Result<(), Refusal> {
+        let is_recorded =
+            self.config.config.checkpoints.enabled || self.workspace.has_checkpoints();
+        is_recorded.then_some(()).ok_or(Refusal::CheckpointsOff)
+    }
+}

@@ -1,0 +1,276 @@
+//! All that can be read of a session. Each answer is derived from its state, and none is kept.
+
+use std::path::Path;
+
+use jiff::Timestamp;
+
+use super::card::Card;
+use super::record::Record;
+use super::run::Run;
+use super::spend::DailySpend;
+use super::turn::Turn;
+use super::{Session, Until};
+use crate::api::Update;
+use crate::cost::Totals;
+use crate::hub::caller::ClientId;
+use crate::rules::Rule;
+use crate::session::{Activity, Approval, Context, Header, SessionId, State, Warning};
+use crate::worktree::Checkout;
+
+impl Session {
+    pub fn header(&self) -> Header {
+        let Session { identity, conversation, turns, .. } = self;
+        let spend = self.spend.stored();
+        Header {
+            id: identity.id,
+            name: identity.name.clone(),
+            topic: identity.topic.clone(),
+            agent: identity.agent.clone(),
+            cwd: identity.cwd.clone(),
+            state: self.state(),
+            open: identity.open,
+            parked: self.run.is_parked(),
+            unseen: turns.unseen,
+            model: self.settings.model().cloned(),
+            mode: self.settings.shown_mode(),
+            thread: conversation.thread.clone(),
+            resumable: conversation.resumable,
+            agent_version: conversation.agent_version.clone(),
+            pid: self.run.process().and_then(|process| process.pid),
+            created_at: identity.created_at,
+            turns: turns.count,
+            turn_item: turns.first_item,
+            turn_started_at: self.turn.since(),
+            last_completed_at: turns.last_completed_at,
+            outcome: turns.outcome.clone(),
+            heard_at: turns.heard_at,
+            activity: self.activity(),
+            interrupting: matches!(self.turn, Turn::Interrupting { .. }),
+            failure: self.run.failure().cloned(),
+            fallback: conversation.fallback.clone(),
+            totals: spend.meter.totals(),
+            meters_mid_turn: spend.meters_mid_turn,
+            budget: spend.budget,
+            held: spend.held.clone(),
+            context: spend.context,
+            rate_limits: spend.rate_limits.clone(),
+            pending: self.approvals().map(|approval| approval.id).collect(),
+            queue: self.queue.previews(),
+            items: self.transcript.count(),
+            work: self.workspace.work().clone(),
+        }
+    }
+
+    pub(super) fn record(&self) -> Record {
+        Record {
+            identity: self.identity.clone(),
+            state: self.state(),
+            failure: self.run.failure().cloned(),
+            items: self.transcript.count(),
+            conversation: self.conversation.clone(),
+            settings: self.settings.stored().clone(),
+            turns: self.turns.clone(),
+            turn_started_at: self.turn.since(),
+            rules: self.requests.rules().to_vec(),
+            spend: self.spend.stored().clone(),
+            workspace: self.workspace.stored(),
+        }
+    }
+
+    /// The header as clients have it, which leaves out text that is not stored yet.
+    pub fn saved_header(&self) -> Header {
+        self.saved.as_ref().map_or_else(|| self.header(), |(_, header)| header.clone())
+    }
+
+    /// All that a client needs to show the session, but for its text.
+    pub fn present(&self) -> impl Iterator<Item = Update> {
+        let header = Update::Header(Box::new(self.saved_header()));
+        let controls = self.settings.controls_update(self.id());
+        self.requests.cards().map(Card::update).chain([header, controls])
+    }
+
+    pub fn state(&self) -> State {
+        match &self.run {
+            Run::Stopped | Run::Removed => State::Stopped,
+            Run::Failed(_) => State::Failed,
+            run if run.is_stopping() => State::Stopping,
+            run if run.is_parked() && self.needs_agent() => State::Starting,
+            run if run.is_parked() => State::Idle,
+            _ if self.requests.cards().next().is_some() => State::Waiting,
+            Run::Ready(_) if self.is_at_work() || self.has_prompt_due() => State::Working,
+            Run::Ready(_) => State::Idle,
+            _ => State::Starting,
+        }
+    }
+
+    fn activity(&self) -> Option<Activity> {
+        match (&self.run, &self.turn, self.settings.switch()) {
+            (run, ..) if run.is_stopping() => Some(Activity::Stopping),
+            (Run::Reconnecting(_, cause), ..) => Some(Activity::Reconnecting(cause.clone())),
+            (.., Some(switch)) => Some(Activity::Switching(switch.agent.clone())),
+            (_, Turn::Running { retrying: Some(cause), .. }, _) => {
+                Some(Activity::Retrying(cause.clone()))
+            }
+            (_, Turn::Checkpointing { .. }, _) if self.workspace.is_beginning_turn() => {
+                Some(Activity::Checkpointing)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether a prompt waits that no budget holds back.
+    pub(super) fn has_prompt_due(&self) -> bool {
+        !self.queue.is_empty() && self.spend.held().is_none()
+    }
+
+    /// Whether a parked session has a reason to wake.
+    pub(super) fn needs_agent(&self) -> bool {
+        self.has_prompt_due() || self.settings.switch().is_some() || self.settings.has_pending()
+    }
+
+    /// A turn's work lasts until its second checkpoint is taken.
+    fn is_at_work(&self) -> bool {
+        self.turn.is_under_way() || self.workspace.is_ending_turn()
+    }
+
+    pub(super) fn has_reached(&self, until: Until) -> bool {
+        let workspace = &self.workspace;
+        match until {
+            Until::Launched => self.run != Run::Launching || workspace.checkout().is_some(),
+            Until::Started => !matches!(self.state(), State::Starting | State::Stopping),
+            Until::NotBusy => !self.state().is_busy(),
+            Until::TurnOver(turn) => self.turns.count > turn || !self.is_at_work(),
+            Until::Stopped => {
+                !self.run.is_stopping()
+                    && (!workspace.has_tasks() || workspace.checkout().is_none())
+            }
+            Until::WorktreeMade => workspace.work().branch.is_some() || self.run != Run::Preparing,
+            Until::Checked => !workspace.is_checking(),
+        }
+    }
+
+    /// When [`Session::advance`] next has something to do with no input.
+    pub fn deadline(&self) -> Option<Timestamp> {
+        self.parking_time().into_iter().chain(self.requests.deadline()).min()
+    }
+
+    pub(super) fn parking_time(&self) -> Option<Timestamp> {
+        let is_idle = self.run.is_ready()
+            && !self.turn.is_under_way()
+            && self.requests.is_empty()
+            && !self.needs_agent();
+        let allowed = self.config.config.park_after?;
+        self.idle.deadline(allowed).filter(|_| is_idle && self.conversation.resumable)
+    }
+
+    pub fn id(&self) -> SessionId {
+        self.identity.id
+    }
+
+    pub fn name(&self) -> &str {
+        &self.identity.name
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.identity.open
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.run.is_live()
+    }
+
+    pub fn is_removed(&self) -> bool {
+        self.run == Run::Removed
+    }
+
+    pub fn has_process(&self) -> bool {
+        self.run.process().is_some()
+    }
+
+    /// Whether the session must stay in memory, and the hub must stay for it.
+    pub fn is_in_use(&self) -> bool {
+        self.is_live()
+            || self.workspace.has_tasks()
+            || self.workspace.is_checking()
+            || self.requests.inspections().is_running()
+    }
+
+    /// Whether the session has anything to do when this client goes.
+    pub fn serves(&self, client: ClientId) -> bool {
+        self.supervision.tied_to == Some(client)
+            || self.waiters.iter().any(|(_, reply)| reply.caller.client == client)
+    }
+
+    pub fn config_path(&self) -> &Path {
+        &self.config.path
+    }
+
+    pub fn root(&self) -> Option<&Path> {
+        self.workspace.work().root.as_deref()
+    }
+
+    pub fn checkout(&self) -> Option<&Checkout> {
+        self.workspace.checkout()
+    }
+
+    /// The checkout whose changes now count as this session's.
+    pub fn working_root(&self) -> Option<&Path> {
+        self.root().filter(|_| self.is_at_work())
+    }
+
+    /// Whether the session would lose its folder, or its worktree's source, with this folder.
+    pub fn depends_on(&self, folder: &Path) -> bool {
+        self.identity.cwd.starts_with(folder)
+            || self.checkout().is_some_and(|checkout| checkout.source == folder)
+    }
+
+    /// The warning for another session that asks to change this file.
+    pub fn clash_over(&self, path: &Path) -> Option<Warning> {
+        let is_wanted = self.requests.wants_to_change(path);
+        if !is_wanted && !self.workspace.authorship.has_edited(path) {
+            return None;
+        }
+        let (by, file) = (self.name().to_owned(), path.file_name()?.to_string_lossy().into_owned());
+        Some(if is_wanted {
+            Warning::AlsoWanted { by, file }
+        } else {
+            Warning::AlreadyChanged { by, file }
+        })
+    }
+
+    pub fn approvals(&self) -> impl Iterator<Item = &Approval> {
+        self.requests.cards().map(Card::approval)
+    }
+
+    /// Whether any request is open, also one that is not shown yet.
+    pub fn has_requests(&self) -> bool {
+        !self.requests.is_empty()
+    }
+
+    /// The number of the last inspection that was asked for.
+    pub fn wanted_inspection(&self) -> u32 {
+        self.requests.inspections().wanted()
+    }
+
+    pub fn has_finished_inspection(&self, number: u32) -> bool {
+        self.requests.inspections().has_finished(number)
+    }
+
+    pub fn rules(&self) -> &[Rule] {
+        self.requests.rules()
+    }
+
+    pub fn context_history(&self) -> Vec<Option<Context>> {
+        self.spend.context_history()
+    }
+
+    /// What the running turn has used that the ledger does not hold yet.
+    pub fn unsettled_spend(&self) -> Totals {
+        self.spend.stored().meter.unsettled()
+    }
+
+    /// Whether the day's spend or budget changes anything for this session.
+    pub fn is_moved_by(&self, day: &DailySpend) -> bool {
+        self.is_live() && self.spend.is_moved_by(&self.config.config, day)
+    }
+}

@@ -1,0 +1,430 @@
+//! A session's folder: its worktree, its checkpoints, and the tasks that work on them. The tasks
+//! run one after another, so a slow `git` holds up that session and nothing else.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::authorship::Authorship;
+use super::effects::{Action, Step};
+use super::folder_jobs::{CheckJob, CheckOutcome, FolderJob, FolderOutcome, Task};
+use crate::api::{Origin, Refusal, Undo};
+use crate::config::Config;
+use crate::hub::caller::ReplyTo;
+use crate::journal::List;
+use crate::session::{Checked, Exit, Level, Occurrence, Size, Transcript, Work};
+use crate::text::count;
+use crate::worktree::{Checkout, Comparison, History, Merged, Turn, some_of};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StoredWorkspace {
+    pub work: Work,
+    pub checkout: Option<Checkout>,
+    /// The first checkpoint of this turn is stored, and its second is not.
+    pub open_turn: Option<Turn>,
+    pub undone: Vec<u32>,
+    pub told: Vec<u32>,
+}
+
+/// What the end of a task means for the session as a whole.
+pub enum Milestone {
+    WorktreeReady,
+    WorktreeFailed(String),
+    Deleted,
+}
+
+struct RunningTask {
+    task: Task,
+    /// The turn or the start that the task was for has been given up.
+    is_abandoned: bool,
+}
+
+#[derive(Default)]
+pub struct Workspace {
+    work: Work,
+    history: History,
+    pub authorship: Authorship,
+    waiting: VecDeque<Task>,
+    running: Option<RunningTask>,
+    /// A check counts as running until its process has gone, also after it was cancelled.
+    is_checking: bool,
+    /// git runs in the environment of the last client that could change the session.
+    origin: Option<Arc<Origin>>,
+    /// A failure that repeats in every turn is shown once.
+    last_complaint: Option<String>,
+}
+
+impl Workspace {
+    pub fn restore(stored: StoredWorkspace, turns: Vec<Turn>, unrecorded: Vec<u32>) -> Workspace {
+        let StoredWorkspace { mut work, checkout, open_turn, undone, told } = stored;
+        work.check.take_if(|check| check.passed.is_none());
+        let (turns, unrecorded) = (Arc::new(turns), Arc::new(unrecorded));
+        let history = History { checkout, open: open_turn, turns, unrecorded, undone, told };
+        Workspace { work, history, ..Workspace::default() }
+    }
+
+    pub fn stored(&self) -> StoredWorkspace {
+        StoredWorkspace {
+            work: self.work.clone(),
+            checkout: self.history.checkout.clone(),
+            open_turn: self.history.open.clone(),
+            undone: self.history.undone.clone(),
+            told: self.history.told.clone(),
+        }
+    }
+
+    pub fn work(&self) -> &Work {
+        &self.work
+    }
+
+    pub fn checkout(&self) -> Option<&Checkout> {
+        self.history.checkout.as_ref()
+    }
+
+    pub fn has_open_turn(&self) -> bool {
+        self.history.open.is_some()
+    }
+
+    pub fn has_checkpoints(&self) -> bool {
+        !self.history.turns.is_empty()
+    }
+
+    /// The tasks that are under way or to come, but for one that was abandoned.
+    fn tasks(&self) -> impl Iterator<Item = &Task> {
+        let running = self.running.iter().filter(|running| !running.is_abandoned);
+        running.map(|running| &running.task).chain(&self.waiting)
+    }
+
+    pub fn has_tasks(&self) -> bool {
+        self.running.is_some() || !self.waiting.is_empty()
+    }
+
+    pub fn holds_prompt(&self) -> bool {
+        self.tasks().any(|task| matches!(task, Task::BeginTurn { .. } | Task::HoldPrompt))
+    }
+
+    pub fn is_beginning_turn(&self) -> bool {
+        self.tasks().any(|task| matches!(task, Task::BeginTurn { .. }))
+    }
+
+    pub fn is_ending_turn(&self) -> bool {
+        self.tasks().any(|task| matches!(task, Task::EndTurn))
+    }
+
+    pub fn is_being_deleted(&self) -> bool {
+        self.tasks().any(|task| matches!(task, Task::DeleteCheckpoints(_)))
+    }
+
+    pub fn is_checking(&self) -> bool {
+        self.is_checking
+    }
+
+    pub fn use_origin(&mut self, origin: &Arc<Origin>) {
+        self.origin = Some(Arc::clone(origin));
+    }
+
+    /// A plain folder may have become a repository since the session last ran.
+    pub fn learn_root(&mut self, root: Option<PathBuf>) {
+        self.work.root = self.work.root.take().or(root);
+    }
+
+    pub fn schedule(&mut self, task: Task) {
+        self.waiting.push_back(task);
+    }
+
+    fn abandon(&mut self, is_needless: impl Fn(&Task) -> bool) {
+        self.waiting.retain(|task| !is_needless(task));
+        if let Some(running) = &mut self.running {
+            running.is_abandoned |= is_needless(&running.task);
+        }
+    }
+
+    /// Starts the next task, unless one is running.
+    pub fn advance(&mut self, cwd: &Path, config: &Arc<Config>, step: &mut Step) {
+        while self.running.is_none()
+            && let Some(task) = self.waiting.pop_front()
+        {
+            if matches!(task, Task::HoldPrompt) {
+                continue;
+            }
+            self.running = Some(RunningTask { task: task.clone(), is_abandoned: false });
+            step.act(Action::Folder(Box::new(FolderJob {
+                task,
+                root: self.work.root.clone().unwrap_or_default(),
+                cwd: cwd.to_owned(),
+                project: self.work.project.clone(),
+                history: self.history.clone(),
+                config: Arc::clone(config),
+                origin: self.origin.clone(),
+                guest: None,
+            })));
+        }
+    }
+
+    /// The session is about to run again, so its worktree is no longer one that was left behind.
+    pub fn reopen(&mut self) {
+        self.work.kept = None;
+    }
+
+    pub fn cancel_preparing(&mut self, step: &mut Step) {
+        self.abandon(|task| matches!(task, Task::MakeWorktree | Task::SetUpWorktree));
+        step.act(Action::CancelSetUp);
+    }
+
+    pub fn tidy(&mut self) {
+        if self.history.checkout.is_some() {
+            self.schedule(Task::TidyWorktree);
+        }
+    }
+
+    pub fn takes_checkpoints(&self, config: &Config) -> bool {
+        self.work.root.is_some() && config.checkpoints.enabled
+    }
+
+    pub fn begin_turn(&mut self, number: u32, config: &Config, step: &mut Step) {
+        self.outdate_check();
+        if self.takes_checkpoints(config) {
+            return self.schedule(Task::BeginTurn { number, began: step.now });
+        }
+        if self.work.root.is_some() {
+            self.note_unrecorded(number, step);
+        }
+        self.schedule(Task::HoldPrompt);
+    }
+
+    /// Forgets a turn whose prompt never reached the agent.
+    pub fn abandon_turn(&mut self, number: u32) {
+        self.abandon(|task| match task {
+            Task::BeginTurn { number: theirs, .. } => *theirs == number,
+            task => matches!(task, Task::HoldPrompt),
+        });
+        self.history.open.take_if(|open| open.number == number);
+    }
+
+    pub fn end_turn(&mut self) {
+        if self.is_beginning_turn() || self.has_open_turn() || self.history.checkout.is_some() {
+            self.schedule(Task::EndTurn);
+        } else {
+            self.authorship.take_doubt(Path::new(""), &Comparison::default());
+        }
+    }
+
+    pub fn add_time(&mut self, millis: u64) {
+        self.work.millis += millis;
+    }
+
+    /// What the agent has yet to hear of undoing and restoring. It then counts as told.
+    pub fn take_news(&mut self) -> String {
+        self.history.take_news()
+    }
+
+    fn note_unrecorded(&mut self, turn: u32, step: &mut Step) {
+        if !self.history.unrecorded.ends_with(&[turn]) {
+            Arc::make_mut(&mut self.history.unrecorded).push(turn);
+            step.store_entry(List::UnrecordedTurns, turn, &());
+        }
+    }
+
+    fn complain(&mut self, turn: u32, cause: String, transcript: &mut Transcript, step: &mut Step) {
+        self.note_unrecorded(turn, step);
+        if self.last_complaint.as_ref() != Some(&cause) {
+            let text = format!("No checkpoint, so no undo for this turn. {cause}");
+            transcript.notice(Level::Warning, text, step.now);
+            self.last_complaint = Some(cause);
+        }
+    }
+
+    fn outdate_check(&mut self) {
+        if let Some(check) = &mut self.work.check {
+            check.outdated = true;
+        }
+    }
+
+    pub fn start_check(&mut self, job: CheckJob, step: &mut Step) -> Result<(), Refusal> {
+        if self.is_checking {
+            return Err(Refusal::CheckRunning(step.id));
+        }
+        self.is_checking = true;
+        self.work.check = Some(Checked {
+            command: job.command.clone(),
+            passed: None,
+            how: String::new(),
+            millis: 0,
+            outdated: false,
+        });
+        step.act(Action::Check(Box::new(job)));
+        Ok(())
+    }
+
+    pub fn cancel_check(&mut self, step: &mut Step) {
+        if self.work.check.take_if(|check| check.passed.is_none()).is_some() {
+            step.act(Action::CancelCheck);
+        }
+    }
+
+    pub fn check_ended(&mut self, outcome: &CheckOutcome) {
+        self.is_checking = false;
+        match (outcome, &mut self.work.check) {
+            (CheckOutcome::Ran { exit, millis }, Some(check)) => {
+                check.passed = Some(*exit == Exit::Code(0));
+                check.how = exit.to_string();
+                check.millis = *millis;
+            }
+            _ => self.work.check = None,
+        }
+    }
+
+    /// Takes the outcome of the running task. `turns` is how many the session has had.
+    pub fn task_ended(
+        &mut self,
+        outcome: FolderOutcome,
+        turns: u32,
+        transcript: &mut Transcript,
+        step: &mut Step,
+    ) -> Option<Milestone> {
+        let is_wanted = self.running.take().is_some_and(|running| !running.is_abandoned);
+        match outcome {
+            FolderOutcome::WarmedUp | FolderOutcome::Measured(Err(_)) => {}
+            FolderOutcome::TurnBegun { .. } if !is_wanted => {}
+            FolderOutcome::TurnBegun { turn: Ok(turn), .. } => self.history.open = Some(turn),
+            FolderOutcome::TurnBegun { number, turn: Err(cause) } => {
+                self.complain(number, cause, transcript, step);
+            }
+            FolderOutcome::TurnEnded(ended) => self.turn_ended(ended, turns, transcript, step),
+            FolderOutcome::Measured(Ok(size)) => self.work.size = size,
+            FolderOutcome::WorktreeMade(Ok((checkout, remarks))) => {
+                for remark in remarks {
+                    transcript.notice(Level::Warning, remark, step.now);
+                }
+                return self.worktree_made(checkout, is_wanted);
+            }
+            FolderOutcome::WorktreeMade(Err(cause)) => {
+                return is_wanted.then_some(Milestone::WorktreeFailed(cause));
+            }
+            FolderOutcome::WorktreeSetUp { copied, outcome } => {
+                if let Some((checkout, copied)) = self.history.checkout.as_mut().zip(copied) {
+                    checkout.copied = copied;
+                    checkout.is_set_up = outcome.is_ok();
+                }
+                let milestone =
+                    outcome.map_or_else(Milestone::WorktreeFailed, |()| Milestone::WorktreeReady);
+                return is_wanted.then_some(milestone);
+            }
+            FolderOutcome::WorktreeTidied { kept } => self.tidied(kept, transcript, step),
+            FolderOutcome::CheckpointsDeleted(reply, deleted) => {
+                let milestone = deleted.is_ok().then_some(Milestone::Deleted);
+                answer(reply, deleted.map(|()| self.work.kept.clone()), step);
+                return milestone;
+            }
+            FolderOutcome::Diffed(reply, changes) => {
+                if let Some(all) = changes.as_ref().ok().filter(|changes| changes.turn.is_none()) {
+                    self.work.size = Size::of(&all.diffs);
+                }
+                answer(reply, changes, step);
+            }
+            FolderOutcome::Undone(reply, undo, changes) => {
+                if let Some(done) = changes.as_ref().ok().filter(|_| undo.applies) {
+                    let undo = Undo { turn: done.turn, ..undo };
+                    self.undone(undo, done.diffs.len(), transcript, step);
+                }
+                answer(reply, changes, step);
+            }
+            FolderOutcome::Merged(reply, merged) => {
+                let words = merged.map(|merged| self.merged(merged, turns, transcript, step));
+                answer(reply, words, step);
+            }
+        }
+        None
+    }
+
+    fn turn_ended(
+        &mut self,
+        ended: Result<(Comparison, Option<Size>), String>,
+        turns: u32,
+        transcript: &mut Transcript,
+        step: &mut Step,
+    ) {
+        let open = self.history.open.take();
+        let (changes, size) = ended.unwrap_or_else(|cause| {
+            let number = open.as_ref().map_or(turns, |open| open.number);
+            self.complain(number, cause, transcript, step);
+            Default::default()
+        });
+        let root = self.work.root.as_deref().unwrap_or(Path::new(""));
+        let doubt = self.authorship.take_doubt(root, &changes);
+        self.work.size = size.unwrap_or(self.work.size);
+        if let Some(turn) = open.filter(|_| changes != Comparison::default()) {
+            let turn =
+                Turn { files: some_of(&Vec::from_iter(changes.files.keys())), doubt, ..turn };
+            step.store_entry(List::CheckpointedTurns, turn.number, &turn);
+            Arc::make_mut(&mut self.history.turns).push(turn);
+        }
+    }
+
+    fn worktree_made(&mut self, checkout: Checkout, is_wanted: bool) -> Option<Milestone> {
+        self.work.branch = Some(checkout.branch.clone());
+        self.work.merges_into.clone_from(&checkout.from);
+        let is_set_up = self.history.checkout.insert(checkout).is_set_up;
+        if is_wanted && !is_set_up {
+            self.schedule(Task::SetUpWorktree);
+        }
+        (is_wanted && is_set_up).then_some(Milestone::WorktreeReady)
+    }
+
+    fn tidied(&mut self, kept: Option<String>, transcript: &mut Transcript, step: &mut Step) {
+        match (&kept, &mut self.history.checkout) {
+            (None, Some(checkout)) => {
+                checkout.exists = false;
+                checkout.is_set_up = false;
+            }
+            (Some(why), _) if kept != self.work.kept => {
+                transcript.notice(Level::Warning, why.clone(), step.now);
+            }
+            _ => {}
+        }
+        self.work.kept = kept;
+    }
+
+    fn undone(&mut self, undo: Undo, files: usize, transcript: &mut Transcript, step: &mut Step) {
+        let Some(turn) = undo.turn else { return };
+        self.history.undone.retain(|number| *number != turn);
+        let what = if undo.redo {
+            step.log(Occurrence::Redo { turn });
+            "restored"
+        } else {
+            step.log(Occurrence::Undo { turn });
+            self.history.undone.push(turn);
+            "undone"
+        };
+        let text = format!("Turn {turn} was {what}: {}", count(files, "file"));
+        transcript.notice(Level::Info, text, step.now);
+        self.outdate_check();
+        self.waiting.push_front(Task::Measure);
+    }
+
+    fn merged(
+        &mut self,
+        merged: Merged,
+        turns: u32,
+        transcript: &mut Transcript,
+        step: &mut Step,
+    ) -> String {
+        match merged {
+            Merged::Preview(words) | Merged::Nothing(words) => words,
+            Merged::Work(words) => {
+                self.work.merged_after = Some(turns);
+                self.work.kept = None;
+                step.log(Occurrence::Merge { into: self.work.merges_into.clone() });
+                transcript.notice(Level::Info, words.clone(), step.now);
+                words
+            }
+        }
+    }
+}
+
+fn answer<T: Serialize>(reply: ReplyTo<T>, outcome: Result<T, String>, step: &mut Step) {
+    step.reply(reply, outcome.map_err(Refusal::Workspace));
+}

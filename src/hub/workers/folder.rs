@@ -1,0 +1,226 @@
+//! Performing one task on a session's folder, with git.
+
+use std::panic::AssertUnwindSafe;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::UNIX_EPOCH;
+
+use futures_util::FutureExt;
+use jiff::Timestamp;
+use tokio::sync::Mutex;
+
+use super::shell::Shell;
+use crate::api::{Changes, Undo};
+use crate::config::{Env, Project, tilde};
+use crate::hub::session::{FolderJob, FolderOutcome, Task};
+use crate::session::{Exit, Size};
+use crate::worktree::{Checkout, Comparison, Merged, Store, Tally, Turn, some_of};
+
+const HEAD_MOVED: &str = "Commits were made or merged since this turn began, and they stay. What \
+    is undone of them becomes an uncommitted change, which a later commit or merge carries on.";
+
+pub struct FolderWorker {
+    job: FolderJob,
+    env: Env,
+    store: Store,
+    tally: Arc<Mutex<Tally>>,
+    shell: Shell,
+}
+
+/// A panic fails the one task, so that the session goes on to its next.
+async fn caught<T>(work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
+    let outcome = AssertUnwindSafe(work).catch_unwind().await;
+    outcome.unwrap_or_else(|_| Err("watchdeck hit a bug. See hub.log.".into()))
+}
+
+impl FolderWorker {
+    pub fn new(
+        job: FolderJob,
+        data: &Path,
+        tally: Arc<Mutex<Tally>>,
+        shell: Shell,
+    ) -> FolderWorker {
+        let env = job
+            .origin
+            .as_ref()
+            .map_or_else(|| std::env::vars_os().collect(), |origin| origin.env.clone());
+        let limit = job.config.checkpoints.max_file_bytes();
+        let store = Store::new(data, shell.reporter.session, &job.root, &env, limit);
+        FolderWorker { job, env, store, tally, shell }
+    }
+
+    pub async fn run(self) -> FolderOutcome {
+        match self.job.task.clone() {
+            Task::WarmUp | Task::HoldPrompt => {
+                caught(self.store.begin_turn()).await.ok();
+                FolderOutcome::WarmedUp
+            }
+            Task::BeginTurn { number, began } => FolderOutcome::TurnBegun {
+                number,
+                turn: caught(self.begin_turn(number, began)).await,
+            },
+            Task::EndTurn => FolderOutcome::TurnEnded(caught(self.end_turn()).await),
+            Task::Measure => {
+                FolderOutcome::Measured(caught(self.measure(Comparison::default())).await)
+            }
+            Task::MakeWorktree => FolderOutcome::WorktreeMade(caught(self.make_worktree()).await),
+            Task::SetUpWorktree => {
+                let mut copied = None;
+                let outcome = caught(self.set_up(&mut copied)).await;
+                FolderOutcome::WorktreeSetUp { copied, outcome }
+            }
+            Task::TidyWorktree => {
+                FolderOutcome::WorktreeTidied { kept: caught(self.tidy()).await.err() }
+            }
+            Task::DeleteCheckpoints(reply) => {
+                FolderOutcome::CheckpointsDeleted(reply, caught(self.store.delete()).await)
+            }
+            Task::Diff { reply, turn } => {
+                FolderOutcome::Diffed(reply, caught(self.diff(turn)).await)
+            }
+            Task::Undo { reply, undo, remarks } => {
+                FolderOutcome::Undone(reply, undo, caught(self.undo(undo, remarks)).await)
+            }
+            Task::Merge { reply, subject, applies } => {
+                FolderOutcome::Merged(reply, caught(self.merge(&subject, applies)).await)
+            }
+        }
+    }
+
+    fn checkout(&self) -> Checkout {
+        self.job.history.checkout.clone().unwrap_or_default()
+    }
+
+    async fn begin_turn(&self, number: u32, began: Timestamp) -> Result<Turn, String> {
+        let (taken, head) = tokio::join!(self.store.begin_turn(), self.store.head());
+        taken.map(|()| Turn { number, began, head, ..Turn::default() })
+    }
+
+    async fn end_turn(&self) -> Result<(Comparison, Option<Size>), String> {
+        let changes = match &self.job.history.open {
+            Some(open) => self.store.end_turn(open.number).await?,
+            None => Comparison::default(),
+        };
+        if changes.files.is_empty() && self.job.history.open.is_some() {
+            return Ok((changes, None));
+        }
+        let size = self.measure(changes.clone()).await.ok();
+        Ok((changes, size))
+    }
+
+    async fn measure(&self, latest: Comparison) -> Result<Size, String> {
+        self.tally.lock().await.measure(&self.store, &self.job.history, latest).await
+    }
+
+    async fn make_worktree(&self) -> Result<(Checkout, Vec<String>), String> {
+        let checkout = self.checkout();
+        if checkout.exists {
+            return checkout.verify(&self.store).await.map(|()| (checkout, Vec::new()));
+        }
+        let made = checkout.make(&self.store).await?;
+        // git has no empty folders.
+        tokio::fs::create_dir_all(&self.job.cwd).await.ok();
+        Ok(made)
+    }
+
+    async fn set_up(&self, copied: &mut Option<Vec<PathBuf>>) -> Result<(), String> {
+        let Project { copy, setup, .. } = self.job.config.project(&self.job.project);
+        let checkout = self.checkout();
+        checkout.mark_retry(&self.store).await?;
+        *copied = Some(checkout.copy_in(copy).await?);
+        if let Some(line) = setup {
+            let exit = self.shell.clone().run("set-up", &line, &self.job.root, &self.env).await;
+            if exit != Exit::Code(0) || !self.shell.is_wanted() {
+                checkout.mark_failure(&self.store).await.ok();
+                return Err(format!(
+                    "The worktree's set-up command {exit}. Put it right, and resume the session \
+                     to run it again."
+                ));
+            }
+        }
+        checkout.mark_start(&self.store).await
+    }
+
+    /// Removes the worktree if it holds no work. The error says where it is, and why it was kept.
+    async fn tidy(&self) -> Result<(), String> {
+        let checkout = self.checkout();
+        if !checkout.exists {
+            return Ok(());
+        }
+        let Checkout { folder, branch, .. } = &checkout;
+        let kept = format!("The worktree {} (branch {branch}) was kept", tilde(folder));
+        if let Some(guest) = self.job.guest {
+            return Err(format!("{kept}: session {guest} works in it."));
+        }
+        match checkout.holds(&self.store).await {
+            Ok(Some(work)) => Err(format!("{kept}: it has {work}.")),
+            Ok(None) => {
+                checkout.remove(&self.store).await.map_err(|cause| format!("{kept}. {cause}"))
+            }
+            Err(cause) if folder.exists() => Err(format!("{kept}. {cause}")),
+            Err(_) => Err(format!("Its worktree is gone. The branch {branch} was kept.")),
+        }
+    }
+
+    async fn diff(&self, turn: Option<u32>) -> Result<Changes, String> {
+        let history = &self.job.history;
+        let changes = history.changes(&self.store, turn).await?;
+        let mixed = (!changes.mixed.is_empty()).then(|| {
+            let paths = some_of(&Vec::from_iter(&changes.mixed));
+            format!("Changes made between turns show too, in {paths}.")
+        });
+        let remarks = [left_out(&changes), mixed, history.gaps().filter(|_| turn.is_none())];
+        Ok(Changes {
+            root: self.job.root.clone(),
+            turn,
+            turns: history.numbers(),
+            diffs: self.store.diffs(&changes).await?,
+            remarks: remarks.into_iter().flatten().collect(),
+        })
+    }
+
+    async fn undo(&self, undo: Undo, mut remarks: Vec<String>) -> Result<Changes, String> {
+        let (store, history) = (&self.store, &self.job.history);
+        let Undo { turn, redo, applies } = undo;
+        let Turn { number, began, head, doubt, .. } = history.pick(turn, redo)?.clone();
+        if history.checkout.as_ref().is_some_and(|checkout| !checkout.exists) {
+            return Err("Its worktree was removed when the session was closed.".into());
+        }
+        let changes = store.turn(number).await?;
+        remarks.extend(doubt.filter(|_| !redo).into_iter().chain(left_out(&changes)));
+        if !redo && store.head().await != head {
+            remarks.push(HEAD_MOVED.into());
+        }
+        let steps = store.still_to_do(if redo { changes } else { changes.reversed() }).await?;
+        let diffs = store.diffs(&steps).await?;
+        if applies {
+            let began = UNIX_EPOCH + began.duration_since(Timestamp::UNIX_EPOCH).unsigned_abs();
+            store.restore(&steps, began).await?;
+        }
+        let root = self.job.root.clone();
+        Ok(Changes { root, turn: Some(number), turns: history.numbers(), diffs, remarks })
+    }
+
+    async fn merge(&self, subject: &str, applies: bool) -> Result<Merged, String> {
+        let checkout = self.checkout();
+        let merged = match checkout.exists {
+            true => checkout.merge(&self.store, subject, applies).await?,
+            false => Merged::Nothing("Nothing to merge: the session has no worktree now.".into()),
+        };
+        match merged {
+            // There is nothing to confirm.
+            Merged::Nothing(why) if !applies => Err(why),
+            merged => Ok(merged),
+        }
+    }
+}
+
+fn left_out(changes: &Comparison) -> Option<String> {
+    let paths = Vec::from_iter(&changes.uncovered);
+    (!paths.is_empty()).then(|| {
+        format!(
+            "Also changed, but too large, unreadable or ignored for a checkpoint: {}.",
+            some_of(&paths)
+        )
+    })
+}

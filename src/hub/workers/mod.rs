@@ -1,0 +1,213 @@
+//! The tasks that perform the sessions' effects. All that can block or take long happens here,
+//! and comes back to the hub's loop as an input.
+
+mod folder;
+mod inspect;
+mod launch;
+mod notify;
+mod relay;
+mod shell;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde::Serialize;
+use tokio::sync::{Mutex, mpsc, watch};
+use tokio::task::spawn_blocking;
+
+use self::folder::FolderWorker;
+use self::launch::Launcher;
+use self::shell::Shell;
+use super::Message;
+use super::caller::{Caller, ReplyTo};
+use super::configs::Configs;
+use super::session::{Action, FolderJob, Input, Task};
+use crate::agent::{Diagnostics, Order};
+use crate::api::{Refusal, request};
+use crate::config::Paths;
+use crate::journal::{self, Journal};
+use crate::platform;
+use crate::session::{SessionId, Thread};
+use crate::worktree::Tally;
+
+/// There is room for an answer to every request that an agent may have open, and more.
+const ORDERS: usize = 1024;
+
+/// Inputs for one session that must stay in order with its text.
+pub struct Heard {
+    pub session: SessionId,
+    pub inputs: Vec<Input>,
+}
+
+/// The way to one session, for a task that works for it.
+#[derive(Clone)]
+struct Reporter {
+    session: SessionId,
+    heard: mpsc::Sender<Heard>,
+}
+
+impl Reporter {
+    async fn send(&self, inputs: Vec<Input>) {
+        self.heard.send(Heard { session: self.session, inputs }).await.ok();
+    }
+}
+
+/// What the workers keep for one session.
+#[derive(Default)]
+struct Handles {
+    orders: Option<mpsc::Sender<Order>>,
+    diagnostics: Diagnostics,
+    /// Dropping one of these two ends the command.
+    set_up: Option<watch::Sender<()>>,
+    check: Option<watch::Sender<()>>,
+    tally: Arc<Mutex<Tally>>,
+}
+
+pub struct Workers {
+    paths: Paths,
+    configs: Configs,
+    messages: mpsc::Sender<Message>,
+    heard: mpsc::Sender<Heard>,
+    handles: HashMap<SessionId, Handles>,
+    folder_jobs: usize,
+}
+
+impl Workers {
+    pub fn new(
+        paths: Paths,
+        configs: Configs,
+        messages: mpsc::Sender<Message>,
+        heard: mpsc::Sender<Heard>,
+    ) -> Workers {
+        Workers { paths, configs, messages, heard, handles: HashMap::new(), folder_jobs: 0 }
+    }
+
+    pub fn perform(&mut self, session: SessionId, action: Action) {
+        let reporter = Reporter { session, heard: self.heard.clone() };
+        let handles = self.handles.entry(session).or_default();
+        match action {
+            Action::Launch(job) => {
+                let (orders, taken) = mpsc::channel(ORDERS);
+                handles.orders = Some(orders);
+                let launcher = Launcher {
+                    paths: self.paths.clone(),
+                    configs: self.configs.clone(),
+                    diagnostics: handles.diagnostics.clone(),
+                    reporter,
+                };
+                tokio::spawn(launcher.run(*job, taken));
+            }
+            Action::Order(order) => {
+                if let Some(orders) = &handles.orders {
+                    orders.try_send(order).ok();
+                }
+            }
+            Action::Inspect(job) => {
+                let configs = self.configs.clone();
+                self.answer(session, move || inspect::run(&job, &configs), Input::Inspected);
+            }
+            Action::LookForCommands(pid) => {
+                let into_input = |found: Result<bool, _>| Input::CommandsRun(found.unwrap_or(true));
+                self.answer(session, move || platform::runs_a_command(pid), into_input);
+            }
+            Action::Folder(job) => self.start_folder_job(*job, reporter),
+            Action::CancelSetUp => handles.set_up = None,
+            Action::Check(job) => {
+                let (wanting, wanted) = watch::channel(());
+                handles.check = Some(wanting);
+                tokio::spawn(Shell { reporter, wanted }.check(*job));
+            }
+            Action::CancelCheck => handles.check = None,
+            Action::Notify(notification) => {
+                tokio::spawn(notify::run(*notification, handles.diagnostics.clone()));
+            }
+        }
+    }
+
+    fn start_folder_job(&mut self, job: FolderJob, reporter: Reporter) {
+        let handles = self.handles.entry(reporter.session).or_default();
+        let (wanting, wanted) = watch::channel(());
+        if matches!(job.task, Task::SetUpWorktree) {
+            handles.set_up = Some(wanting);
+        }
+        let shell = Shell { reporter: reporter.clone(), wanted };
+        let worker = FolderWorker::new(job, &self.paths.data, Arc::clone(&handles.tally), shell);
+        self.folder_jobs += 1;
+        tokio::spawn(async move {
+            let outcome = worker.run().await;
+            reporter.send(vec![Input::FolderJobEnded(Box::new(outcome))]).await;
+        });
+    }
+
+    pub fn folder_job_ended(&mut self) {
+        self.folder_jobs -= 1;
+    }
+
+    pub fn has_folder_jobs(&self) -> bool {
+        self.folder_jobs > 0
+    }
+
+    /// Answers a session's question on another thread. The error is that of a panic.
+    fn answer<T: Send + 'static>(
+        &self,
+        session: SessionId,
+        work: impl FnOnce() -> T + Send + 'static,
+        into_input: fn(Result<T, String>) -> Input,
+    ) {
+        let messages = self.messages.clone();
+        tokio::spawn(async move {
+            let outcome = spawn_blocking(work).await.map_err(|panic| panic.to_string());
+            messages.send(Message::Answered(session, into_input(outcome))).await.ok();
+        });
+    }
+
+    /// Does the blocking part of a request on another thread, and sends the hub what comes of it.
+    pub(super) fn run_blocking(
+        &self,
+        caller: Caller,
+        work: impl FnOnce() -> Result<Message, Refusal> + Send + 'static,
+    ) {
+        let messages = self.messages.clone();
+        tokio::spawn(async move {
+            let outcome = spawn_blocking(work).await;
+            let outcome = outcome.unwrap_or_else(|panic| Err(Refusal::Bug(panic.to_string())));
+            let message =
+                outcome.unwrap_or_else(|refusal| Message::Replied(caller.refuse(refusal)));
+            messages.send(message).await.ok();
+        });
+    }
+
+    /// Reads the journal on a connection of its own.
+    pub fn read<T: Serialize + 'static>(
+        &self,
+        reply: ReplyTo<T>,
+        read: impl FnOnce(&Journal) -> Result<T, journal::Error> + Send + 'static,
+    ) {
+        let path = self.paths.journal();
+        self.run_blocking(reply.caller, move || {
+            Ok(Message::Replied(reply.with(Ok(read(&Journal::reader(&path)?)?))))
+        });
+    }
+
+    pub fn list_threads(&self, reply: ReplyTo<Vec<Thread>>, request: request::Threads) {
+        let (configs, messages) = (self.configs.clone(), self.messages.clone());
+        tokio::spawn(async move {
+            let threads = launch::list_threads(request, configs).await;
+            messages.send(Message::Replied(reply.with(threads))).await.ok();
+        });
+    }
+
+    /// The stderr of a session's agents, which is kept while the session is in memory.
+    pub fn diagnostics(&self, session: SessionId) -> String {
+        self.handles.get(&session).map(|handles| handles.diagnostics.text()).unwrap_or_default()
+    }
+
+    /// A session has left memory, or with `is_removed` the journal.
+    pub fn forget(&mut self, session: SessionId, is_removed: bool) {
+        self.handles.remove(&session);
+        if is_removed {
+            // One unlink is quick, and the reply to `rm` promises that the file is gone.
+            std::fs::remove_file(self.paths.wire_log(session)).ok();
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! A command of the user's, such as a set-up or a check, shown in a transcript as it runs.
+
+use std::path::Path;
+use std::time::Instant;
+
+use tokio::io::AsyncReadExt;
+use tokio::sync::watch;
+
+use super::Reporter;
+use crate::agent::{Diagnostics, Process};
+use crate::config::Env;
+use crate::hub::session::{CheckJob, CheckOutcome, Input};
+use crate::session::{Event, Exit, Text, Tool, ToolCall, ToolKind, ToolStatus};
+use crate::worktree::without_repository;
+
+#[derive(Clone)]
+pub struct Shell {
+    pub reporter: Reporter,
+    /// The command is ended when the other end is dropped.
+    pub wanted: watch::Receiver<()>,
+}
+
+impl Shell {
+    pub fn is_wanted(&self) -> bool {
+        self.wanted.has_changed().is_ok()
+    }
+
+    pub async fn check(mut self, job: CheckJob) {
+        let started = Instant::now();
+        let outcome = if tokio::fs::metadata(&job.root).await.is_ok_and(|root| root.is_dir()) {
+            let exit = self.run("check", &job.command, &job.root, &job.origin.env).await;
+            CheckOutcome::Ran { exit, millis: started.elapsed().as_millis() as u64 }
+        } else {
+            CheckOutcome::FolderGone
+        };
+        self.reporter.send(vec![Input::CheckEnded(outcome)]).await;
+    }
+
+    /// `purpose` stands before the command in the transcript.
+    pub async fn run(&mut self, purpose: &str, line: &str, folder: &Path, env: &Env) -> Exit {
+        let key = format!("\0{}", jiff::Timestamp::now());
+        let call = |status, exit_code| {
+            let title = format!("{purpose}: {line}");
+            let tool = Tool { kind: ToolKind::Run, title, status, exit_code, ..Tool::default() };
+            let call = ToolCall { key: key.clone(), tool, ..ToolCall::default() };
+            vec![Input::Tool(Box::new(call), None)]
+        };
+        self.reporter.send(call(ToolStatus::Running, None)).await;
+        let exit = self.stream(line, &key, folder, env).await;
+        let exit = exit.unwrap_or_else(|error| Exit::NotStarted(error.to_string()));
+        let (status, code) = match exit {
+            Exit::Code(0) if self.is_wanted() => (ToolStatus::Done, Some(0)),
+            Exit::Code(code) => (ToolStatus::Failed, Some(code.into())),
+            _ => (ToolStatus::Failed, None),
+        };
+        self.reporter.send(call(status, code)).await;
+        exit
+    }
+
+    /// The command runs what an agent has written, so it gets a keeper and, with that, the guard.
+    async fn stream(
+        &mut self,
+        line: &str,
+        key: &str,
+        folder: &Path,
+        env: &Env,
+    ) -> std::io::Result<Exit> {
+        let command = ["sh".into(), "-c".into(), format!("exec 2>&1 </dev/null\n{line}")];
+        let mut env = without_repository(env);
+        env.push(("PWD".into(), folder.into()));
+        let (mut process, mut pipes) =
+            Process::spawn(&command, &env, folder, &Diagnostics::default()).await?;
+        let mut bytes = Vec::with_capacity(16 << 10);
+        loop {
+            tokio::select! {
+                read = pipes.output.read_buf(&mut bytes) => if !matches!(read, Ok(1..)) { break },
+                _ = self.wanted.changed() => break,
+            }
+            // A character may be cut in two at the end.
+            let cut = bytes.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+            let text = String::from_utf8_lossy(&bytes[..bytes.len() - cut]).into_owned();
+            bytes.drain(..bytes.len() - cut);
+            let output = Event::Output { key: key.into(), text: Text::Append(text) };
+            self.reporter.send(vec![Input::Agent(output)]).await;
+        }
+        tokio::select! {
+            exit = process.gone() => return Ok(exit),
+            _ = self.wanted.changed() => process.end().await,
+        }
+        Ok(process.gone().await)
+    }
+}

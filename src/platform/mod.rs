@@ -1,0 +1,37 @@
+//! Every call and fact that differs between Linux and macOS.
+
+mod processes;
+mod socket;
+
+use std::io;
+
+pub use processes::{
+    ProcessFamily, descendants, first_argument, lineage, own_program, runs_a_command,
+};
+pub use socket::SocketAddress;
+
+/// Whether a process's ancestors and descendants can be found.
+pub const HAS_PROCESS_TREE: bool = cfg!(target_os = "linux");
+/// Whether [`adopt_orphans`] has any effect.
+pub const ADOPTS_ORPHANS: bool = cfg!(target_os = "linux");
+/// Whether the usual file system ignores letter case.
+pub const IGNORES_CASE: bool = cfg!(target_os = "macos");
+/// Whether terminals send the Alt key unless they are set up otherwise.
+pub const SENDS_ALT: bool = !cfg!(target_os = "macos");
+
+/// Makes this process the parent of any descendant whose own parent ends.
+pub fn adopt_orphans() -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    Ok(())
+}
+
+/// Raises the soft limit on descriptors, which is usually 1024 on Linux and 256 on macOS.
+pub fn raise_descriptor_limit(wanted: u64) {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let limit = getrlimit(Resource::Nofile);
+    if limit.current.is_some_and(|current| current < wanted) {
+        let current = Some(limit.maximum.map_or(wanted, |most| most.min(wanted)));
+        setrlimit(Resource::Nofile, Rlimit { current, ..limit }).ok();
+    }
+}

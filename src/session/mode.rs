@@ -1,0 +1,108 @@
+//! Two facts that must not be mixed up: the policy that the user chose, and the mode that the
+//! agent says it is in.
+
+use serde::{Deserialize, Serialize};
+
+/// What the user chose. Nothing that an agent sends changes it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub enum Policy {
+    /// The agent asks before edits and commands.
+    #[default]
+    Ask,
+    /// The agent asks, and the hub accepts ordinary edits inside the session's folder.
+    Edits,
+    /// The agent runs in this mode of its own.
+    AgentsOwn(String),
+}
+
+impl From<String> for Policy {
+    fn from(name: String) -> Policy {
+        match name.as_str() {
+            Mode::ASK => Policy::Ask,
+            Mode::EDITS => Policy::Edits,
+            _ => Policy::AgentsOwn(name),
+        }
+    }
+}
+
+impl From<Policy> for String {
+    fn from(policy: Policy) -> String {
+        match policy {
+            Policy::Ask => Mode::ASK.into(),
+            Policy::Edits => Mode::EDITS.into(),
+            Policy::AgentsOwn(name) => name,
+        }
+    }
+}
+
+/// The mode that an agent reports.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct AgentMode {
+    /// The agent's own word for the mode.
+    pub name: String,
+    pub asks: Asks,
+    pub kind: ModeKind,
+}
+
+/// How an agent's mode relates to our policies.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ModeKind {
+    /// Our policies put the agent in this mode.
+    Asking,
+    /// The agent has no mode that we know to be its asking one.
+    Unknown,
+    #[default]
+    Other,
+}
+
+impl Policy {
+    /// An agent can suspend the policy by leaving its asking mode, as for planning. It cannot
+    /// bring the policy about.
+    pub fn accepts_edits(&self, reported: &AgentMode) -> bool {
+        *self == Policy::Edits && reported.kind != ModeKind::Other
+    }
+
+    /// The mode to show: the policy while it is in force, and otherwise the agent's own word.
+    pub fn shown_with(&self, reported: &AgentMode) -> Mode {
+        let name = match reported.kind {
+            _ if self.accepts_edits(reported) => Mode::EDITS.into(),
+            ModeKind::Asking => Mode::ASK.into(),
+            ModeKind::Unknown if reported.name == Mode::ASK => Mode::ASK.into(),
+            _ if Mode::is_ours(&reported.name) => format!("its own {}", reported.name),
+            _ => reported.name.clone(),
+        };
+        Mode { name, asks: reported.asks }
+    }
+}
+
+/// The mode as a client shows it. Nothing is decided by it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Mode {
+    pub name: String,
+    pub asks: Asks,
+}
+
+impl Mode {
+    pub const ASK: &str = "ask";
+    pub const EDITS: &str = "edits";
+
+    /// Whether a name is that of one of our policies.
+    pub fn is_ours(name: &str) -> bool {
+        name == Mode::ASK || name == Mode::EDITS
+    }
+}
+
+/// What an agent asks about before doing it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Asks {
+    EditsAndCommands,
+    Commands,
+    Nothing,
+    /// The agent is known not to ask unless its own settings say so.
+    Perhaps,
+    #[default]
+    Unknown,
+}
