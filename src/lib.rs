@@ -20,6 +20,7 @@ mod journal;
 mod mcp_client;
 mod mcp_server;
 mod platform;
+mod profile;
 mod rpc;
 mod rules;
 mod session;

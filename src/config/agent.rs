@@ -5,18 +5,13 @@ use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+pub use crate::profile::Protocol;
+
 /// A process's environment. Where a name repeats, the last value counts.
 pub type Env = Vec<(OsString, OsString)>;
 
 pub fn variable<'a>(env: &'a Env, name: &str) -> Option<&'a OsString> {
     env.iter().rev().find(|(key, _)| key == name).map(|(_, value)| value)
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Protocol {
-    #[default]
-    Acp,
-    Codex,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -62,7 +57,7 @@ impl Agent {
     /// How to get the program, if it is missing.
     pub fn how_to_install(&self) -> String {
         match self.install {
-            Some(step) if step.starts_with("npm") => format!("run `{step}`"),
+            Some(step) if !step.starts_with("install") => format!("run `{step}`"),
             Some(step) => step.to_owned(),
             None => format!("correct `command` under [agents.{}] in the config", self.name),
         }

@@ -21,7 +21,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-pub use judge::judge;
+pub use judge::{judge, parts};
 pub use lexer::unwrap_shell;
 pub use place::{Place, Target};
 pub use suggest::suggest;

@@ -27,6 +27,18 @@ pub struct Request {
     pub also_grants: Option<String>,
     /// It calls a tool that a trusted MCP server marks as read-only.
     pub is_trusted_read: bool,
+    /// The request may run or change something that `ask` does not spell out for the rules.
+    pub unreadable: Option<Unreadable>,
+}
+
+/// What a request may be, of which the rules could not read the substance.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unreadable {
+    Command,
+    Edit,
+    /// The agent does not even say which kind of tool it is.
+    Anything,
 }
 
 impl Request {
@@ -35,7 +47,7 @@ impl Request {
         match &self.ask {
             Ask::Edit { paths } => paths,
             Ask::Command { cwd, .. } => cwd.as_slice(),
-            Ask::Mcp { .. } | Ask::Question(_) | Ask::Other { .. } => &[],
+            Ask::Mcp { .. } | Ask::Question(_) | Ask::Plan(_) | Ask::Other { .. } => &[],
         }
     }
 
@@ -47,7 +59,7 @@ impl Request {
             }
             Ask::Edit { .. } => Subject::Edit(targets),
             Ask::Mcp { server, tool, .. } => Subject::Mcp { server, tool },
-            Ask::Question(_) | Ask::Other { .. } => Subject::Other,
+            Ask::Question(_) | Ask::Plan(_) | Ask::Other { .. } => Subject::Other,
         }
     }
 }
@@ -69,6 +81,8 @@ pub enum Ask {
         detail: String,
     },
     Question(Form),
+    /// The agent asks to go on from planning to doing. The plan is markdown.
+    Plan(String),
     Other {
         detail: String,
     },
@@ -87,7 +101,7 @@ impl Ask {
             Ask::Edit { .. } => "edit",
             Ask::Mcp { .. } => "mcp",
             Ask::Question(_) => "question",
-            Ask::Other { .. } => "other",
+            Ask::Plan(_) | Ask::Other { .. } => "other",
         }
     }
 }

@@ -24,6 +24,8 @@ pub enum Event {
         /// It tells its usage before a turn ends.
         meters_mid_turn: bool,
     },
+    /// The conversation goes on under this id, by which it is to be resumed.
+    ThreadChanged(String),
     /// The answer to a start that only asked for the agent's conversations.
     Threads(Vec<Thread>),
     Mode(AgentMode),
@@ -46,6 +48,8 @@ pub enum Event {
     NeedsRestart,
     /// The agent began a turn that nobody prompted.
     TurnStarted,
+    /// The turn is about to fail on a quota or on signing in, and so would any that follows it.
+    Blocked,
     TurnEnded(Outcome),
     /// The prompt could not join the running turn, and should wait for the next.
     NotSteered(String),
@@ -108,6 +112,22 @@ pub struct ToolCall {
     pub tool: Tool,
     /// Set when the edits are new or have changed.
     pub edits: Option<Vec<Edit>>,
+    pub deed: Deed,
+}
+
+/// What a command or an edit does, as the rules need to know it if the call runs unasked.
+/// What the agent has not made readable stays empty.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Deed {
+    /// The command is whole, never a title or a shortened form.
+    pub command: Option<String>,
+    pub cwd: Option<String>,
+    /// An edit touches these files.
+    pub paths: Vec<String>,
+    /// The command is a plain read that the agent's profile expects to run unasked.
+    pub is_expected_read: bool,
+    /// The call has failed, and is known to have done so before anything ran.
+    pub never_ran: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -35,7 +35,9 @@ impl From<&Approval> for Shown {
                 (Some(command.clone()), cwd.as_ref().map(|cwd| format!("in {cwd}")))
             }
             Ask::Edit { .. } => (None, None),
-            Ask::Mcp { detail, .. } | Ask::Other { detail } => (None, Some(detail.clone())),
+            Ask::Mcp { detail, .. } | Ask::Plan(detail) | Ask::Other { detail } => {
+                (None, Some(detail.clone()))
+            }
             Ask::Question(form) => (None, Some(form.summary())),
         };
         let checks = approval.diffs.iter().map(|file| file.check);

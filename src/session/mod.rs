@@ -13,9 +13,12 @@ mod transcript;
 mod work;
 
 pub use approval::{
-    Answer, Approval, Approve, Ask, Choice, Decider, Decision, Effect, Request, Verdict, Warning,
+    Answer, Approval, Approve, Ask, Choice, Decider, Decision, Effect, Request, Unreadable,
+    Verdict, Warning,
 };
-pub use event::{Event, Exit, Image, Intent, Outcome, RateLimit, Streams, Text, Thread, ToolCall};
+pub use event::{
+    Deed, Event, Exit, Image, Intent, Outcome, RateLimit, Streams, Text, Thread, ToolCall,
+};
 pub use form::{Field, FieldKind, Form, Pick};
 pub use header::{Activity, Context, Control, Controls, Header, SlashCommand, State};
 pub use item::{

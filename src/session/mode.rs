@@ -41,6 +41,9 @@ impl From<Policy> for String {
 pub struct AgentMode {
     /// The agent's own word for the mode.
     pub name: String,
+    /// The name that the agent gives people for it, if that is another.
+    #[serde(default)]
+    pub label: Option<String>,
     pub asks: Asks,
     pub kind: ModeKind,
 }

@@ -121,7 +121,9 @@ impl Card {
                     revealed(&paths.join("\n"), width)
                 }
                 Ask::Edit { .. } => Vec::new(),
-                Ask::Mcp { detail, .. } | Ask::Other { detail } => revealed(detail, width),
+                Ask::Mcp { detail, .. } | Ask::Plan(detail) | Ask::Other { detail } => {
+                    revealed(detail, width)
+                }
                 Ask::Question(form) => plain(&form.summary(), Style::new(), width),
             });
             let mut tail = Vec::new();

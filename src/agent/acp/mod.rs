@@ -1,7 +1,7 @@
 //! The Agent Client Protocol, version 1: one session in one process.
 
+mod modes;
 mod opening;
-mod quirks;
 mod requests;
 mod settings;
 mod tools;
@@ -14,9 +14,9 @@ use agent_client_protocol_schema::v1::StopReason;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use self::quirks::Quirks;
 use super::connection::{Dialect, Port, explain};
 use super::{Opening, text};
+use crate::profile::{Convention, Profile};
 use crate::rpc::{Fault, Id, Json};
 use crate::session::{Event, Image, Intent, Level, Outcome};
 
@@ -48,7 +48,7 @@ struct Turn {
 
 pub struct Acp {
     opening: Opening,
-    quirks: &'static Quirks,
+    profile: &'static Profile,
     /// The reply to `initialize`.
     agent: Value,
     phase: Phase,
@@ -68,7 +68,7 @@ impl Acp {
     pub fn new(opening: Opening) -> Acp {
         Acp {
             opening,
-            quirks: &quirks::STANDARD,
+            profile: Profile::unknown(),
             agent: Value::Null,
             phase: Phase::Opening { shows_history: true },
             session: None,
@@ -117,7 +117,7 @@ impl Acp {
             Ok(result) => stop_reason(&result["stopReason"], port),
             Err(fault) => Outcome::Failed(self.describe(fault)),
         };
-        let left_out = self.quirks.counts_last_request && turn.used_tools;
+        let left_out = self.profile.counting.tokens == Convention::LastRequest && turn.used_tools;
         let partial = left_out || outcome == Outcome::Interrupted;
         self.usage.end_turn(reply.ok(), partial, self.settings.model(), port);
         port.emit(Event::TurnEnded(outcome));
@@ -137,7 +137,7 @@ impl Acp {
                 super::some_text(&way["description"]).or(super::some_text(&way["name"]))
             })
             .collect();
-        let way = match self.quirks.sign_in {
+        let way = match &self.profile.sign_in {
             Some(way) => way.to_owned(),
             None if ways.is_empty() => "use the agent's own command".to_owned(),
             None => format!("use the agent's own command ({})", ways.join("; ")),

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::quirks::Quirks;
 use super::{Acp, Call, Phase};
 use crate::agent::connection::{Port, START_TIMEOUT};
 use crate::agent::{Purpose, list, some_text, text};
+use crate::profile::Profile;
 use crate::session::{Event, Level, Thread};
 
 impl Acp {
@@ -34,7 +34,10 @@ impl Acp {
     }
 
     pub(super) fn open(&mut self, agent: Value, port: &mut Port) {
-        self.quirks = Quirks::of(text(&agent["agentInfo"]["name"]));
+        self.profile = Profile::identify(
+            text(&agent["agentInfo"]["name"]),
+            text(&agent["agentInfo"]["version"]),
+        );
         self.agent = agent;
         if let Some(version) =
             self.agent["protocolVersion"].as_u64().filter(|&version| version != 1)
@@ -57,8 +60,8 @@ impl Acp {
             }
         }
         let mut params = json!({"cwd": self.opening.cwd, "mcpServers": servers});
-        if let Some(meta) = self.quirks.session_meta {
-            params["_meta"] = meta(self.opening.mode());
+        if let Some(meta) = super::modes::session_meta(self.profile, self.opening.mode()) {
+            params["_meta"] = meta;
         }
         let (methods, thread): (&[&str], _) = match &self.opening.purpose {
             Purpose::New => (&["new"], None),
@@ -106,7 +109,7 @@ impl Acp {
             thread: self.session.clone().unwrap_or_default(),
             version: some_text(&self.agent["agentInfo"]["version"]),
             resumable: self.can("resume") || self.can("load"),
-            meters_mid_turn: self.quirks.meters_mid_turn,
+            meters_mid_turn: self.profile.counting.mid_turn,
         });
     }
 }

@@ -5,10 +5,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Acp;
-use super::quirks::Quirks;
 use super::tools::{Known, Occasion};
 use crate::agent::connection::{MAX_OPEN_REQUESTS, Port};
 use crate::agent::{Handed, elicitation, list, pretty, some_text, text};
+use crate::profile::Profile;
 use crate::rpc::Id;
 use crate::session::{Answer, Ask, Choice, Effect, Event, Level, Request};
 
@@ -40,10 +40,11 @@ impl Acp {
         let by = self.author(text(&params["sessionId"]));
         let mut request = match ToolCallUpdate::deserialize(&params["toolCall"]) {
             Ok(call) => {
-                let known = self.tools.merge(call, Occasion::Asked, by, self.quirks, port);
-                let by_title = self.quirks.title_is_mcp_tool && known.kind == ToolKind::Other;
+                let known = self.tools.merge(call, Occasion::Asked, by, self.profile, port);
+                let by_title =
+                    self.profile.tools.title_is_mcp_tool && known.kind == ToolKind::Other;
                 let titled = by_title.then(|| tool_in_title(&known.title, &self.opening.servers));
-                describe(known, titled.flatten(), self.quirks)
+                describe(known, titled.flatten(), self.profile)
             }
             Err(_) => Request {
                 title: "Permission".into(),
@@ -75,7 +76,7 @@ impl Acp {
     }
 
     fn mode_that_bans(&self, request: &Request) -> Option<&'static str> {
-        let (mode, writable) = self.quirks.edit_ban?;
+        let (mode, writable) = self.profile.asking.edit_ban.as_ref()?;
         let Ask::Edit { paths } = &request.ask else { return None };
         let is_plan = |path: &String| path.contains(writable) && path.ends_with(".md");
         (self.settings.mode() == Some(mode) && !paths.iter().all(is_plan)).then_some(mode)
@@ -137,7 +138,7 @@ fn tool_in_title(title: &str, servers: &[Handed]) -> Option<(String, String)> {
     found.next().filter(|_| found.next().is_none())
 }
 
-fn describe(known: &Known, titled: Option<(String, String)>, quirks: &Quirks) -> Request {
+fn describe(known: &Known, titled: Option<(String, String)>, profile: &Profile) -> Request {
     let mut request = Request {
         tool: Some(known.key.clone()),
         title: Some(known.title.clone()).filter(|t| !t.is_empty()).unwrap_or("Permission".into()),
@@ -146,15 +147,15 @@ fn describe(known: &Known, titled: Option<(String, String)>, quirks: &Quirks) ->
     };
     let edits_files = matches!(known.kind, ToolKind::Edit | ToolKind::Delete | ToolKind::Move);
     let arguments = pretty(&known.input);
-    request.ask = if let Some(command) = known.command(quirks).filter(|_| titled.is_none()) {
+    request.ask = if let Some(command) = known.command(profile).filter(|_| titled.is_none()) {
         let given =
             ["workdir", "dir_path", "cwd"].iter().find_map(|key| some_text(&known.input[key]));
-        let cwd = if quirks.title_is_command { folder_in_note(&mut request) } else { given };
+        let cwd = if profile.tools.title_is_command { folder_in_note(&mut request) } else { given };
         Ask::Command { command, cwd }
     } else if let Some((server, tool)) =
         known.mcp.clone().or(titled).filter(|_| known.kind != ToolKind::Execute)
     {
-        let title = || Some(known.title.clone()).filter(|_| !quirks.title_is_mcp_tool);
+        let title = || Some(known.title.clone()).filter(|_| !profile.tools.title_is_mcp_tool);
         Ask::Mcp { server, tool, detail: arguments.or_else(title).unwrap_or_default() }
     } else if edits_files || known.kind == ToolKind::Other && !known.edits.is_empty() {
         let mut paths: Vec<String> = known.edits.iter().map(|edit| edit.path.clone()).collect();

@@ -9,6 +9,7 @@ use agent_client_protocol_schema::v1::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::modes::{asks_in, session_meta};
 use super::{Acp, Call, Phase};
 use crate::agent::connection::Port;
 use crate::agent::{Purpose, list, not_offered, our_modes, text};
@@ -164,14 +165,14 @@ impl Acp {
     fn wire_value<'a>(&self, control: &str, value: &'a str) -> Option<&'a str> {
         let is_ours = control == Control::MODE && Mode::is_ours(value);
         let offers = |(mode, _): &(Control, Setter)| mode.picks.iter().any(|p| p.value == value);
-        match self.quirks.asking_mode {
+        match self.profile.asking.mode.as_deref() {
             _ if !is_ours => Some(value),
             None if self.settings.get(control).is_some_and(offers) => Some(value),
             // An agent that opens in a mode that skips approvals is put in its ordinary one.
             None if self
                 .settings
                 .mode()
-                .is_some_and(|mode| self.quirks.asks_in(mode, false) != Asks::Unknown) =>
+                .is_some_and(|mode| asks_in(self.profile, mode, false) != Asks::Unknown) =>
             {
                 let offered =
                     self.settings.get(control).into_iter().flat_map(|(mode, _)| &mode.picks);
@@ -242,15 +243,15 @@ impl Acp {
         if control == Control::MODEL {
             self.usage.model = None;
         }
-        let opens_otherwise = |meta: fn(&str) -> Value| meta(&value) != meta(self.opening.mode());
-        if control == Control::MODE && self.quirks.session_meta.is_some_and(opens_otherwise) {
+        let meta = |mode: &str| session_meta(self.profile, mode);
+        if control == Control::MODE && meta(&value) != meta(self.opening.mode()) {
             port.emit(Event::NeedsRestart);
         }
         port.emit(Event::Set { control: control.to_owned(), value });
     }
 
     fn mode(&self) -> AgentMode {
-        let (current, asking) = (self.settings.mode(), self.quirks.asking_mode);
+        let (current, asking) = (self.settings.mode(), self.profile.asking.mode.as_deref());
         let launched_asking = self.opening.launched_asking;
         let name = current.or(asking);
         let kind = match asking {
@@ -258,14 +259,15 @@ impl Acp {
             Some(_) if name == asking => ModeKind::Asking,
             Some(_) => ModeKind::Other,
         };
-        let asks = self.quirks.asks_in(name.unwrap_or_default(), launched_asking);
-        AgentMode { name: name.unwrap_or("own settings").to_owned(), asks, kind }
+        let asks = asks_in(self.profile, name.unwrap_or_default(), launched_asking);
+        AgentMode { label: None, name: name.unwrap_or("own settings").to_owned(), asks, kind }
     }
 
     fn mode_control(&self) -> Control {
         let own = self.settings.get(Control::MODE).into_iter().flat_map(|(mode, _)| &mode.picks);
         let is_new = |pick: &&Pick| {
-            Some(pick.value.as_str()) != self.quirks.asking_mode && !Mode::is_ours(&pick.value)
+            Some(pick.value.as_str()) != self.profile.asking.mode.as_deref()
+                && !Mode::is_ours(&pick.value)
         };
         let picks = our_modes().into_iter().chain(own.filter(is_new).cloned()).collect();
         Control { id: Control::MODE.into(), label: "Mode".into(), current: self.mode().name, picks }

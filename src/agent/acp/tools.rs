@@ -8,12 +8,12 @@ use agent_client_protocol_schema::v1::{
 use serde_json::Value;
 
 use super::Acp;
-use super::quirks::Quirks;
 use super::updates::block_text;
 use crate::agent::connection::Port;
 use crate::agent::{command_line, pretty, some_text};
 use crate::diff::{Change, Edit};
-use crate::session::{Event, Text, Tool, ToolCall, ToolKind, ToolStatus};
+use crate::profile::Profile;
+use crate::session::{Deed, Event, Text, Tool, ToolCall, ToolKind, ToolStatus};
 
 /// How many calls are remembered for late updates.
 const REMEMBERED: usize = 256;
@@ -38,16 +38,16 @@ pub struct Known {
 
 impl Known {
     /// From structured fields only, unless this agent's title is known to be the command.
-    pub fn command(&self, quirks: &Quirks) -> Option<String> {
+    pub fn command(&self, profile: &Profile) -> Option<String> {
         let given = command_line(&self.input["command"]).or(command_line(&self.input["cmd"]));
         let titled =
-            || Some(self.title.clone()).filter(|t| quirks.title_is_command && !t.is_empty());
+            || Some(self.title.clone()).filter(|t| profile.tools.title_is_command && !t.is_empty());
         given.or_else(titled).filter(|_| self.kind == schema::ToolKind::Execute)
     }
 
     fn event(&self, edits: Option<Vec<Edit>>) -> Event {
         let (key, by, tool) = (self.key.clone(), self.by.clone(), self.row.clone());
-        Event::Tool(Box::new(ToolCall { key, by, tool, edits }))
+        Event::Tool(Box::new(ToolCall { key, by, tool, edits, deed: Deed::default() }))
     }
 
     fn read_edits(&mut self, content: &[ToolCallContent]) -> bool {
@@ -84,7 +84,7 @@ impl Known {
         Some(change)
     }
 
-    fn describe(&mut self, quirks: &Quirks) {
+    fn describe(&mut self, profile: &Profile) {
         use schema::ToolKind as Kind;
         self.row.kind = match self.kind {
             Kind::Execute => ToolKind::Run,
@@ -96,7 +96,7 @@ impl Known {
             _ => ToolKind::Other,
         };
         let mcp = self.mcp.as_ref().map(|(server, tool)| format!("{server}/{tool}"));
-        self.row.title = self.command(quirks).or(mcp).unwrap_or_else(|| self.title.clone());
+        self.row.title = self.command(profile).or(mcp).unwrap_or_else(|| self.title.clone());
         let is_shown = matches!(self.row.kind, ToolKind::Run | ToolKind::Edit);
         self.row.input = if is_shown { None } else { pretty(&self.input) };
         if self.row.exit_code.is_some_and(|code| code != 0) && !self.row.status.is_open() {
@@ -154,7 +154,7 @@ impl Tools {
         update: ToolCallUpdate,
         occasion: Occasion,
         by: Option<&str>,
-        quirks: &Quirks,
+        profile: &Profile,
         port: &mut Port,
     ) -> &Known {
         let known = self.entry(&update.tool_call_id.0, occasion, by);
@@ -186,7 +186,7 @@ impl Tools {
 
         let content = fields.content.unwrap_or_default();
         let edits = known.read_edits(&content).then(|| known.edits.clone());
-        let words = content_text(&content, quirks);
+        let words = content_text(&content, profile);
         let not_yet_run =
             occasion != Occasion::Updated || fields.status == Some(ToolCallStatus::Pending);
         let output = if let Some(data) = some_text(&meta["terminal_output"]["data"]) {
@@ -199,7 +199,7 @@ impl Tools {
         } else {
             known.read_output(words)
         };
-        known.describe(quirks);
+        known.describe(profile);
         port.emit(known.event(edits));
         if let Some(text) = output {
             port.emit(Event::Output { key: known.key.clone(), text });
@@ -208,13 +208,13 @@ impl Tools {
     }
 }
 
-fn content_text(content: &[ToolCallContent], quirks: &Quirks) -> String {
+fn content_text(content: &[ToolCallContent], profile: &Profile) -> String {
     let words = |item: &ToolCallContent| {
         let ToolCallContent::Content(item) = item else { return None };
         let text = block_text(&item.content);
         let inside = text.strip_prefix("```").and_then(|rest| rest.split_once('\n'));
         let inside = inside.and_then(|(_, rest)| rest.trim_end_matches('`').strip_suffix('\n'));
-        Some(inside.filter(|_| quirks.fences_output).map_or(text.clone(), str::to_owned))
+        Some(inside.filter(|_| profile.tools.fences_output).map_or(text.clone(), str::to_owned))
     };
     content.iter().filter_map(words).collect::<Vec<_>>().join("\n")
 }
@@ -239,7 +239,7 @@ impl Acp {
     ) {
         let before = self.tools.count;
         let occasion = if announced { Occasion::Announced } else { Occasion::Updated };
-        let known = self.tools.merge(update, occasion, by, self.quirks, port);
+        let known = self.tools.merge(update, occasion, by, self.profile, port);
         let ended = (!known.row.status.is_open()).then(|| known.key.clone());
         if self.tools.count != before {
             self.stream.end();

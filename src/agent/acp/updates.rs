@@ -9,6 +9,7 @@ use agent_client_protocol_schema::v1::{
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::modes::asks_in;
 use super::{Acp, Call, Phase};
 use crate::agent::connection::Port;
 use crate::agent::{list, some_text, text};
@@ -233,23 +234,31 @@ impl Acp {
         text: &str,
         port: &mut Port,
     ) {
-        let quirks = self.quirks;
+        let profile = self.profile;
         let text = match kind {
             _ if self.hides_history() => return,
             // In a live turn, this is the echo of a prompt that we already show.
             Prose::Prompt if self.turn.is_some() && by.is_none() => return,
-            Prose::Prompt if quirks.false_prompts.iter().any(|start| text.starts_with(start)) => {
+            Prose::Prompt
+                if profile.text.false_prompts.iter().any(|start| text.starts_with(start)) =>
+            {
                 return self.stream.end();
             }
-            Prose::Message => match quirks.mode_text.and_then(|start| text.strip_prefix(start)) {
-                Some(mode) if self.settings.offers_mode(mode.trim()) => {
-                    return self.announced_mode(mode.trim(), port);
+            Prose::Message => {
+                match profile.text.mode_prefix.as_deref().and_then(|start| text.strip_prefix(start))
+                {
+                    Some(mode) if self.settings.offers_mode(mode.trim()) => {
+                        return self.announced_mode(mode.trim(), port);
+                    }
+                    _ => text,
                 }
-                _ => text,
-            },
-            Prose::Reasoning => {
-                quirks.thought_prefix.and_then(|start| text.strip_prefix(start)).unwrap_or(text)
             }
+            Prose::Reasoning => profile
+                .text
+                .thought_prefix
+                .as_deref()
+                .and_then(|start| text.strip_prefix(start))
+                .unwrap_or(text),
             Prose::Prompt => text,
         };
         let (key, by) = (self.stream.key(kind, by, id), by.map(str::to_owned));
@@ -258,7 +267,7 @@ impl Acp {
 
     /// The model can write the same words, so they may make a mode look looser, never safer.
     fn announced_mode(&mut self, mode: &str, port: &mut Port) {
-        let looseness = |mode: &str| match self.quirks.asks_in(mode, false) {
+        let looseness = |mode: &str| match asks_in(self.profile, mode, false) {
             Asks::Nothing => 2,
             Asks::Commands => 1,
             _ => 0,

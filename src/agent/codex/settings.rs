@@ -65,7 +65,7 @@ const OWN_MODES: [Preset; 4] = [
 impl Preset {
     fn mode(&self) -> AgentMode {
         let kind = if self.name == ASKING.name { ModeKind::Asking } else { ModeKind::Other };
-        AgentMode { name: self.name.into(), asks: self.asks, kind }
+        AgentMode { label: None, name: self.name.into(), asks: self.asks, kind }
     }
 }
 
@@ -157,12 +157,15 @@ impl Codex {
             approval.value.0 == Some(preset.approval) && sandbox.value.0 == Some(preset.sandbox)
         };
         settings.mode = match (reviewer, [&ASKING].into_iter().chain(&OWN_MODES).find(fits)) {
-            (Some(name), _) => AgentMode { name, asks: Asks::Nothing, kind: ModeKind::Other },
+            (Some(name), _) => {
+                AgentMode { label: None, name, asks: Asks::Nothing, kind: ModeKind::Other }
+            }
             (_, Some(preset)) => preset.mode(),
             _ if approval.json.is_null() => {
                 AgentMode { asks: Asks::Unknown, ..preset(asked).unwrap_or(&ASKING).mode() }
             }
             _ => AgentMode {
+                label: None,
                 name: format!("{} {}", text(&approval.json), text(&sandbox.json)),
                 asks: Asks::Perhaps,
                 kind: ModeKind::Other,

@@ -330,6 +330,7 @@ impl Session {
                 self.spend.note_metering(meters_mid_turn);
                 self.became_ready(thread, step);
             }
+            Event::ThreadChanged(thread) => self.conversation.thread = Some(thread),
             Event::NeedsRestart => self.run.change_process(|process| process.is_outdated = true),
             Event::Reconnecting(cause) => {
                 if let Run::Ready(process) | Run::Reconnecting(process, _) = self.run {
@@ -381,6 +382,7 @@ impl Session {
             }
 
             Event::TurnStarted
+            | Event::Blocked
             | Event::TurnEnded(_)
             | Event::Asked(_)
             | Event::Threads(_)
