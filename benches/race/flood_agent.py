@@ -4,6 +4,7 @@
 Prompt `flood N [RATE] [SHAPE]`: stream N small chunks (RATE a second, default unpaced;
 mixed markdown, or one endless block from SHAPES), then a unique end marker, then ask permission for a one-line edit.
 Prompt `rewrite N` asks to replace the file by N lines. It never touches that file.
+Prompt `save NAME TEXT` writes that file at once.
 Events go to --log as JSON lines on the monotonic clock.
 """
 
@@ -96,6 +97,10 @@ class Agent:
         self.update(sid, "tool_call_update", toolCallId=call["toolCallId"], status="completed" if allowed else "failed")
 
     def turn(self, sid: str, text: str) -> None:
+        if save := re.search(r"save (\S+) (.*)", text):
+            with open(os.path.join(self.cwds[sid], save[1]), "w") as file:
+                file.write(save[2] + "\n")
+            return self.say(sid, "Saved.\n")
         if lines := re.search(r"rewrite (\d+)", text):
             return self.ask(sid, None, "".join(f"limit_{n} = {n + 1}\n" for n in range(int(lines[1]))))
         match = re.search(r"flood (\d+)(?: (\d+))?(?: ([a-z]+))?", text)

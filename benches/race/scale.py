@@ -105,6 +105,25 @@ def crowd(binary: str, sessions: int, rate: int, seconds: int = 40) -> Figures:
         return figures | {"sessions_that_lost_text": damaged}
 
 
+def turns(binary: str, window: int = 40) -> Figures:
+    """Times the turns around the 100th and the 1,000th of a session, each of which rewrites one of 50 files."""
+    with Home() as home:
+        home.gate.touch()
+        home.run("git", "init", "-q")
+        home.run(binary, "new", "-a", "flood")
+        home.run(binary, "wait", "1")
+        times = []
+        for turn in range(1000 + window // 2):
+            began = now()
+            home.run(binary, "send", "1", f"save file{turn % 50}.txt {turn}")
+            home.run(binary, "wait", "1")
+            times.append(ms(now(), began))
+        if json.loads(home.run(binary, "show", "1", "--json"))["changes"]["files"] != 50:
+            raise RuntimeError("the turns were not checkpointed")
+        early, late = (statistics.median(times[at - window // 2 : at + window // 2]) for at in (100, 1000))
+        return {"turn_100_ms": early, "turn_1000_ms": late, "ratio": late / early}
+
+
 def ledger(binary: str, entries: int) -> Figures:
     """Sums a ledger of 1,000 sessions whose entries are spread over the last year."""
     with Home() as home:
@@ -114,8 +133,9 @@ def ledger(binary: str, entries: int) -> Figures:
         with sqlite3.connect(home.journal) as db:
             db.executemany("INSERT INTO spenders VALUES (?, 'flood', ?)", ((n, f"/p{n % 9}") for n in range(1000)))
             db.executemany(
-                "INSERT INTO ledger VALUES (NULL, ?, ?, ?, 0, 'flood', NULL, ?, 600, 400, 0, 200, 50, 0, 1000000, NULL,"
-                " 'estimated', 90000)",
+                "INSERT INTO ledger (at, session, turn, item, agent, model, fresh, cache_read, cache_write, output,"
+                " reasoning, partial, money, source, saved)"
+                " VALUES (?, ?, ?, 0, 'flood', ?, 600, 400, 0, 200, 50, 0, 1000000, 'estimated', 90000)",
                 (
                     (today - (entries - n) * step, n * 1000 // entries, n % 1000 // 20, f"model-{n % 5}")
                     for n in range(entries)

@@ -51,6 +51,7 @@ def groups(binary: str, termesh: str | None) -> dict[str, Cases]:
         "crowd": {"64 sessions": partial(scale.crowd, binary, 64, 50)},
         "history": {str(chunks): partial(scale.history, binary, chunks) for chunks in (1000, 1_000_000)},
         "review": {"20000 lines": partial(scale.review, binary, 10_000)},
+        "turns": {"in a repository": partial(scale.turns, binary)},
         "soak": {"100 rounds": partial(soak, binary, 100)},
         "ledger": {"1000000": partial(scale.ledger, binary, 1_000_000)},
     }

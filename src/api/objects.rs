@@ -93,6 +93,8 @@ pub struct SessionObject {
     changes: Size,
     seconds: f64,
     check: Option<CheckObject>,
+    unasked: u32,
+    queue_held: bool,
 }
 
 #[derive(Serialize)]
@@ -142,6 +144,8 @@ impl From<&Header> for SessionObject {
             seconds: work.millis as f64 / 1000.0,
             check: (work.check.as_ref())
                 .map(|check| CheckObject { command: check.command.clone(), result: check.word() }),
+            unasked: header.unasked,
+            queue_held: header.queue_held,
         }
     }
 }
@@ -317,6 +321,7 @@ pub enum ItemContent {
         diff: Option<String>,
         decision: Option<String>,
         text: String,
+        unasked: bool,
     },
 }
 
@@ -338,6 +343,7 @@ impl ItemObject {
                 diff: (!tool.diffs.is_empty()).then(|| diff::unified(&tool.diffs)),
                 decision: tool.decision.map(|decision| decision.to_string()),
                 text,
+                unasked: tool.unasked.is_some(),
             },
         };
         ItemObject { content, item: number, at: item.at, sub_agent: item.by }

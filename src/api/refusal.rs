@@ -55,6 +55,10 @@ pub enum Refusal {
     NameIsNumber(String),
     #[error("A live session is already named \"{0}\". Choose another name.")]
     NameTaken(String),
+    #[error(
+        "Session {0} is live in that conversation, which cannot be in two. Use it, or stop it first."
+    )]
+    ThreadInUse(SessionId),
     #[error("{0} is reached at an address, so it takes no --agent-arg")]
     TakesNoArguments(String),
     #[error("A remote agent's files are not on this machine, so it can have no worktree.")]

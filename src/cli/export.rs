@@ -80,6 +80,7 @@ fn markdown(item: &Item, text: &str) -> String {
                 }),
                 exit,
                 tool.decision.as_ref().map(ToString::to_string),
+                tool.unasked.map(|_| "ran unasked".into()),
             ];
             let notes = notes.into_iter().flatten().collect::<Vec<_>>().join(", ");
             let what = if tool.diffs.is_empty() {

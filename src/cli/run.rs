@@ -1,10 +1,12 @@
 //! `watchdeck run`: one turn with no screen.
 
 use std::io::{self, Write};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch;
+use tokio::time::timeout;
 
 use super::Client;
 use super::args::Form;
@@ -14,26 +16,35 @@ use crate::api::{NewSession, request};
 use crate::client::{Link, Mirror, Updates, read_items};
 use crate::session::{
     Approve, Body, Change, Header, Level, Outcome, Part, Position, Prose, SessionId, Streams,
-    Verdict,
+    Unasked, Verdict,
 };
 use crate::text::Printer;
 
+/// An agent that ignores every signal is gone within this.
+const STOP_AFTER_SIGNAL: Duration = Duration::from_secs(8);
+
 /// SIGINT and SIGTERM, as the error that each ends a run with.
-struct Signals([Signal; 2]);
+struct Signals {
+    streams: [Signal; 2],
+    has_come: bool,
+}
 
 impl Signals {
     fn listen() -> io::Result<Signals> {
-        Ok(Signals([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+        let streams = [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?];
+        Ok(Signals { streams, has_come: false })
     }
 
     /// Gives up on `work` at the next signal.
     async fn race<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let [interrupted, terminated] = &mut self.0;
-        tokio::select! {
-            outcome = work => outcome,
-            _ = interrupted.recv() => bail!("Interrupted"),
-            _ = terminated.recv() => bail!("Terminated"),
-        }
+        let [interrupted, terminated] = &mut self.streams;
+        let how = tokio::select! {
+            outcome = work => return outcome,
+            _ = interrupted.recv() => "Interrupted",
+            _ = terminated.recv() => "Terminated",
+        };
+        self.has_come = true;
+        bail!(how)
     }
 }
 
@@ -51,8 +62,12 @@ impl Client {
             Box::new(NewSession { approve: Some(approve), tied: true, streams, ..session });
         let id = signals.race(hub.call(request::New { session, origin: self.origin() })).await?.id;
         let outcome = signals.race(follow(&hub, id, watch_trouble(updates), form)).await;
-        // A signal now does not wait for the stop. The hub stops a tied session by itself.
-        let stopped = signals.race(hub.call(request::Stop { session: id, close: true })).await;
+        // The hub stops a tied session by itself, so a run that is told to go need not wait long.
+        let patience = if signals.has_come { STOP_AFTER_SIGNAL } else { Duration::MAX };
+        let stop = async {
+            timeout(patience, hub.call(request::Stop { session: id, close: true })).await?
+        };
+        let stopped = signals.race(stop).await;
         outcome.and(stopped.map(|header| header.work.kept.iter().for_each(|kept| remark(kept))))
     }
 }
@@ -106,10 +121,14 @@ async fn follow(
             Body::Tool(tool) => {
                 let declined =
                     tool.decision.filter(|decision| decision.verdict() == Verdict::Declined);
+                let verb = tool.kind.verb();
                 let what = tool.diffs.first().map_or(&tool.title, |file| &file.path);
-                declined.inspect(|decision| {
-                    remark(&format!("{decision}: {} {what}", tool.kind.verb()))
-                });
+                if let Some(decision) = declined {
+                    remark(&format!("{decision}: {verb} {what}"));
+                }
+                if tool.unasked == Some(Unasked::Counted) {
+                    remark(&format!("ran unasked: {verb} {what}"));
+                }
             }
             Body::Notice { level: Level::Warning | Level::Info, text } => remark(&text),
             _ => {}
@@ -119,6 +138,9 @@ async fn follow(
     .await?;
     if form.json {
         print_json(&RunObject { session: (&header).into(), reply: last_message })?;
+    }
+    if header.denied_yet_ran > 0 {
+        bail!("The agent did not ask, and ran what a deny rule forbids");
     }
     match (header.failure, header.outcome, header.held) {
         (Some(cause), ..) | (_, Some(Outcome::Failed(cause)), _) => bail!("{cause}"),

@@ -148,6 +148,8 @@ impl Client {
         let (totals, tokens, size) = (&header.totals, header.totals.tokens, header.work.size);
         let partial = if totals.partial { " (partial: the agent leaves some out)" } else { "" };
         let estimate = if totals.estimated > 0 { " (estimated at API rates)" } else { "" };
+        let queue_held =
+            if header.queue_held { " (held: `watchdeck resume` sends them)" } else { "" };
         let lines = [
             ("id", Some(header.id.to_string())),
             ("name", Some(header.name.clone())),
@@ -161,7 +163,7 @@ impl Client {
                 )),
             ),
             ("model", header.model.clone()),
-            ("mode", Some(header.mode.name.clone())),
+            ("mode", Some(header.mode.for_people().to_owned())),
             ("folder", Some(tilde(&header.cwd))),
             ("branch", header.work.branch.clone()),
             (
@@ -176,7 +178,8 @@ impl Client {
                 Some(format!("{}{}", header.state, if header.parked { " (parked)" } else { "" })),
             ),
             ("pending", Some(header.pending.len().to_string())),
-            ("queued", Some(header.queue.len().to_string())),
+            ("queued", Some(format!("{}{queue_held}", header.queue.len()))),
+            ("unasked", (header.unasked > 0).then(|| header.unasked.to_string())),
             ("turns", Some(header.turns.to_string())),
             (
                 "tokens",

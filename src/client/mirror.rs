@@ -121,6 +121,7 @@ fn alert(before: &Header, after: &Header) -> Option<String> {
     let finished = after.state == State::Idle
         && (before.state == State::Working || after.last_completed_at != before.last_completed_at);
     let what = match (&after.outcome, after.state) {
+        _ if after.denied_yet_ran > before.denied_yet_ran => "ran what a deny rule forbids",
         _ if after.pending.last() > before.pending.last() => "needs you",
         _ if after.held.is_some() && before.held.is_none() => "has reached a budget",
         (_, State::Failed) if before.state != State::Failed => "failed",

@@ -24,6 +24,11 @@ impl Caller {
         ReplyTo { caller: self, reply: PhantomData }
     }
 
+    #[cfg(test)]
+    pub fn expecting<T>(self) -> ReplyTo<T> {
+        ReplyTo { caller: self, reply: PhantomData }
+    }
+
     pub fn refuse(self, refusal: Refusal) -> Reply {
         Reply { caller: self, outcome: Err(refusal) }
     }

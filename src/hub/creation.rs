@@ -58,6 +58,11 @@ impl Located {
         if !sessions.has_room() {
             return Err(Refusal::TooManySessions(MAX_LIVE));
         }
+        if let Some(holder) =
+            new.thread.as_ref().and_then(|thread| sessions.holder_of((thread, true), id))
+        {
+            return Err(Refusal::ThreadInUse(holder));
+        }
         let name = match &new.name {
             Some(name) => sessions.check_name(name, id)?,
             None => sessions.unique_name(&agent.name, id),

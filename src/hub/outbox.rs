@@ -47,7 +47,9 @@ enum Gate {
 
 fn gate(action: &Action) -> Gate {
     match action {
-        Action::Launch(_) | Action::Inspect(_) | Action::LookForCommands(_) => Gate::Open,
+        Action::Launch(_) | Action::Inspect(_) | Action::Judge(_) | Action::LookForCommands(_) => {
+            Gate::Open
+        }
         Action::Order(Order::Stop | Order::Do(Intent::Interrupt))
         | Action::CancelSetUp
         | Action::CancelCheck => Gate::Halt,

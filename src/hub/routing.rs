@@ -165,7 +165,9 @@ impl Hub {
     fn wake(&mut self, id: SessionId, origin: Origin) -> Result<Wake, Refusal> {
         let name = self.load(id)?.name().to_owned();
         let (name, has_room) = (self.sessions.unique_name(&name, id), self.sessions.has_room());
-        Ok(Wake { client: self.client(origin), name, has_room })
+        let thread = self.sessions.get(id).and_then(Session::thread);
+        let thread_holder = thread.and_then(|thread| self.sessions.holder_of(thread, id));
+        Ok(Wake { client: self.client(origin), name, has_room, thread_holder })
     }
 
     /// Makes a session whose folder and agent have been found.

@@ -37,14 +37,13 @@ pub struct Sessions {
     rooms: BTreeMap<PathBuf, BTreeSet<SessionId>>,
 }
 
-/// Whether an input only adds to the transcript.
-fn is_text(input: &Input, session: &Session) -> bool {
-    match input {
-        Input::Agent(Event::Prose { .. } | Event::Output { .. } | Event::Notice(..)) => true,
-        // A call can bring the arguments of an open request.
-        Input::Tool(..) => !session.has_requests(),
-        _ => false,
-    }
+/// Whether an input, unless it has effects, only adds to the transcript.
+fn is_text(input: &Input) -> bool {
+    matches!(
+        input,
+        Input::Agent(Event::Prose { .. } | Event::Output { .. } | Event::Notice(..))
+            | Input::Tool(..)
+    )
 }
 
 impl Sessions {
@@ -74,10 +73,11 @@ impl Sessions {
         effects: &mut Effects,
     ) -> Result<(), Refusal> {
         let session = &mut self.slots.get_mut(&id).ok_or(Refusal::NoSession(id))?.session;
-        let waiting =
-            if is_text(&input, session) { &mut self.streaming } else { &mut self.changed };
-        waiting.insert(id);
-        session.handle(input, Timestamp::now(), effects)
+        let (is_text, writes) = (is_text(&input), effects.writes.len());
+        let outcome = session.handle(input, Timestamp::now(), effects);
+        let can_wait = is_text && effects.writes.len() == writes;
+        if can_wait { &mut self.streaming } else { &mut self.changed }.insert(id);
+        outcome
     }
 
     pub fn has_changes(&self) -> bool {
@@ -250,6 +250,18 @@ impl Sessions {
     pub fn guest_of(&self, id: SessionId) -> Option<SessionId> {
         let folder = &self.get(id)?.checkout()?.folder;
         self.live_others(id).find(|other| other.depends_on(folder)).map(Session::id)
+    }
+
+    /// Another live session that is in this conversation. Simple agents give every conversation
+    /// the same id, so an id counts as shared only where a user has named it.
+    pub fn holder_of(
+        &self,
+        (thread, is_adopted): (&str, bool),
+        id: SessionId,
+    ) -> Option<SessionId> {
+        let is_same =
+            |(theirs, was_named): (&str, bool)| theirs == thread && (is_adopted || was_named);
+        self.live_others(id).find(|other| other.thread().is_some_and(is_same)).map(Session::id)
     }
 
     pub fn asker_of(&self, approval: ApprovalId) -> Option<SessionId> {

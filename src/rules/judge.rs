@@ -17,7 +17,7 @@ const MAX_FOLDERS: usize = 16;
 type Cover<'a> = Result<Vec<&'a Rule>, String>;
 
 pub fn judge(rules: &[Rule], subject: &Subject, place: &Place) -> Verdict {
-    let applies = |rule: &&Rule| rule.project.as_deref().is_none_or(|project| place.is_in(project));
+    let applies = |rule: &&Rule| rule.applies_in(place);
     let (allowing, restricting): (Vec<&Rule>, Vec<&Rule>) =
         rules.iter().filter(applies).partition(|rule| rule.action == Action::Allow);
 

@@ -104,6 +104,10 @@ impl Pattern {
 }
 
 impl Rule {
+    pub fn applies_in(&self, place: &Place) -> bool {
+        self.project.as_deref().is_none_or(|project| place.is_in(project))
+    }
+
     /// Says why the pattern could never match, and what to write instead.
     pub fn validate(&self) -> Result<(), String> {
         match &self.pattern {

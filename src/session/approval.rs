@@ -41,7 +41,33 @@ pub enum Unreadable {
     Anything,
 }
 
+impl Unreadable {
+    /// Whether a rule with this pattern might have matched, had the request been readable.
+    pub fn may_hide(self, pattern: &Pattern) -> bool {
+        matches!(
+            (self, pattern),
+            (Unreadable::Anything, _)
+                | (Unreadable::Command, Pattern::Command(_))
+                | (Unreadable::Edit, Pattern::Edit(_))
+        )
+    }
+}
+
 impl Request {
+    /// What the rules cannot read of the request, whether or not its dialect has noticed.
+    pub fn blind_spot(&self) -> Option<Unreadable> {
+        self.unreadable.or(match &self.ask {
+            Ask::Command { command, .. } if command.trim().is_empty() => Some(Unreadable::Command),
+            Ask::Edit { paths } if paths.is_empty() => Some(Unreadable::Edit),
+            _ => None,
+        })
+    }
+
+    /// Whether accepting grants exactly what the rules can read, so that one of them may accept.
+    pub fn is_plain(&self) -> bool {
+        self.also_grants.is_none() && self.blind_spot().is_none()
+    }
+
     /// The paths that the rules must know the way of: the files, or the command's folder.
     pub fn paths(&self) -> &[String] {
         match &self.ask {
@@ -162,6 +188,7 @@ pub enum Warning {
     UnreadableFile,
     NoDiff,
     AlsoAllows(String),
+    Unreadable(Unreadable),
     Risk(Risk),
     AlsoWanted { by: String, file: String },
     AlreadyChanged { by: String, file: String },
@@ -179,6 +206,11 @@ impl fmt::Display for Warning {
             Warning::UnreadableFile => write!(out, "{UNCHECKED}: the file cannot be read as text"),
             Warning::NoDiff => write!(out, "The agent sent no diff for this edit"),
             Warning::AlsoAllows(more) => write!(out, "Accepting also allows: {more}"),
+            Warning::Unreadable(what) => out.write_str(match what {
+                Unreadable::Command => "Your rules could not see which command this runs",
+                Unreadable::Edit => "Your rules could not see which files this changes",
+                Unreadable::Anything => "Your rules could not see what this runs or changes",
+            }),
             Warning::Risk(risk) => risk.fmt(out),
             Warning::AlsoWanted { by, file } => {
                 write!(out, "Session {by} also wants to change {file}")

@@ -60,6 +60,12 @@ pub struct Header {
     pub pending: Vec<ApprovalId>,
     /// The start of each prompt that waits its turn.
     pub queue: Vec<String>,
+    /// The queue waits for the user, after a turn that met a quota, a sign-in or a deny rule.
+    pub queue_held: bool,
+    /// This many commands and edits ran with no request, and were no plain reads.
+    pub unasked: u32,
+    /// This many calls ran with no request although a deny rule matches them.
+    pub denied_yet_ran: u32,
     /// How many items the transcript has.
     pub items: u32,
     pub work: Work,

@@ -142,6 +142,17 @@ pub struct Tool {
     pub millis: Option<u64>,
     pub diffs: Vec<FileDiff>,
     pub decision: Option<Decision>,
+    /// The call ran with no accepted request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unasked: Option<Unasked>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unasked {
+    /// The agent's profile expects such a read, so it is not counted against the session.
+    PlainRead,
+    Counted,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

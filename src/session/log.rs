@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Approval, Ask, Decision, Position, SessionId, State, Verdict};
+use super::{Approval, Ask, Decision, Position, SessionId, State, ToolKind, Verdict};
 use crate::cost::{Source, Standing, Tokens};
 use crate::diff;
 
@@ -87,16 +87,58 @@ pub struct LoggedEvent {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Occurrence {
-    State { state: State },
-    Prompt { turn: u32, text: String },
-    Turn { turn: u32, outcome: &'static str, error: Option<String> },
-    Usage { model: Option<String>, tokens: Tokens, usd: Option<f64>, source: Source },
-    Request { id: String, kind: &'static str, title: String },
-    Decision { id: String, decision: Verdict, by: String },
-    Budget { budget: BudgetKind, standing: Standing },
-    Undo { turn: u32 },
-    Redo { turn: u32 },
-    Merge { into: Option<String> },
+    State {
+        state: State,
+    },
+    Prompt {
+        turn: u32,
+        text: String,
+    },
+    Turn {
+        turn: u32,
+        outcome: &'static str,
+        error: Option<String>,
+    },
+    Usage {
+        model: Option<String>,
+        tokens: Tokens,
+        usd: Option<f64>,
+        source: Source,
+    },
+    Request {
+        id: String,
+        kind: &'static str,
+        title: String,
+    },
+    Decision {
+        id: String,
+        decision: Verdict,
+        by: String,
+    },
+    /// A command or an edit ran with no accepted request. A plain read is not `counted`.
+    Unasked {
+        kind: ToolKind,
+        title: String,
+        counted: bool,
+    },
+    /// A deny rule matches what ran unasked.
+    Denied {
+        title: String,
+        rule: String,
+    },
+    Budget {
+        budget: BudgetKind,
+        standing: Standing,
+    },
+    Undo {
+        turn: u32,
+    },
+    Redo {
+        turn: u32,
+    },
+    Merge {
+        into: Option<String>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

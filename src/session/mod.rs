@@ -23,6 +23,7 @@ pub use form::{Field, FieldKind, Form, Pick};
 pub use header::{Activity, Context, Control, Controls, Header, SlashCommand, State};
 pub use item::{
     Body, Change, Item, Level, Part, Position, Prose, Step, StepStatus, Tool, ToolKind, ToolStatus,
+    Unasked,
 };
 pub use log::{BudgetKind, Decided, Hit, LoggedEvent, Occurrence, Shown};
 pub use mode::{AgentMode, Asks, Mode, ModeKind, Policy};

@@ -76,7 +76,9 @@ impl Policy {
             _ if Mode::is_ours(&reported.name) => format!("its own {}", reported.name),
             _ => reported.name.clone(),
         };
-        Mode { name, asks: reported.asks }
+        let label =
+            reported.label.clone().filter(|_| name == reported.name && !Mode::is_ours(&name));
+        Mode { name, label, asks: reported.asks }
     }
 }
 
@@ -84,12 +86,18 @@ impl Policy {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Mode {
     pub name: String,
+    /// The agent's name for people, where `name` is an id of the agent's.
+    pub label: Option<String>,
     pub asks: Asks,
 }
 
 impl Mode {
     pub const ASK: &str = "ask";
     pub const EDITS: &str = "edits";
+
+    pub fn for_people(&self) -> &str {
+        self.label.as_ref().unwrap_or(&self.name)
+    }
 
     /// Whether a name is that of one of our policies.
     pub fn is_ours(name: &str) -> bool {

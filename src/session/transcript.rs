@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::segment::{Segment, Segmenter};
 use super::{
     Body, Change, Decision, Item, Level, Part, Position, Prose, Step, Text, Tool, ToolCall,
-    ToolKind, ToolStatus, Verdict,
+    ToolKind, ToolStatus, Unasked, Verdict,
 };
 use crate::diff::FileDiff;
 
@@ -148,6 +148,12 @@ impl Transcript {
         {
             tool.diffs = diffs.iter().map(FileDiff::compact).collect();
             held.diffs_checked = true;
+        }
+    }
+
+    pub fn mark_unasked(&mut self, key: &str, how: Unasked) {
+        if let Some(Body::Tool(tool)) = self.touch(key).map(|held| &mut held.item.body) {
+            tool.unasked = Some(how);
         }
     }
 

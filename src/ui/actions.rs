@@ -146,6 +146,13 @@ impl App {
                 ));
             }
             Action::Close => stop(true)(self),
+            Action::Restart if is_live && header.queue_held => {
+                self.command(request::Resume {
+                    session,
+                    origin: self.origin.clone(),
+                    afresh: false,
+                });
+            }
             Action::Restart | Action::Afresh if is_live => {
                 self.say(Level::Info, "It is running. Stop it first to restart it.")
             }

@@ -10,9 +10,10 @@ use ratatui::widgets::Widget;
 use super::diff::DiffRows;
 use super::keymap::{Action, Scope};
 use super::look::{Hint, Look, bold, put_ends, put_rows, row, span};
-use super::text::{Row, plain, wrap, wrap_anywhere};
+use super::text::{Row, plain, render, wrap, wrap_anywhere};
 use super::theme::Theme;
 use crate::diff::FileDiff;
+use crate::session::segment::{Format, Segmenter};
 use crate::session::{Approval, Ask};
 use crate::text::{count, reveal};
 
@@ -55,6 +56,14 @@ pub fn prefixed(mut rows: Vec<Row>, prefix: impl Fn(usize) -> Span<'static>) -> 
         row.line.spans.insert(0, prefix);
     }
     rows
+}
+
+fn markdown_rows(text: &str, width: usize, look: &mut Look) -> Vec<Row> {
+    let mut segmenter = Segmenter::new(Format::Markdown);
+    let sealed = segmenter.push(text);
+    let Look { theme, highlighter, .. } = look;
+    let rows = |segment| render(segment, Format::Markdown, Style::new(), width, theme, highlighter);
+    sealed.iter().chain([segmenter.open()]).flat_map(rows).collect()
 }
 
 pub fn warning_rows<W: ToString>(warnings: &[W], width: usize, theme: &Theme) -> Vec<Row> {
@@ -121,9 +130,8 @@ impl Card {
                     revealed(&paths.join("\n"), width)
                 }
                 Ask::Edit { .. } => Vec::new(),
-                Ask::Mcp { detail, .. } | Ask::Plan(detail) | Ask::Other { detail } => {
-                    revealed(detail, width)
-                }
+                Ask::Mcp { detail, .. } | Ask::Other { detail } => revealed(detail, width),
+                Ask::Plan(plan) => markdown_rows(plan, width, look),
                 Ask::Question(form) => plain(&form.summary(), Style::new(), width),
             });
             let mut tail = Vec::new();

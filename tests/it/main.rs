@@ -2,6 +2,7 @@
 //! run `tests/rig/install`, then `cargo test -- --include-ignored`.
 
 mod hermetic;
+mod layers;
 mod mcp;
 mod real;
 mod released;

@@ -26,35 +26,24 @@ pub struct Card {
 }
 
 impl Card {
-    /// Makes the card, and records that the request was made.
+    /// Makes the card, and logs that the request was made.
     pub fn new(request: &Request, finding: Finding, step: &mut Step) -> Card {
         let Finding { id, facts, files, clashes, .. } = finding;
-        let suggestions = match request.also_grants {
-            None => rules::suggest(&request.subject(&facts.targets)),
-            Some(_) => Vec::new(),
+        let suggestions = match request.is_plain() {
+            true => rules::suggest(&request.subject(&facts.targets)),
+            false => Vec::new(),
         };
         let approval = Approval {
-            id,
-            session: step.id,
-            revision: 0,
-            asked_at: step.now,
-            by: request.by.clone(),
             title: title(request, &facts.diffs),
-            reason: request.reason.clone(),
-            ask: request.ask.clone(),
             diffs: facts.diffs.clone(),
-            choices: request.choices.clone(),
             warnings: [facts.warnings.clone(), clashes].concat(),
             suggestions,
+            ..as_asked(id, request, step)
         };
-        let card = Card { approval, facts, files, viewers: Vec::new(), was_ever_listed: false };
-        card.record(step);
-        step.log(Occurrence::Request {
-            id: id.to_string(),
-            kind: request.ask.kind(),
-            title: card.approval.title.clone(),
-        });
-        card
+        record(&approval, step);
+        let title = approval.title.clone();
+        step.log(Occurrence::Request { id: id.to_string(), kind: request.ask.kind(), title });
+        Card { approval, facts, files, viewers: Vec::new(), was_ever_listed: false }
     }
 
     /// The card of a request that ended before it was inspected. It is only ever recorded.
@@ -79,11 +68,6 @@ impl Card {
         Update::Approval(Box::new(self.approval.clone()))
     }
 
-    fn record(&self, step: &mut Step) {
-        let shown = Box::new(Shown::from(&self.approval));
-        step.write(Write::Asked { id: self.approval.id, session: step.id, shown });
-    }
-
     /// Every change to what is shown goes through here. A card that only loses a warning keeps
     /// its revision, since whoever accepted the warning would accept the card without it.
     fn republish(&mut self, has_gained: bool, step: &mut Step) {
@@ -91,7 +75,7 @@ impl Card {
             self.approval.revision += 1;
             self.viewers.clear();
         }
-        self.record(step);
+        record(&self.approval, step);
         step.publish(self.update());
     }
 
@@ -145,6 +129,31 @@ impl Card {
             Answer::Form(_) if matches!(self.approval.ask, Ask::Question(_)) => Ok(()),
             _ => Err(Refusal::NotAnAnswer(id)),
         }
+    }
+}
+
+/// Records a request before it has a card, since its tool call already shows as waiting.
+pub fn record_arrival(id: ApprovalId, request: &Request, step: &mut Step) {
+    record(&as_asked(id, request, step), step);
+}
+
+fn record(approval: &Approval, step: &mut Step) {
+    let shown = Box::new(Shown::from(approval));
+    step.write(Write::Asked { id: approval.id, session: step.id, shown });
+}
+
+/// A request with nothing that the disk or the rules say of it.
+fn as_asked(id: ApprovalId, request: &Request, step: &Step) -> Approval {
+    Approval {
+        id,
+        session: step.id,
+        asked_at: step.now,
+        by: request.by.clone(),
+        title: title(request, &[]),
+        reason: request.reason.clone(),
+        ask: request.ask.clone(),
+        choices: request.choices.clone(),
+        ..Approval::default()
     }
 }
 

@@ -40,10 +40,12 @@ impl Session {
             }
             Command::Resume { reply, wake, afresh } => {
                 self.resume(wake, afresh, step)?;
+                self.queue.release();
                 self.waiters.push((Until::Started, reply));
             }
             Command::Switch { reply, wake, agent } => {
                 self.switch(&agent, wake, step)?;
+                self.queue.release();
                 self.waiters.push((Until::Started, reply));
             }
             Command::Show(reply) => {
@@ -66,6 +68,7 @@ impl Session {
             }
             Command::Answer(answer) => {
                 self.requests.answer(answer, &mut self.transcript, step)?;
+                self.follow_accepted();
                 self.turns.heard(step.now);
             }
             Command::RemoveRule { reply, rule } => {
@@ -130,7 +133,9 @@ impl Session {
             step.order(Intent::Steer { text, urgent: true });
             return Ok(());
         }
-        self.queue.push(text, step)
+        self.queue.push(text, step)?;
+        self.queue.release();
+        Ok(())
     }
 
     fn resume(&mut self, wake: Wake, afresh: bool, step: &mut Step) -> Result<(), Refusal> {
@@ -141,7 +146,7 @@ impl Session {
             _ if afresh => return Err(Refusal::Running(id)),
             _ => return Ok(()),
         }
-        self.check_can_wake(&wake)?;
+        self.check_can_wake(&wake, afresh)?;
         let agent = &self.identity.agent;
         if self.conversation.is_bound_to_process() && !afresh {
             return Err(Refusal::CannotResume { id, agent: agent.clone() });
@@ -149,6 +154,7 @@ impl Session {
         wake.client.config.current()?.agent(agent).map_err(Refusal::Config)?;
         if afresh {
             self.conversation.origin = ConversationOrigin::Unused;
+            self.conversation.is_adopted = false;
             self.spend.start_afresh();
             let text = "A new conversation starts here. The agent does not know what is above.";
             self.notice(Level::Warning, text, step);
@@ -158,11 +164,13 @@ impl Session {
         Ok(())
     }
 
-    fn check_can_wake(&self, wake: &Wake) -> Result<(), Refusal> {
+    fn check_can_wake(&self, wake: &Wake, afresh: bool) -> Result<(), Refusal> {
         if self.workspace.is_being_deleted() {
             Err(Refusal::BeingRemoved(self.id()))
         } else if !self.is_live() && !wake.has_room {
             Err(Refusal::TooManySessions(MAX_LIVE))
+        } else if let Some(holder) = wake.thread_holder.filter(|_| !afresh) {
+            Err(Refusal::ThreadInUse(holder))
         } else {
             Ok(())
         }
@@ -198,7 +206,7 @@ impl Session {
         {
             return Err(Refusal::Changing(step.id));
         }
-        self.check_can_wake(&wake)?;
+        self.check_can_wake(&wake, false)?;
         self.settings.begin_switch(new.name.clone(), old.map(|old| &old.settings), &new.settings);
         self.wake(wake);
         self.park(step);

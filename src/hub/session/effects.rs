@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::folder_jobs::{CheckJob, FolderJob};
-use super::inspection::InspectionJob;
+use super::inspection::{InspectionJob, JudgeJob};
 use crate::agent::{Opening, Order};
 use crate::api::{Origin, Refusal, Update};
 use crate::cost::Totals;
@@ -30,6 +30,7 @@ pub enum Action {
     Launch(Box<LaunchJob>),
     Order(Order),
     Inspect(Box<InspectionJob>),
+    Judge(Box<JudgeJob>),
     /// Asks whether the agent with this process id has a command running.
     LookForCommands(u32),
     Folder(Box<FolderJob>),
@@ -74,6 +75,7 @@ pub enum Alert {
     Finished,
     Failed,
     Budget,
+    Denied,
 }
 
 /// One step of one session: the time, and the place for its effects.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::folder_jobs::{CheckOutcome, FolderOutcome};
-use super::inspection::Inspection;
+use super::inspection::{Breach, Inspection};
 use super::spend::DailySpend;
 use crate::api::{Changes, Origin, Seen, SetOutcome, Undo};
 use crate::config::Followed;
@@ -27,7 +27,11 @@ pub enum Input {
     Agent(Event),
     Tool(Box<ToolCall>, Option<PlannedEdits>),
     Asked(ApprovalId, Box<Request>),
+    /// A command of the user's own, such as a check, begins or ends.
+    UserCommand(Box<ToolCall>),
     Inspected(Inspection),
+    /// The answer to [`super::Action::Judge`], or why there is none.
+    Judged(Result<Option<Breach>, String>),
     FolderJobEnded(Box<FolderOutcome>),
     CheckEnded(CheckOutcome),
     /// The answer to [`super::Action::LookForCommands`].
@@ -132,6 +136,8 @@ pub struct Wake {
     pub name: String,
     /// The hub is below its limit of live sessions.
     pub has_room: bool,
+    /// Another live session holds this session's conversation.
+    pub thread_holder: Option<SessionId>,
 }
 
 pub struct UserAnswer {

@@ -7,13 +7,29 @@ use std::sync::Arc;
 use crate::config::Mistake;
 use crate::diff::FileDiff;
 use crate::rules::{Place, Rule, Target, Verdict};
-use crate::session::{ApprovalId, Request, Warning};
+use crate::session::{ApprovalId, Ask, Request, Warning};
 
 #[derive(Clone, Debug)]
 pub struct InspectionJob {
     pub site: Site,
     pub session_rules: Vec<Rule>,
     pub subjects: Vec<Inspected>,
+}
+
+/// Asks whether a deny rule matches something that has already run.
+#[derive(Clone, Debug)]
+pub struct JudgeJob {
+    pub site: Site,
+    pub session_rules: Vec<Rule>,
+    pub title: String,
+    pub ask: Ask,
+}
+
+/// A call that ran unasked, and the deny rules that match it.
+#[derive(Debug)]
+pub struct Breach {
+    pub title: String,
+    pub rules: Vec<Rule>,
 }
 
 /// Where a session works, and under which config.
@@ -48,6 +64,8 @@ pub struct Ruling {
     pub verdict: Verdict,
     /// The `edits` policy would accept the request.
     pub is_ordinary_edit: bool,
+    /// This deny rule might match what the rules could not read of the request.
+    pub may_be_denied_by: Option<Rule>,
     /// The config has this mistake, so none of its rules allowed anything.
     pub mistake: Option<Mistake>,
 }

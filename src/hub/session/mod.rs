@@ -6,6 +6,7 @@
 mod authorship;
 mod card;
 mod commands;
+mod conduct;
 mod effects;
 mod folder_jobs;
 mod input;
@@ -26,15 +27,18 @@ mod workspace;
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 pub use self::authorship::NAMED_COMPANY;
+use self::conduct::Conduct;
 pub use self::effects::{Action, Effects, LaunchJob, Notification, Step};
 pub use self::folder_jobs::{CheckJob, CheckOutcome, FolderJob, FolderOutcome, Task};
 pub use self::input::{
     Client, Command, Input, Launched, PlannedEdits, Seed, Supervision, UserAnswer, Wake,
 };
-pub use self::inspection::{Facts, Finding, Inspected, InspectionJob, Ruling, Site};
+pub use self::inspection::{
+    Breach, Facts, Finding, Inspected, InspectionJob, JudgeJob, Ruling, Site,
+};
 use self::parking::IdleClock;
 use self::queue::Queue;
 use self::record::{Conversation, ConversationOrigin, Identity};
@@ -67,6 +71,7 @@ pub struct Session {
     settings: Settings,
     queue: Queue,
     requests: Requests,
+    conduct: Conduct,
     workspace: Workspace,
     spend: Spend,
     transcript: Transcript,
@@ -122,7 +127,12 @@ impl Session {
                 created_at: now,
                 open: true,
             },
-            conversation: Conversation { thread, origin, ..Conversation::default() },
+            conversation: Conversation {
+                is_adopted: thread.is_some(),
+                thread,
+                origin,
+                ..Conversation::default()
+            },
             workspace: StoredWorkspace { work, checkout, ..StoredWorkspace::default() },
             ..Record::default()
         };
@@ -161,6 +171,7 @@ impl Session {
             settings: Settings::restore(record.settings),
             queue: Queue::restore(lists.queue),
             requests: Requests::with_rules(record.rules),
+            conduct: Conduct::restore(record.conduct),
             workspace: Workspace::restore(record.workspace, turns, unrecorded),
             spend: Spend::restore(record.spend, lists.context_history),
             transcript: Transcript::new(record.items),
@@ -196,7 +207,9 @@ impl Session {
             session.notice(Level::Warning, text, step);
         }
         if let Some(since) = turn_started_at {
-            session.turn = Turn::Interrupting { since };
+            // The turn ended with the hub, about when the agent was last heard, and not now.
+            let lasted = session.turns.heard_at.duration_since(since).max(SignedDuration::ZERO);
+            session.turn = Turn::Interrupting { since: now - lasted };
             session.end_turn(Outcome::Interrupted, step);
         } else if session.workspace.has_open_turn() {
             session.workspace.end_turn();
@@ -220,6 +233,8 @@ impl Session {
             Input::Agent(event) => self.hear(event, step),
             Input::Tool(call, edits) => self.hear_tool(*call, edits, step),
             Input::Asked(id, request) => self.hear_request(id, *request, step),
+            Input::UserCommand(call) => self.transcript.tool(*call, None, now),
+            Input::Judged(outcome) => self.judged(outcome, step),
             Input::Inspected(inspection) => self.inspected(inspection, step),
             Input::FolderJobEnded(outcome) => self.folder_job_ended(*outcome, step),
             Input::CheckEnded(outcome) => self.check_ended(&outcome, step),

@@ -29,6 +29,8 @@ struct Entry {
 pub struct Queue {
     entries: VecDeque<Entry>,
     next_number: u32,
+    /// The prompts would go wrong as the last one did, so they wait for the user.
+    is_held: bool,
 }
 
 impl Queue {
@@ -40,8 +42,20 @@ impl Queue {
         queue
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+    pub fn has_prompt_due(&self) -> bool {
+        !self.entries.is_empty() && !self.is_held
+    }
+
+    pub fn is_held(&self) -> bool {
+        !self.entries.is_empty() && self.is_held
+    }
+
+    pub fn hold(&mut self) {
+        self.is_held = true;
+    }
+
+    pub fn release(&mut self) {
+        self.is_held = false;
     }
 
     pub fn previews(&self) -> Vec<String> {

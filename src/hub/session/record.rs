@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::conduct::StoredConduct;
 use super::queue::QueuedPrompt;
 use super::settings::StoredSettings;
 use super::spend::StoredSpend;
@@ -31,6 +32,7 @@ pub struct Record {
     pub turns: TurnLog,
     pub turn_started_at: Option<Timestamp>,
     pub rules: Vec<Rule>,
+    pub conduct: StoredConduct,
     pub spend: StoredSpend,
     pub workspace: StoredWorkspace,
 }
@@ -73,6 +75,8 @@ pub struct Identity {
 pub struct Conversation {
     pub thread: Option<String>,
     pub origin: ConversationOrigin,
+    /// The user named the thread, so another session may have it too.
+    pub is_adopted: bool,
     pub resumable: bool,
     pub agent_version: Option<String>,
     /// The agent to offer if this one fails.

@@ -6,10 +6,12 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::card::Card;
+use super::card::{Card, record_arrival};
 use super::effects::{Action, Step};
 use super::input::UserAnswer;
-use super::inspection::{Finding, Inspected, Inspection, InspectionJob, Ruling, Schedule, Site};
+use super::inspection::{
+    Finding, Inspected, Inspection, InspectionJob, JudgeJob, Ruling, Schedule, Site,
+};
 use crate::api::Refusal;
 use crate::journal::Write;
 use crate::platform::ProcessFamily;
@@ -53,6 +55,8 @@ pub struct Requests {
     site: Option<Site>,
     inspections: Schedule,
     recheck_at: Option<Timestamp>,
+    /// The requests that were accepted, and by whom, since the session last took them.
+    accepted: Vec<(Arc<Request>, Decider)>,
 }
 
 impl Requests {
@@ -84,11 +88,27 @@ impl Requests {
         &self.inspections
     }
 
+    pub fn take_accepted(&mut self) -> Vec<(Arc<Request>, Decider)> {
+        std::mem::take(&mut self.accepted)
+    }
+
+    /// The question whether a deny rule matches what has already run.
+    pub fn judge_job(&self, title: String, ask: Ask) -> Option<JudgeJob> {
+        Some(JudgeJob { site: self.site.clone()?, session_rules: self.rules.clone(), title, ask })
+    }
+
     pub fn deadline(&self) -> Option<Timestamp> {
         self.recheck_at
     }
 
-    pub fn add(&mut self, id: ApprovalId, request: Request, transcript: &mut Transcript) {
+    pub fn add(
+        &mut self,
+        id: ApprovalId,
+        request: Request,
+        transcript: &mut Transcript,
+        step: &mut Step,
+    ) {
+        record_arrival(id, &request, step);
         transcript.asking(request.tool.as_deref().unwrap_or_default());
         let request = Arc::new(request);
         self.open.insert(id, Open { request, card: None, wants_ruling: true, accepts: Vec::new() });
@@ -224,6 +244,12 @@ impl Requests {
                 let text = format!("No rule allows anything until the config is fixed. {mistake}");
                 transcript.notice(Level::Warning, text, step.now);
             }
+            if let Some(rule) = &ruling.may_be_denied_by
+                && delegation.approve == Some(Approve::All)
+            {
+                let text = format!("The rules cannot read this request, and {rule} might match it");
+                transcript.notice(Level::Warning, text, step.now);
+            }
             let automatic = automatic_answer(&open.request, card.approval(), &ruling, delegation);
             if let Some((answer, by)) = automatic {
                 self.decide(id, answer, by, None, transcript, step);
@@ -302,6 +328,9 @@ impl Requests {
         };
         let note = note.filter(|note| !allowed && !note.trim().is_empty());
         let key = open.request.key;
+        if allowed {
+            self.accepted.push((Arc::clone(&open.request), by.clone()));
+        }
         let decision = Decision { allowed, answer: words, by, note: note.clone() };
         let title = close(id, open, decision, transcript, step);
         step.order(Intent::Answer { key, answer });
@@ -368,7 +397,7 @@ fn automatic_answer(
     let names: Vec<String> = verdict.rules.iter().map(Rule::to_string).collect();
     let by_rule = Decider::Rule(names.join(", "));
     let once = approval.once().map(Answer::Choose);
-    let plain_once = once.clone().filter(|_| request.also_grants.is_none());
+    let plain_once = once.clone().filter(|_| request.is_plain());
     match (verdict.action, plain_once, delegation.approve) {
         (rules::Action::Deny, ..) => Some((Answer::Decline, by_rule)),
         (_, _, Some(Approve::None)) => Some((Answer::Decline, Decider::Run(Approve::None))),
@@ -380,6 +409,7 @@ fn automatic_answer(
             Some((once, Decider::TrustedServer))
         }
         (_, _, Some(Approve::All)) => {
+            let once = once.filter(|_| ruling.may_be_denied_by.is_none());
             Some((once.unwrap_or(Answer::Decline), Decider::Run(Approve::All)))
         }
         (_, _, Some(Approve::Rules)) => Some((Answer::Decline, Decider::Run(Approve::Rules))),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::effects::Step;
 use crate::api::{Refusal, SetOutcome, Update};
 use crate::hub::caller::ReplyTo;
-use crate::session::{AgentMode, Control, Controls, Intent, Mode, Policy};
+use crate::session::{AgentMode, Control, Controls, Intent, Mode, ModeKind, Policy, SessionId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -40,6 +40,8 @@ pub struct Settings {
     controls: Controls,
     pending: Vec<Pending>,
     switch: Option<Switch>,
+    /// The user has accepted a plan, and with it the mode that the agent goes on in.
+    awaits_mode_of_plan: bool,
 }
 
 impl Settings {
@@ -81,12 +83,25 @@ impl Settings {
     }
 
     /// The controls for a client, whose mode is the one that the header shows.
-    pub fn controls_update(&self, session: crate::ids::SessionId) -> Update {
+    pub fn controls_update(&self, session: SessionId) -> Update {
         let mut controls = self.controls.clone();
         for control in controls.controls.iter_mut().filter(|control| control.id == Control::MODE) {
             control.current = self.shown_mode().name;
         }
         Update::Controls { session, controls }
+    }
+
+    /// Whether the user chose one of our policies, whatever mode the agent says it is in.
+    pub fn is_policy_ours(&self) -> bool {
+        !matches!(self.stored.policy, Policy::AgentsOwn(_))
+    }
+
+    pub fn plan_accepted(&mut self) {
+        self.awaits_mode_of_plan = true;
+    }
+
+    pub fn turn_ended(&mut self) {
+        self.awaits_mode_of_plan = false;
     }
 
     pub fn report_model(&mut self, model: String) {
@@ -95,6 +110,14 @@ impl Settings {
 
     pub fn report_mode(&mut self, mode: AgentMode, step: &mut Step) {
         if self.stored.agent_mode != mode {
+            // The policy that a resume sets must not be the planning that the user has ended.
+            if std::mem::take(&mut self.awaits_mode_of_plan)
+                && matches!(self.stored.policy, Policy::AgentsOwn(_))
+            {
+                let is_own = mode.kind != ModeKind::Asking && !Mode::is_ours(&mode.name);
+                self.stored.policy =
+                    if is_own { Policy::AgentsOwn(mode.name.clone()) } else { Policy::Ask };
+            }
             self.stored.agent_mode = mode;
             step.publish(self.controls_update(step.id));
         }

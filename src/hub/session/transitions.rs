@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use super::conduct::UnaskedCall;
 use super::effects::{Action, Alert, LaunchJob, Notification, NotificationFields, Step};
 use super::folder_jobs::{CheckOutcome, FolderOutcome, Task};
 use super::input::{Launched, PlannedEdits};
-use super::inspection::{Inspection, Site};
+use super::inspection::{Breach, Inspection, Site};
 use super::record::ConversationOrigin;
 use super::requests::Delegation;
 use super::run::{After, Process, Run};
@@ -16,7 +17,9 @@ use super::{Session, Until, preview};
 use crate::agent::{Opening, Order};
 use crate::api::{Refusal, Update};
 use crate::journal::Write;
-use crate::session::{ApprovalId, Event, Intent, Level, Occurrence, Outcome, Request, ToolCall};
+use crate::session::{
+    ApprovalId, Ask, Decider, Event, Intent, Level, Occurrence, Outcome, Request, ToolCall, Unasked,
+};
 use crate::text::printable;
 
 /// The process.
@@ -146,6 +149,7 @@ impl Session {
         self.withdraw_requests(None, step);
         self.transcript.process_ended();
         self.workspace.authorship.process_ended();
+        self.conduct.process_ended();
         self.settings.resend_pending();
         self.enter_unfinished_spend(step);
         self.run = match then {
@@ -189,7 +193,7 @@ impl Session {
                 self.settings.refuse_pending(self.run.failure(), step);
             }
             Run::Ready(_) if self.settings.has_pending() => self.settings.send_pending(step),
-            Run::Ready(_) if self.turn.is_under_way() => {}
+            Run::Ready(_) if self.turn.is_under_way() || self.conduct.is_being_judged() => {}
             Run::Ready(process)
                 if process.is_outdated && !self.conversation.is_bound_to_process() =>
             {
@@ -274,6 +278,7 @@ impl Session {
             self.workspace.abandon_turn(self.turns.count);
         }
         self.workspace.add_time(step.now.duration_since(since).as_millis().try_into().unwrap_or(0));
+        self.settings.turn_ended();
         self.turns.ended(outcome.clone(), step.now);
         self.idle.restart(step.now);
         let error = outcome.error().cloned();
@@ -315,7 +320,12 @@ impl Session {
                 self.turn.set_retrying(None);
                 self.transcript.prose(key, kind, by, text, now);
             }
-            Event::Output { key, text } => self.transcript.output(&key, text),
+            Event::Output { key, text } => {
+                self.transcript.output(&key, text);
+                if let Some(call) = self.conduct.note_output(&key) {
+                    self.ran_unasked(call, step);
+                }
+            }
             Event::Tool(call) => self.hear_tool(*call, None, step),
             Event::Plan(steps) => self.transcript.plan(steps, now),
             Event::Notice(level, text) => self.notice(level, text, step),
@@ -356,6 +366,7 @@ impl Session {
             }
             // A turn of the agent's own can end while our prompt still waits for its checkpoint.
             Event::TurnEnded(outcome) if self.turn.is_with_agent() => self.end_turn(outcome, step),
+            Event::Blocked => self.queue.hold(),
             Event::NotSteered(text) => self.queue.push_late_steer(text, step),
             Event::Retrying(cause) => self.turn.set_retrying(Some(preview(&cause))),
 
@@ -382,7 +393,6 @@ impl Session {
             }
 
             Event::TurnStarted
-            | Event::Blocked
             | Event::TurnEnded(_)
             | Event::Asked(_)
             | Event::Threads(_)
@@ -410,12 +420,67 @@ impl Session {
         self.requests.add_arguments(&call, step);
         let (diffs, files) = edits.map(|edits| (edits.diffs, edits.files)).unzip();
         self.workspace.authorship.note_tool(&call.key, call.tool.status, files);
+        // Until the conversation is open, the agent only replays its history.
+        let is_history = matches!(self.run, Run::Starting(_));
+        let unasked = if is_history { None } else { self.conduct.note_call(&call) };
         self.transcript.tool(call, diffs, step.now);
+        if let Some(call) = unasked {
+            self.ran_unasked(call, step);
+        }
+    }
+
+    fn ran_unasked(&mut self, call: UnaskedCall, step: &mut Step) {
+        let UnaskedCall { key, kind, title, how, ask } = call;
+        let title = preview(&title);
+        self.transcript.mark_unasked(&key, how);
+        step.log(Occurrence::Unasked {
+            kind,
+            title: title.clone(),
+            counted: how == Unasked::Counted,
+        });
+        if let Some(job) = ask.and_then(|ask| self.requests.judge_job(title, ask)) {
+            self.conduct.begin_judging();
+            step.act(Action::Judge(Box::new(job)));
+        }
+    }
+
+    pub(super) fn judged(&mut self, outcome: Result<Option<Breach>, String>, step: &mut Step) {
+        let breach = outcome.unwrap_or_else(|cause| {
+            let text = format!("What ran unasked could not be held against the rules: {cause}");
+            self.notice(Level::Error, text, step);
+            None
+        });
+        self.conduct.judged(breach.is_some() && self.settings.is_policy_ours());
+        let Some(Breach { title, rules }) = breach else { return };
+        let rule = Vec::from_iter(rules.iter().map(ToString::to_string)).join(", ");
+        let mut text = format!("\"{title}\" ran unasked, though it matches the rule {rule}.");
+        step.log(Occurrence::Denied { title, rule });
+        // A user who chose a mode of the agent's own has chosen that it does not ask.
+        if self.settings.is_policy_ours() {
+            text += if self.turn.is_under_way() { " The turn was interrupted." } else { "" };
+            self.alert(Alert::Denied, &text, step);
+            self.queue.hold();
+            self.interrupt(step);
+        }
+        self.notice(Level::Warning, text, step);
+    }
+
+    /// Follows up the requests that were just accepted.
+    pub(super) fn follow_accepted(&mut self) {
+        for (request, by) in self.requests.take_accepted() {
+            self.conduct.note_accepted(&request);
+            if matches!(request.ask, Ask::Plan(_))
+                && matches!(by, Decider::Deck | Decider::CommandLine)
+            {
+                self.settings.plan_accepted();
+            }
+        }
     }
 
     pub(super) fn hear_request(&mut self, id: ApprovalId, request: Request, step: &mut Step) {
         self.turns.heard(step.now);
-        self.requests.add(id, request, &mut self.transcript);
+        self.conduct.note_request(&request);
+        self.requests.add(id, request, &mut self.transcript, step);
         let is_listening = self.run.takes_orders() || matches!(self.run, Run::Starting(_));
         if !is_listening || matches!(self.turn, Turn::Interrupting { .. }) {
             // The cancel that is on its way answers the agent.
@@ -435,6 +500,7 @@ impl Session {
         for title in self.requests.inspected(inspection, delegation, &mut self.transcript, step) {
             self.alert(Alert::Waiting, &title, step);
         }
+        self.follow_accepted();
     }
 
     pub(super) fn folder_job_ended(&mut self, outcome: FolderOutcome, step: &mut Step) {

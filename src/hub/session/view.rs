@@ -56,6 +56,9 @@ impl Session {
             rate_limits: spend.rate_limits.clone(),
             pending: self.approvals().map(|approval| approval.id).collect(),
             queue: self.queue.previews(),
+            queue_held: self.is_live() && self.queue.is_held(),
+            unasked: self.conduct.stored().unasked,
+            denied_yet_ran: self.conduct.stored().denied,
             items: self.transcript.count(),
             work: self.workspace.work().clone(),
         }
@@ -72,6 +75,7 @@ impl Session {
             turns: self.turns.clone(),
             turn_started_at: self.turn.since(),
             rules: self.requests.rules().to_vec(),
+            conduct: self.conduct.stored(),
             spend: self.spend.stored().clone(),
             workspace: self.workspace.stored(),
         }
@@ -118,9 +122,9 @@ impl Session {
         }
     }
 
-    /// Whether a prompt waits that no budget holds back.
+    /// Whether a prompt waits that nothing holds back.
     pub(super) fn has_prompt_due(&self) -> bool {
-        !self.queue.is_empty() && self.spend.held().is_none()
+        self.queue.has_prompt_due() && self.spend.held().is_none()
     }
 
     /// Whether a parked session has a reason to wake.
@@ -128,9 +132,11 @@ impl Session {
         self.has_prompt_due() || self.settings.switch().is_some() || self.settings.has_pending()
     }
 
-    /// A turn's work lasts until its second checkpoint is taken.
+    /// A turn's work lasts until its second checkpoint is taken, and all that it ran is judged.
     fn is_at_work(&self) -> bool {
-        self.turn.is_under_way() || self.workspace.is_ending_turn()
+        self.turn.is_under_way()
+            || self.workspace.is_ending_turn()
+            || self.conduct.is_being_judged()
     }
 
     pub(super) fn has_reached(&self, until: Until) -> bool {
@@ -192,6 +198,7 @@ impl Session {
         self.is_live()
             || self.workspace.has_tasks()
             || self.workspace.is_checking()
+            || self.conduct.is_being_judged()
             || self.requests.inspections().is_running()
     }
 
@@ -199,6 +206,11 @@ impl Session {
     pub fn serves(&self, client: ClientId) -> bool {
         self.supervision.tied_to == Some(client)
             || self.waiters.iter().any(|(_, reply)| reply.caller.client == client)
+    }
+
+    /// The conversation's id, and whether the user named it.
+    pub fn thread(&self) -> Option<(&str, bool)> {
+        Some((self.conversation.thread.as_deref()?, self.conversation.is_adopted))
     }
 
     pub fn config_path(&self) -> &Path {

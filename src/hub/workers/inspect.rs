@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use super::judge::rule_on;
 use crate::diff::{self, Check, Edit, FileDiff, Sign};
 use crate::hub::configs::Configs;
-use crate::hub::session::{Facts, Finding, Inspected, InspectionJob, Ruling, Site, preview};
-use crate::rules::{self, Action, Pattern, Place, Rule, Subject};
+use crate::hub::session::{Facts, Finding, Inspected, InspectionJob, Site, preview};
+use crate::rules::{self, Place};
 use crate::session::{Ask, Request, Warning};
 
 /// Blocks while it reads the files and the config.
@@ -14,7 +15,7 @@ pub fn run(job: &InspectionJob, configs: &Configs) -> Vec<Finding> {
         let facts = facts(subject, &job.site);
         let is_edit = matches!(subject.request.ask, Ask::Edit { .. });
         let edited = facts.targets.iter().filter(|_| is_edit);
-        let rule = || rule_on(&subject.request.subject(&facts.targets), job, configs);
+        let rule = || rule_on(&subject.request, &facts, job, configs);
         Finding {
             id: subject.id,
             files: edited.map(|target| target.absolute.clone()).collect(),
@@ -66,6 +67,7 @@ fn warnings(request: &Request, facts: &Facts, place: &Place) -> Vec<Warning> {
         has(Check::Unchecked).then_some(unchecked),
         (matches!(request.ask, Ask::Edit { .. }) && facts.diffs.is_empty())
             .then_some(Warning::NoDiff),
+        request.blind_spot().map(Warning::Unreadable),
         request.also_grants.as_deref().map(|more| Warning::AlsoAllows(preview(more))),
     ];
     let lines = facts.diffs.iter().flat_map(|file| &file.lines);
@@ -74,18 +76,4 @@ fn warnings(request: &Request, facts: &Facts, place: &Place) -> Vec<Warning> {
     let risks = rules::warnings(&request.subject(&facts.targets), place);
     let risks = risks.into_iter().chain(rules::text_warnings(&added));
     doubts.into_iter().flatten().chain(risks.map(Warning::Risk)).collect()
-}
-
-fn rule_on(subject: &Subject, job: &InspectionJob, configs: &Configs) -> Ruling {
-    let Site { place, project, config, .. } = &job.site;
-    let followed = configs.read(config);
-    let written = followed.config.rules.iter().chain(&job.session_rules).cloned();
-    let mut rules = rules::for_project(written, project);
-    // While the file has a mistake, the last good config may still deny but not allow.
-    rules.retain(|rule| followed.mistake.is_none() || rule.action != Action::Allow);
-    let verdict = rules::judge(&rules, subject, place);
-    rules.push(Rule { action: Action::Allow, pattern: Pattern::Edit("**".into()), project: None });
-    let is_ordinary_edit = matches!(subject, Subject::Edit(_))
-        && rules::judge(&rules, subject, place).action == Action::Allow;
-    Ruling { verdict, is_ordinary_edit, mistake: followed.mistake }
 }

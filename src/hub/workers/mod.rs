@@ -3,6 +3,7 @@
 
 mod folder;
 mod inspect;
+mod judge;
 mod launch;
 mod notify;
 mod relay;
@@ -105,6 +106,10 @@ impl Workers {
             Action::Inspect(job) => {
                 let configs = self.configs.clone();
                 self.answer(session, move || inspect::run(&job, &configs), Input::Inspected);
+            }
+            Action::Judge(job) => {
+                let configs = self.configs.clone();
+                self.answer(session, move || judge::find_breach(*job, &configs), Input::Judged);
             }
             Action::LookForCommands(pid) => {
                 let into_input = |found: Result<bool, _>| Input::CommandsRun(found.unwrap_or(true));

@@ -43,7 +43,7 @@ impl Shell {
             let title = format!("{purpose}: {line}");
             let tool = Tool { kind: ToolKind::Run, title, status, exit_code, ..Tool::default() };
             let call = ToolCall { key: key.clone(), tool, ..ToolCall::default() };
-            vec![Input::Tool(Box::new(call), None)]
+            vec![Input::UserCommand(Box::new(call))]
         };
         self.reporter.send(call(ToolStatus::Running, None)).await;
         let exit = self.stream(line, &key, folder, env).await;

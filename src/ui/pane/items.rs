@@ -5,7 +5,7 @@ use ratatui::text::{Line, Span};
 
 use crate::session::segment::Segment;
 use crate::session::{
-    Body, Decider, Item, Level, Prose, Step, StepStatus, Tool, ToolKind, ToolStatus,
+    Body, Decider, Item, Level, Prose, Step, StepStatus, Tool, ToolKind, ToolStatus, Unasked,
 };
 use crate::text::{clean, count, duration, truncate_left};
 use crate::ui::card::{command_rows, counts, marked, prefixed};
@@ -106,6 +106,11 @@ fn tool_facts(tool: &Tool, look: &Look) -> Vec<Span<'static>> {
         (_, Some(Decider::TrustedServer)) => add("trusted".into(), theme.dim),
         (_, Some(Decider::EditsMode)) => add("by mode".into(), theme.dim),
         _ => {}
+    }
+    match tool.unasked {
+        Some(Unasked::Counted) => add("▲ unasked".into(), theme.error),
+        Some(Unasked::PlainRead) => add("unasked".into(), theme.dim),
+        None => {}
     }
     match (tool.exit_code, tool.status) {
         (Some(code), ToolStatus::Failed) => add(format!("exit {code}"), theme.error),

@@ -90,7 +90,7 @@ pub fn session(number: u32) -> Session {
         state: State::Idle,
         open: true,
         resumable: true,
-        mode: Mode { name: Mode::ASK.into(), asks: Asks::EditsAndCommands },
+        mode: Mode { label: None, name: Mode::ASK.into(), asks: Asks::EditsAndCommands },
         created_at: ago(i64::from(number) * 40_000),
         heard_at: ago(2),
         turns: 2,
@@ -212,7 +212,7 @@ impl Session {
     }
 
     pub fn in_mode(mut self, name: &str, asks: Asks) -> Session {
-        self.header.mode = Mode { name: name.into(), asks };
+        self.header.mode = Mode { label: None, name: name.into(), asks };
         self
     }
 

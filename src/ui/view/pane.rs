@@ -194,9 +194,14 @@ fn work(Work { branch, size, .. }: &Work, look: &Look) -> Line<'static> {
     line
 }
 
-/// The mode always shows, and loudly if the agent will not ask.
-fn mode(Header { mode: Mode { name, asks }, .. }: &Header, look: &Look) -> Span<'static> {
-    match asks {
+/// The mode always shows, and loudly if the agent will not ask or has not.
+fn mode(Header { mode, unasked, .. }: &Header, look: &Look) -> Span<'static> {
+    let name = mode.for_people();
+    match mode.asks {
+        Asks::Nothing if *unasked > 0 => {
+            badge(&format!("▲ {unasked} ran unasked: {name}"), look.theme.error)
+        }
+        _ if *unasked > 0 => badge(&format!("▲ {unasked} ran unasked"), look.theme.error),
         Asks::Nothing => badge(&format!("▲ won't ask: {name}"), look.theme.error),
         Asks::Perhaps => badge("▲ may not ask", look.theme.error),
         Asks::Commands => badge(&format!("▲ edits unasked: {name}"), look.theme.attention),
@@ -297,6 +302,9 @@ fn notes(header: &Header, width: usize, scope: Scope, look: &Look) -> Vec<Row> {
         }
         (_, Some(_), _) => {
             offer("Over budget: no prompt is sent.", theme.error, &[(Action::Budget, "raise it")])
+        }
+        (State::Idle, ..) if header.queue_held => {
+            offer("The queue is held.", theme.attention, &[(Action::Restart, "send it")])
         }
         (State::Working, ..) if header.interrupting => {
             offer("", theme.dim, &[(Action::Interrupt, "stop the agent instead")])

@@ -93,3 +93,47 @@ fn typing_replaces_the_offered_amount() {
     deck.keys("5\r");
     shows(&home, "1", "/budget/usd", 5.0);
 }
+
+#[test]
+fn a_session_under_another_config_neither_lifts_nor_lowers_the_daily_budget_of_the_rest() {
+    for (own, other, is_held) in [("daily_usd = 1", "", true), ("", "daily_usd = 1", false)] {
+        let home = home();
+        let agents = std::fs::read_to_string(home.config_file()).unwrap();
+        home.config(&format!("[budget]\n{own}"));
+        let first = Agent::acp(&home);
+        let elsewhere = home.root.join("elsewhere");
+        std::fs::create_dir(&elsewhere).unwrap();
+        std::fs::write(elsewhere.join("config.toml"), format!("{agents}[budget]\n{other}"))
+            .unwrap();
+        std::os::unix::fs::symlink(home.root.join("deck/data"), elsewhere.join("data")).unwrap();
+        let mut new = home.command(&["new", "-a", "acp"]);
+        assert!(new.env("WATCHDECK_HOME", &elsewhere).status().unwrap().success());
+        let second = home.puppet();
+        second.open_acp();
+        first.done_using(100_000, 0);
+        home.wait("1");
+        assert_eq!(home.json(&["show", "1"])["held"].is_string(), is_held);
+        has(&home.fails(&["send", "2", "more"]), "daily budget of $1");
+    }
+}
+
+#[test]
+fn the_daily_budget_counts_once_a_mistake_that_the_hub_started_with_is_mended() {
+    let home = home();
+    let spender = Agent::acp(&home);
+    spender.done_using(100_000, 0);
+    home.wait("1");
+    home.ok(&["hub", "stop"]);
+    let good = std::fs::read_to_string(home.config_file()).unwrap() + "[budget]\ndaily_usd = 1\n";
+    home.config("[budget");
+    // A follower of the events keeps this one hub alive.
+    let mut follower = spawn(&home, &["events", "--follow"]);
+    crate::support::until("it runs", || home.json(&["hub", "status"])["clients"] == 1);
+    std::fs::write(home.config_file(), good).unwrap();
+    let resuming = spawn(&home, &["resume", "1"]);
+    let puppet = home.puppet();
+    puppet.open_acp();
+    assert_eq!(finish(resuming).0, 0);
+    has(&home.fails(&["send", "1", "more"]), "daily budget of $1");
+    follower.kill().and_then(|()| follower.wait()).unwrap();
+}

@@ -2,10 +2,12 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
+
+use rustix::process::Signal;
 
 use crate::support::scene::*;
-use crate::support::{BINARY, Home, until};
+use crate::support::{BINARY, Home, poll, signal, until};
 
 /// A journal with one session in it, and no hub.
 fn stored(home: &Home) -> PathBuf {
@@ -70,4 +72,62 @@ fn a_full_disk_is_explained_and_nothing_is_approved_unrecorded() {
     has(&home.ok(&["export", "1"]), "Worth keeping");
     assert_eq!(home.wait("2"), "stopped");
     assert_eq!(home.json(&["decisions"])[0]["decision"], "withdrawn");
+}
+
+/// Starts a hub that can write only 1 MB to a file, and keeps it alive until the child is ended.
+fn start_small_hub(home: &Home) -> Child {
+    let mut limited = Command::new("sh");
+    limited.args(["-c", r#"ulimit -f 2000; exec "$0" events --follow"#, BINARY]);
+    let follower = limited.env_clear().envs(home.env()).stdout(Stdio::null()).spawn().unwrap();
+    until("it runs", || home.json(&["hub", "status"])["clients"] == 1);
+    follower
+}
+
+fn fill_disk(agent: &Agent) {
+    agent.say(&format!("{}\n\n", "x".repeat(998)).repeat(2500));
+}
+
+#[test]
+fn on_a_full_disk_a_stop_ends_the_agent_and_nobody_waits_in_silence() {
+    let home = home();
+    home.repository(&[("a.txt", "one\n")]);
+    let mut follower = start_small_hub(&home);
+    let agent = Agent::acp(&home);
+    let waiting = spawn(&home, &["wait", "1"]);
+    fill_disk(&agent);
+    let (code, _, said) = finish(waiting);
+    assert_eq!(code, 1);
+    has(&said, "the disk is full");
+    has(&home.fails(&["stop", "1"]), "told to stop all the same");
+    until("the agent has gone", || !is_alive(agent.pid));
+    home.ok(&["hub", "stop"]);
+    follower.wait().unwrap();
+}
+
+#[test]
+fn on_a_full_disk_a_run_says_so_and_ends_with_its_agent() {
+    let home = home();
+    let mut follower = start_small_hub(&home);
+    let run = spawn(&home, &["run", "-a", "acp", "--json", "go"]);
+    let agent = Agent::next(&home);
+    fill_disk(&agent);
+    let (code, _, said) = finish(run);
+    assert_eq!(code, 1);
+    has(&said, "the disk is full");
+    until("the agent has gone", || !is_alive(agent.pid));
+    follower.kill().and_then(|()| follower.wait()).unwrap();
+}
+
+#[test]
+fn a_run_does_not_outlive_sigterm_when_the_hub_hangs() {
+    let home = home();
+    let mut run = spawn(&home, &["run", "-a", "acp", "go"]);
+    let agent = Agent::next(&home);
+    let hub = hub_pid(&home);
+    signal(hub, Signal::STOP);
+    signal(run.id(), Signal::TERM);
+    let status = poll(|| run.try_wait().unwrap());
+    signal(hub, Signal::CONT);
+    assert_eq!(status.expect("it is still running").code(), Some(1));
+    until("the agent has gone", || !is_alive(agent.pid));
 }

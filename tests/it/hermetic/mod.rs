@@ -6,6 +6,7 @@ mod cli_approvals;
 mod cli_run;
 mod cli_sessions;
 mod composer;
+mod conduct;
 mod cost;
 mod deck;
 mod hub;
@@ -17,5 +18,8 @@ mod notify;
 #[cfg(target_os = "linux")]
 mod processes;
 mod protocol;
+mod revisions;
+mod settings;
+mod slowness;
 mod terminal;
 mod transcript;

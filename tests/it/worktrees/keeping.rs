@@ -103,4 +103,16 @@ with_git! {
         has(&said(&home, &["rm", "1"]), "was kept");
         assert!(home.root.join("deck/data/worktrees/project-acp-1/x").exists());
     }
+
+    fn a_killed_run_leaves_a_worktree_that_another_session_works_in() {
+        let home = home();
+        let mut run = scene::spawn(&home, &["run", "-a", "acp", "--worktree", "go"]);
+        let _owner = Agent::next(&home);
+        let folder = home.folder("1");
+        let _guest = Agent::acp_with(&home, &["-a", "acp", "-C", folder.to_str().unwrap()]);
+        run.kill().and_then(|()| run.wait()).unwrap();
+        crate::support::until("it is closed", || home.ok(&["show", "1"]).contains("was kept"));
+        has(&home.ok(&["show", "1"]), "session 2 works in it");
+        assert!(folder.join("a.txt").exists());
+    }
 }

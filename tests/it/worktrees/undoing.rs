@@ -120,4 +120,33 @@ with_git! {
         }
         lacks(&format!("{:?}", home.contents(&home.root.join("deck/data")).iter().map(|file| &file.0).collect::<Vec<_>>()), "checkpoints/2");
     }
+
+    fn an_undo_follows_the_config_also_after_its_session_has_left_memory() {
+        let home = home();
+        home.config("[checkpoints]\nmax_file_mb = 20");
+        Agent::acp(&home).does(&home, "head -c 11000000 /dev/zero > large");
+        home.ok(&["stop", "1"]);
+        home.ok(&["hub", "stop"]);
+        home.ok(&["undo", "1", "--yes"]);
+        assert!(!home.project.join("large").exists());
+    }
+
+    fn the_size_of_a_sessions_changes_follows_each_turn_undo_and_redo() {
+        let home = home();
+        let mut agent = Agent::acp(&home);
+        let has_size = |[files, added, removed]: [u32; 3]| {
+            let size = serde_json::json!({"files": files, "added": added, "removed": removed});
+            scene::shows(&home, "1", "/changes", size);
+        };
+        agent.does(&home, "echo four >> a.txt; echo x > x");
+        has_size([2, 2, 0]);
+        agent.next_does(&home, "echo five >> a.txt; rm x b.txt");
+        has_size([2, 2, 1]);
+        home.ok(&["undo", "1", "--yes"]);
+        has_size([2, 2, 0]);
+        agent.next_does(&home, "echo y > y");
+        has_size([3, 3, 0]);
+        home.ok(&["undo", "1", "--redo", "--yes"]);
+        has_size([3, 3, 1]);
+    }
 }
