@@ -132,6 +132,13 @@ impl Session {
         self.working()
     }
 
+    pub fn after_a_denied_command(mut self) -> Session {
+        self.transcript = transcripts::unasked();
+        self.header.unasked = 1;
+        self.header.queue_held = true;
+        self.with_queue()
+    }
+
     pub fn silent(mut self) -> Session {
         self.header.heard_at = ago(47);
         self.working()
@@ -345,6 +352,11 @@ pub fn mcp_request() -> Approval {
 
 pub fn other_request() -> Approval {
     request("Fetch a page", Ask::Other { detail: "https://docs.example/storage/retries".into() })
+}
+
+pub fn plan_request() -> Approval {
+    let plan = "## Retry uploads\n\n1. Add `retry` with **backoff**\n2. Wrap `client.put` in it\n";
+    request("Ready to code?", Ask::Plan(plan.into()))
 }
 
 pub fn question() -> Approval {

@@ -85,6 +85,9 @@ fn each_kind_of_card() {
             session(2).asking(data::several_edits_request()),
         ]);
     });
+    check_with_styles("card_plan_unasked", |deck| {
+        deck.add([session(1).asking(data::plan_request()), session(2).after_a_denied_command()]);
+    });
     check_with_styles("card_warnings", |deck| {
         deck.add([session(2).asking(data::dangerous_request())])
     });

@@ -6,7 +6,7 @@ use super::data::{PROJECT, ago};
 use crate::diff::{self, Check, Edit, FileDiff};
 use crate::session::segment::Segment;
 use crate::session::{
-    Body, Change, Item, Level, Part, Position, Prose, Step, StepStatus, Tool, ToolKind, ToolStatus,
+    Body, Change, Item, Level, Part, Position, Prose, Step, StepStatus, Tool, ToolKind, ToolStatus, Unasked,
 };
 
 pub const ANSWER: &str = "\
@@ -151,6 +151,20 @@ pub fn running() -> Vec<Change> {
     parts(vec![
         (Body::Prose(Prose::Prompt), "Run the whole test suite"),
         (Body::Tool(tool(ToolKind::Run, "cargo test --workspace", ToolStatus::Running)), output),
+    ])
+}
+
+pub fn unasked() -> Vec<Change> {
+    let ran = |line, how| {
+        Body::Tool(Tool { unasked: Some(how), ..tool(ToolKind::Run, line, ToolStatus::Done) })
+    };
+    let text = "\"rm -rf build\" ran unasked, though it matches the rule deny command \"rm\". \
+                The turn was interrupted.";
+    parts(vec![
+        (Body::Prose(Prose::Prompt), "Clean up"),
+        (ran("git status", Unasked::PlainRead), ""),
+        (ran("rm -rf build", Unasked::Counted), ""),
+        (Body::Notice { level: Level::Warning, text: text.into() }, ""),
     ])
 }
 
