@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 
 pub use self::refusal::{AtRest, Refusal};
 pub use self::request::{Access, Command, Request, Waits};
-pub use self::values::{Changes, HubStatus, NewSession, Origin, Seen, SetOutcome, Today, Undo};
+pub use self::values::{
+    Changes, HubStatus, NewSession, Origin, Reader, Seen, SetOutcome, Today, Undo,
+};
 use crate::session::{Approval, Change, Controls, Header, SessionId};
 
 /// The version of this module's types. `status` and `shutdown` must never change, because a newer

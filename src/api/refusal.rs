@@ -116,12 +116,12 @@ pub enum Refusal {
     NotAnAnswer(ApprovalId),
     #[error(
         "The file has changed since that diff was shown. Look again before you accept: request \
-         {id} is now at revision {revision}."
+         {id} is now at revision {revision}, which `approve --revision` names."
     )]
     FileChanged { id: ApprovalId, revision: u32 },
     #[error(
         "Request {id} has changed since it was shown. Look again before you accept: it is now at \
-         revision {revision}."
+         revision {revision}, which `approve --revision` names."
     )]
     CardChanged { id: ApprovalId, revision: u32 },
 

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Changes, HubStatus, NewSession, Origin, Seen, SetOutcome};
+use super::{Changes, HubStatus, NewSession, Origin, Reader, Seen, SetOutcome};
 use crate::cost::{Budget, Query, Statement};
 use crate::rpc::Json;
 use crate::rules::Rule;
@@ -99,8 +99,8 @@ requests! {
         -> Option<Hit>, Read, Briefly;
     /// Reads one page of events as they were stored. With `wait`, the page is never empty.
     Events { after: i64, wait: bool } -> Vec<Value>, Read, Indefinitely;
-    /// Lists the open requests, oldest first. `shows` says that they are printed for the user.
-    Approvals { shows: bool } -> Vec<Approval>, Read, Briefly;
+    /// Lists the open requests, oldest first. With a reader, that one has seen them.
+    Approvals { reader: Option<Reader> } -> Vec<Approval>, Read, Briefly;
     /// Reads one page of decisions.
     Decisions { from: ApprovalId } -> Vec<Decided>, Read, Briefly;
     /// Reads the agent's stderr and our notes.

@@ -59,6 +59,14 @@ pub enum Seen {
     LastListed,
 }
 
+/// Whom a list of the open requests is printed for.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reader {
+    Person,
+    Script,
+}
+
 /// What became of a setting that was not refused.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

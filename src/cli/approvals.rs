@@ -7,7 +7,7 @@ use super::Client;
 use super::args::Form;
 use super::output::{print, print_json, print_table, remark};
 use crate::api::objects::{self, ApprovalObject, DecisionObject};
-use crate::api::{Seen, request};
+use crate::api::{Reader, Seen, request};
 use crate::client::Link;
 use crate::session::{self, Answer, ApprovalId, Ask, Decided, Shown};
 use crate::text::local_time;
@@ -15,7 +15,8 @@ use crate::text::reveal;
 
 impl Client {
     pub(super) async fn approvals(&self, form: Form) -> Result<()> {
-        let approvals = self.hub().await?.call(request::Approvals { shows: true }).await?;
+        let reader = if form.json { Reader::Script } else { Reader::Person };
+        let approvals = self.hub().await?.call(request::Approvals { reader: Some(reader) }).await?;
         if form.json {
             return print_json(&objects::each::<_, ApprovalObject>(&approvals));
         }
@@ -57,7 +58,7 @@ impl Client {
         form: Form,
     ) -> Result<()> {
         let hub = self.hub().await?;
-        let approvals = hub.call(request::Approvals { shows: false }).await?;
+        let approvals = hub.call(request::Approvals { reader: None }).await?;
         let Some(approval) = approvals.iter().find(|approval| approval.id == id) else {
             // The hub knows why it is not open, and no request ever has this revision.
             return answer(

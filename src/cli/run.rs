@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch;
+use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use super::Client;
@@ -105,7 +106,7 @@ async fn follow(
             reply.print_more(hub, &header).await?;
         }
         if let Some(cause) = trouble.borrow().clone() {
-            reply.finish()?;
+            reply.finish().await?;
             bail!("{cause} The turn was stopped, since it cannot be recorded.");
         }
         if !header.state.is_busy() {
@@ -113,7 +114,7 @@ async fn follow(
         }
         trouble.changed().await.ok();
     };
-    reply.finish()?;
+    reply.finish().await?;
     let mut last_message = String::new();
     read_items(hub, session, header.turn_item, |_, item, text| {
         match item.body {
@@ -137,7 +138,8 @@ async fn follow(
     })
     .await?;
     if form.json {
-        print_json(&RunObject { session: (&header).into(), reply: last_message })?;
+        let object = RunObject { session: (&header).into(), reply: last_message };
+        spawn_blocking(move || print_json(&object)).await??;
     }
     if header.denied_yet_ran > 0 {
         bail!("The agent did not ask, and ran what a deny rule forbids");
@@ -148,6 +150,12 @@ async fn follow(
         (_, _, Some(budget)) => bail!("{budget}"),
         _ => bail!("The turn was interrupted"),
     }
+}
+
+/// Writes on another thread, so that a signal is heard while nobody reads our output.
+async fn write_out(text: String) -> Result<()> {
+    let write = move || io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush());
+    Ok(spawn_blocking(write).await??)
 }
 
 /// Prints the agent's messages as they grow.
@@ -187,7 +195,8 @@ impl Reply {
                     }
                     Part::Text(segment) if self.is_message => {
                         length = segment.text.len();
-                        self.print(at.item, segment.text.get(self.printed..).unwrap_or_default())?;
+                        let more = segment.text.get(self.printed..).unwrap_or_default();
+                        self.print(at.item, more).await?;
                         self.printed = self.printed.max(length);
                     }
                     Part::Text(_) => {}
@@ -199,7 +208,7 @@ impl Reply {
         }
     }
 
-    fn print(&mut self, item: u32, text: &str) -> Result<()> {
+    async fn print(&mut self, item: u32, text: &str) -> Result<()> {
         let text = self.printer.push(text);
         if text.is_empty() {
             return Ok(());
@@ -209,13 +218,12 @@ impl Reply {
             Some((last, false)) if last != item => "\n\n",
             _ => "",
         };
-        write!(io::stdout(), "{gap}{text}")?;
-        Ok(io::stdout().flush()?)
+        write_out(format!("{gap}{text}")).await
     }
 
-    fn finish(&self) -> Result<()> {
+    async fn finish(&self) -> Result<()> {
         if let Some((_, false)) = self.last {
-            writeln!(io::stdout())?;
+            write_out("\n".into()).await?;
         }
         Ok(())
     }

@@ -278,7 +278,12 @@ impl Client {
 
     pub(super) async fn hub_stop(&self) -> Result<()> {
         match Link::probe(&self.paths).await? {
-            Some((hub, ..)) => hub.shut_down().await,
+            Some((hub, _, status)) => {
+                if let Some(trouble) = status.trouble {
+                    remark(&format!("{trouble} What the hub could not store ends with it."));
+                }
+                hub.shut_down().await
+            }
             None => {
                 remark("The hub is not running.");
                 Ok(())

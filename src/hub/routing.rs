@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::caller::{Caller, ReplyTo};
 use super::creation::Located;
-use super::session::{self, Client, Input, Session, UserAnswer, Wake};
+use super::session::{self, Client, Input, Session, UserAnswer, Viewer, Wake};
 use super::waits::{AfterInspection, open_approvals};
 use super::{Hub, LAST_SESSION, Message, stored};
 use crate::api::{Access, Command, HubStatus, Origin, PROTOCOL, Refusal, Update, request};
@@ -359,8 +359,9 @@ impl Hub {
                 self.reply(caller.of(&it), open_approvals(&self.sessions));
             }
             Command::Approvals(it) => {
-                let is_for_user = it.shows && !self.clients.is_agent(caller.client);
-                let viewer = is_for_user.then(|| self.clients.decider(caller.client).1);
+                let reader = it.reader.filter(|_| !self.clients.is_agent(caller.client));
+                let family = self.clients.decider(caller.client).1;
+                let viewer = reader.map(|reader| Viewer { reader, family });
                 self.outbox.expect(caller, Access::Read);
                 self.inspect_all(|| Input::Recheck, AfterInspection::List(caller.of(&it), viewer));
             }

@@ -246,10 +246,11 @@ impl Sessions {
         self.live_others(id).filter_map(clash).collect()
     }
 
-    /// Another live session that needs this one's worktree.
+    /// Another session, live or still on the deck, that needs this one's worktree.
     pub fn guest_of(&self, id: SessionId) -> Option<SessionId> {
         let folder = &self.get(id)?.checkout()?.folder;
-        self.live_others(id).find(|other| other.depends_on(folder)).map(Session::id)
+        let may_run = |other: &&Session| other.id() != id && (other.is_live() || other.is_open());
+        self.iter().filter(may_run).find(|other| other.depends_on(folder)).map(Session::id)
     }
 
     /// Another live session that is in this conversation. Simple agents give every conversation

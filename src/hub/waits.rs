@@ -3,18 +3,17 @@
 use serde_json::Value;
 
 use super::caller::{ClientId, Reply, ReplyTo};
-use super::session::{Effects, Input};
+use super::session::{Effects, Input, Viewer};
 use super::sessions::Sessions;
 use crate::api::Refusal;
 use crate::journal::Journal;
-use crate::platform::ProcessFamily;
 use crate::session::{Approval, SessionId};
 
 /// What is to follow once some sessions have inspected their requests.
 pub enum AfterInspection {
     Acknowledge(ReplyTo<()>),
     /// The list is printed for this viewer, if for any.
-    List(ReplyTo<Vec<Approval>>, Option<ProcessFamily>),
+    List(ReplyTo<Vec<Approval>>, Option<Viewer>),
 }
 
 #[derive(Default)]

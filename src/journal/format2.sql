@@ -7,19 +7,22 @@ CREATE TABLE lists (
     PRIMARY KEY (session, list, number)
 );
 
+-- A damaged record stays as it is, so that it costs only its own session.
+CREATE TABLE readable AS SELECT id, record FROM sessions WHERE json_valid(record);
+
 -- Format 1 kept those lists inside each session's record.
 INSERT INTO lists
 SELECT sessions.id, 'queue', entry.key, json_object('text', record -> entry.fullkey)
-FROM sessions, json_each(record, '$.queue') AS entry;
+FROM readable AS sessions, json_each(record, '$.queue') AS entry;
 INSERT INTO lists
 SELECT sessions.id, 'turns', entry.value ->> '$.number', entry.value
-FROM sessions, json_each(record, '$.history.turns') AS entry;
+FROM readable AS sessions, json_each(record, '$.history.turns') AS entry;
 INSERT OR IGNORE INTO lists
 SELECT sessions.id, 'unrecorded', entry.value, 'null'
-FROM sessions, json_each(record, '$.history.unrecorded') AS entry;
+FROM readable AS sessions, json_each(record, '$.history.unrecorded') AS entry;
 INSERT INTO lists
 SELECT sessions.id, 'context', entry.key, record -> entry.fullkey
-FROM sessions, json_each(record, '$.context_history') AS entry;
+FROM readable AS sessions, json_each(record, '$.context_history') AS entry;
 
 -- Format 1 stored the header that clients saw. The record now has a shape of its own.
 UPDATE sessions SET record = json_object(
@@ -83,4 +86,5 @@ UPDATE sessions SET record = json_object(
         'undone', record -> '$.history.undone',
         'told', record -> '$.history.told'
     )
-);
+) WHERE json_valid(record);
+DROP TABLE readable;

@@ -78,6 +78,21 @@ fn a_migration_that_fails_leaves_the_old_format() {
 }
 
 #[test]
+fn a_damaged_record_of_format_1_costs_only_its_own_session() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("journal.db");
+    let old = Journal::open_with(&path, &MIGRATIONS[..1]).unwrap();
+    let rows =
+        r#"INSERT INTO sessions VALUES (1, 'a', 0, '{"que'), (2, 'b', 0, '{"queue": ["x"]}')"#;
+    old.db.execute_batch(rows).unwrap();
+    let journal = Journal::open(&closed(old)).unwrap();
+    let queue = journal.list::<serde_json::Value>(SessionId(2), List::QueuedPrompts).unwrap();
+    assert_eq!(queue, [(0, json!({"text": "x"}))]);
+    let damaged = journal.session::<serde_json::Value>(SessionId(1)).unwrap_err();
+    assert!(damaged.to_string().contains("damaged"));
+}
+
+#[test]
 fn another_programs_database_is_left_alone() {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("journal.db");

@@ -61,7 +61,7 @@ pub async fn list_sessions(call: Call) -> Result<Value> {
 }
 
 pub async fn list_requests(call: Call) -> Result<Value> {
-    let approvals = call.hub.call(request::Approvals { shows: false }).await?;
+    let approvals = call.hub.call(request::Approvals { reader: None }).await?;
     Ok(json!({"requests": objects::each::<_, ApprovalObject>(&approvals)}))
 }
 

@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 const PARENT: usize = 1;
+#[cfg(target_os = "linux")]
+const GROUP: usize = 2;
 const SESSION: usize = 3;
 
 fn parent(pid: u32) -> Option<u32> {
@@ -36,27 +38,46 @@ pub fn first_argument(pid: u32) -> Option<Vec<u8>> {
     words.split(|&byte| byte == 0).nth(1).map(<[u8]>::to_vec)
 }
 
-/// What the commands of one terminal or one script have in common.
+/// What the commands of one terminal or one script may have in common. What is unknown is `None`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct ProcessFamily {
-    pub session: Option<i32>,
+    pub session: Option<u32>,
+    pub group: Option<u32>,
     pub parent: Option<u32>,
 }
 
 impl ProcessFamily {
+    /// `getsid` cannot be used, since rustix takes the 0 of a leader outside our namespace for a bug.
+    #[cfg(target_os = "linux")]
     pub fn of(pid: u32) -> ProcessFamily {
-        let process = i32::try_from(pid).ok().and_then(rustix::process::Pid::from_raw);
-        let session = process.and_then(|process| rustix::process::getsid(Some(process)).ok());
         ProcessFamily {
-            session: session.map(|leader| leader.as_raw_nonzero().get()),
+            session: stat_field(pid, SESSION),
+            group: stat_field(pid, GROUP),
             // Unrelated daemons all have the first process as their parent.
             parent: parent(pid).filter(|&parent| parent > 1),
         }
     }
 
-    pub fn is_related_to(self, other: ProcessFamily) -> bool {
+    #[cfg(not(target_os = "linux"))]
+    pub fn of(pid: u32) -> ProcessFamily {
+        use rustix::process::{Pid, getpgid, getsid};
+        let process = i32::try_from(pid).ok().and_then(Pid::from_raw);
+        let leader = |find: fn(Option<Pid>) -> rustix::io::Result<Pid>| {
+            Some(find(Some(process?)).ok()?.as_raw_nonzero().get().unsigned_abs())
+        };
+        ProcessFamily { session: leader(getsid), group: leader(getpgid), parent: None }
+    }
+
+    pub fn shares_terminal_with(self, other: ProcessFamily) -> bool {
         self.session.is_some() && self.session == other.session
-            || self.parent.is_some() && self.parent == other.parent
+    }
+
+    /// A script's commands share its group, unless it gives each a session of its own. An
+    /// interactive shell gives each command a group, and keeps them in its session.
+    pub fn shares_script_with(self, other: ProcessFamily) -> bool {
+        let has_same_parent = self.parent.is_some() && self.parent == other.parent;
+        self.group.is_some() && self.group == other.group
+            || has_same_parent && self.session != other.session
     }
 }
 

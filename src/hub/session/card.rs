@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::effects::Step;
 use super::inspection::{Facts, Finding};
 use super::preview;
-use crate::api::{Refusal, Seen, Update};
+use crate::api::{Reader, Refusal, Seen, Update};
 use crate::diff::{FileDiff, Kind};
 use crate::journal::Write;
 use crate::platform::ProcessFamily;
@@ -16,13 +16,29 @@ use crate::session::{Answer, Approval, ApprovalId, Ask, Occurrence, Request, Sho
 /// A status bar that polls is a new viewer each time, so their number needs a bound.
 const MAX_VIEWERS: usize = 1024;
 
+/// A terminal or a script for which the command line has printed the open requests.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Viewer {
+    pub reader: Reader,
+    pub family: ProcessFamily,
+}
+
+impl Viewer {
+    /// JSON is not what a person reads, so a shell's prompt that polls it counts for nobody.
+    fn is(self, other: ProcessFamily) -> bool {
+        self.family.shares_script_with(other)
+            || self.reader == Reader::Person && self.family.shares_terminal_with(other)
+    }
+}
+
 pub struct Card {
     approval: Approval,
     facts: Arc<Facts>,
     files: Vec<PathBuf>,
-    /// The terminals and scripts for which the command line has printed the present revision.
-    viewers: Vec<ProcessFamily>,
-    was_ever_listed: bool,
+    /// These have been shown the present diffs.
+    viewers: Vec<Viewer>,
+    /// The last revision that anyone has listed.
+    listed: Option<u32>,
 }
 
 impl Card {
@@ -43,7 +59,7 @@ impl Card {
         record(&approval, step);
         let title = approval.title.clone();
         step.log(Occurrence::Request { id: id.to_string(), kind: request.ask.kind(), title });
-        Card { approval, facts, files, viewers: Vec::new(), was_ever_listed: false }
+        Card { approval, facts, files, viewers: Vec::new(), listed: None }
     }
 
     /// The card of a request that ended before it was inspected. It is only ever recorded.
@@ -73,7 +89,6 @@ impl Card {
     fn republish(&mut self, has_gained: bool, step: &mut Step) {
         if has_gained {
             self.approval.revision += 1;
-            self.viewers.clear();
         }
         record(&self.approval, step);
         step.publish(self.update());
@@ -90,6 +105,9 @@ impl Card {
         let has_gained = has_new_facts || warnings.iter().any(is_new);
         self.approval.warnings = warnings;
         self.approval.diffs.clone_from(&finding.facts.diffs);
+        if has_new_facts {
+            self.viewers.clear();
+        }
         self.facts = finding.facts;
         self.files = finding.files;
         self.republish(has_gained, step);
@@ -101,8 +119,8 @@ impl Card {
         self.republish(true, step);
     }
 
-    pub fn note_listed(&mut self, viewer: ProcessFamily) {
-        self.was_ever_listed = true;
+    pub fn note_listed(&mut self, viewer: Viewer) {
+        self.listed = Some(self.approval.revision);
         if !self.viewers.contains(&viewer) {
             self.viewers.drain(..self.viewers.len().saturating_sub(MAX_VIEWERS - 1));
             self.viewers.push(viewer);
@@ -115,10 +133,10 @@ impl Card {
         let is_stale = self.approval.warnings.contains(&Warning::Stale);
         let has_seen = match seen {
             Seen::Revision(seen) => seen == revision,
-            // A script that takes ids from the events has seen no revision, and so no old one.
-            Seen::LastListed if !self.was_ever_listed && !is_stale => true,
             Seen::LastListed => {
-                revision == 0 || self.viewers.iter().any(|viewer| viewer.is_related_to(by))
+                let has_seen_diffs = !is_stale || self.viewers.iter().any(|viewer| viewer.is(by));
+                // A script that takes its ids from the events has listed no revision, and so no old one.
+                has_seen_diffs && self.listed.is_none_or(|listed| listed == revision)
             }
         };
         match answer {

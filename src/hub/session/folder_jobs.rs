@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::api::{Changes, Origin, Undo};
-use crate::config::Config;
+use crate::config::Followed;
 use crate::hub::caller::ReplyTo;
 use crate::session::{Exit, SessionId, Size};
 use crate::worktree::{Checkout, Comparison, History, Merged, Turn};
@@ -55,10 +55,10 @@ pub struct FolderJob {
     pub cwd: PathBuf,
     pub project: PathBuf,
     pub history: History,
-    pub config: Arc<Config>,
+    pub config: Followed,
     /// git runs in this client's environment, or without one in the hub's.
     pub origin: Option<Arc<Origin>>,
-    /// The hub names here another live session that works in this one's worktree.
+    /// The hub names here another session that works in this one's worktree.
     pub guest: Option<SessionId>,
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::card::Viewer;
 use super::folder_jobs::{CheckOutcome, FolderOutcome};
 use super::inspection::{Breach, Inspection};
 use super::spend::DailySpend;
@@ -46,7 +47,7 @@ pub enum Input {
     /// These rules are to last for this session alone.
     AddRules(Vec<Rule>),
     /// The open requests were printed for this terminal or script.
-    Listed(ProcessFamily),
+    Listed(Viewer),
     ClientGone(ClientId),
     HubStopping,
 }

@@ -30,6 +30,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 pub use self::authorship::NAMED_COMPANY;
+pub use self::card::Viewer;
 use self::conduct::Conduct;
 pub use self::effects::{Action, Effects, LaunchJob, Notification, Step};
 pub use self::folder_jobs::{CheckJob, CheckOutcome, FolderJob, FolderOutcome, Task};
@@ -262,7 +263,7 @@ impl Session {
         if self.run != Run::Removed {
             self.enforce_budgets(day, step);
             self.advance_run(step);
-            self.workspace.advance(&self.identity.cwd, &self.config.config, step);
+            self.workspace.advance(&self.identity.cwd, &self.config, step);
             self.release_prompt(step);
             self.requests.advance(step);
         }

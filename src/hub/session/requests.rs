@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::card::{Card, record_arrival};
+use super::card::{Card, Viewer, record_arrival};
 use super::effects::{Action, Step};
 use super::input::UserAnswer;
 use super::inspection::{
@@ -14,7 +14,6 @@ use super::inspection::{
 };
 use crate::api::Refusal;
 use crate::journal::Write;
-use crate::platform::ProcessFamily;
 use crate::rules::{self, Rule};
 use crate::session::{
     Answer, Approval, ApprovalId, Approve, Ask, Decider, Decision, Effect, Intent, Level,
@@ -55,8 +54,15 @@ pub struct Requests {
     site: Option<Site>,
     inspections: Schedule,
     recheck_at: Option<Timestamp>,
-    /// The requests that were accepted, and by whom, since the session last took them.
-    accepted: Vec<(Arc<Request>, Decider)>,
+    /// The requests that were accepted since the session last took them.
+    accepted: Vec<Accepted>,
+}
+
+pub struct Accepted {
+    pub request: Arc<Request>,
+    pub by: Decider,
+    /// The chosen option allows more than this once.
+    pub allows_more: bool,
 }
 
 impl Requests {
@@ -88,7 +94,7 @@ impl Requests {
         &self.inspections
     }
 
-    pub fn take_accepted(&mut self) -> Vec<(Arc<Request>, Decider)> {
+    pub fn take_accepted(&mut self) -> Vec<Accepted> {
         std::mem::take(&mut self.accepted)
     }
 
@@ -160,7 +166,7 @@ impl Requests {
         self.inspections.rules_changed();
     }
 
-    pub fn note_listed(&mut self, viewer: ProcessFamily) {
+    pub fn note_listed(&mut self, viewer: Viewer) {
         for card in self.open.values_mut().filter_map(|open| open.card.as_mut()) {
             card.note_listed(viewer);
         }
@@ -329,7 +335,9 @@ impl Requests {
         let note = note.filter(|note| !allowed && !note.trim().is_empty());
         let key = open.request.key;
         if allowed {
-            self.accepted.push((Arc::clone(&open.request), by.clone()));
+            let request = Arc::clone(&open.request);
+            let allows_more = matches!(answer, Answer::Choose(index) if request.choices[index].effect == Effect::AllowMore);
+            self.accepted.push(Accepted { request, by: by.clone(), allows_more });
         }
         let decision = Decision { allowed, answer: words, by, note: note.clone() };
         let title = close(id, open, decision, transcript, step);

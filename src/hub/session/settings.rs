@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::effects::Step;
 use crate::api::{Refusal, SetOutcome, Update};
 use crate::hub::caller::ReplyTo;
-use crate::session::{AgentMode, Control, Controls, Intent, Mode, ModeKind, Policy, SessionId};
+use crate::session::{AgentMode, Asks, Control, Controls, Intent, Mode, Policy, SessionId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -40,8 +40,8 @@ pub struct Settings {
     controls: Controls,
     pending: Vec<Pending>,
     switch: Option<Switch>,
-    /// The user has accepted a plan, and with it the mode that the agent goes on in.
-    awaits_mode_of_plan: bool,
+    /// The user has accepted a plan, with an option that allows more than that or not.
+    accepted_plan: Option<bool>,
 }
 
 impl Settings {
@@ -96,12 +96,22 @@ impl Settings {
         !matches!(self.stored.policy, Policy::AgentsOwn(_))
     }
 
-    pub fn plan_accepted(&mut self) {
-        self.awaits_mode_of_plan = true;
+    pub fn plan_accepted(&mut self, allows_more: bool) {
+        self.accepted_plan = Some(allows_more);
+    }
+
+    /// A resume must not set the planning that the user has ended. The agent's next mode is kept
+    /// only if the user chose to allow more, and never if it would stop asking about commands.
+    fn leave_planning(&mut self, next: &AgentMode, allows_more: bool) {
+        if let Policy::AgentsOwn(_) = self.stored.policy {
+            let is_kept = allows_more && next.asks == Asks::Commands && !Mode::is_ours(&next.name);
+            self.stored.policy =
+                if is_kept { Policy::AgentsOwn(next.name.clone()) } else { Policy::Ask };
+        }
     }
 
     pub fn turn_ended(&mut self) {
-        self.awaits_mode_of_plan = false;
+        self.accepted_plan = None;
     }
 
     pub fn report_model(&mut self, model: String) {
@@ -110,13 +120,8 @@ impl Settings {
 
     pub fn report_mode(&mut self, mode: AgentMode, step: &mut Step) {
         if self.stored.agent_mode != mode {
-            // The policy that a resume sets must not be the planning that the user has ended.
-            if std::mem::take(&mut self.awaits_mode_of_plan)
-                && matches!(self.stored.policy, Policy::AgentsOwn(_))
-            {
-                let is_own = mode.kind != ModeKind::Asking && !Mode::is_ours(&mode.name);
-                self.stored.policy =
-                    if is_own { Policy::AgentsOwn(mode.name.clone()) } else { Policy::Ask };
+            if let Some(allows_more) = self.accepted_plan.take() {
+                self.leave_planning(&mode, allows_more);
             }
             self.stored.agent_mode = mode;
             step.publish(self.controls_update(step.id));
@@ -154,7 +159,11 @@ impl Settings {
     }
 
     pub fn refuse_pending(&mut self, cause: Option<&String>, step: &mut Step) {
-        for Pending { control, reply, .. } in self.pending.drain(..) {
+        for Pending { control, value, reply, .. } in self.pending.drain(..) {
+            // An agent that fails must not keep the user from the strictest policy.
+            if control == Control::MODE && value == Mode::ASK {
+                self.stored.policy = Policy::Ask;
+            }
             step.reply(reply, Err(Refusal::EndedBeforeSet { control, cause: cause.cloned() }));
         }
     }

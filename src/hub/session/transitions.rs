@@ -8,7 +8,7 @@ use super::folder_jobs::{CheckOutcome, FolderOutcome, Task};
 use super::input::{Launched, PlannedEdits};
 use super::inspection::{Breach, Inspection, Site};
 use super::record::ConversationOrigin;
-use super::requests::Delegation;
+use super::requests::{Accepted, Delegation};
 use super::run::{After, Process, Run};
 use super::spend::{DailySpend, Spender};
 use super::turn::Turn;
@@ -467,12 +467,12 @@ impl Session {
 
     /// Follows up the requests that were just accepted.
     pub(super) fn follow_accepted(&mut self) {
-        for (request, by) in self.requests.take_accepted() {
+        for Accepted { request, by, allows_more } in self.requests.take_accepted() {
             self.conduct.note_accepted(&request);
             if matches!(request.ask, Ask::Plan(_))
                 && matches!(by, Decider::Deck | Decider::CommandLine)
             {
-                self.settings.plan_accepted();
+                self.settings.plan_accepted(allows_more);
             }
         }
     }

@@ -11,7 +11,7 @@ use super::authorship::Authorship;
 use super::effects::{Action, Step};
 use super::folder_jobs::{CheckJob, CheckOutcome, FolderJob, FolderOutcome, Task};
 use crate::api::{Origin, Refusal, Undo};
-use crate::config::Config;
+use crate::config::{Config, Followed};
 use crate::hub::caller::ReplyTo;
 use crate::journal::List;
 use crate::session::{Checked, Exit, Level, Occurrence, Size, Transcript, Work};
@@ -143,7 +143,7 @@ impl Workspace {
     }
 
     /// Starts the next task, unless one is running.
-    pub fn advance(&mut self, cwd: &Path, config: &Arc<Config>, step: &mut Step) {
+    pub fn advance(&mut self, cwd: &Path, config: &Followed, step: &mut Step) {
         while self.running.is_none()
             && let Some(task) = self.waiting.pop_front()
         {
@@ -157,7 +157,7 @@ impl Workspace {
                 cwd: cwd.to_owned(),
                 project: self.work.project.clone(),
                 history: self.history.clone(),
-                config: Arc::clone(config),
+                config: config.clone(),
                 origin: self.origin.clone(),
                 guest: None,
             })));

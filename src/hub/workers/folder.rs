@@ -44,7 +44,7 @@ impl FolderWorker {
             .origin
             .as_ref()
             .map_or_else(|| std::env::vars_os().collect(), |origin| origin.env.clone());
-        let limit = job.config.checkpoints.max_file_bytes();
+        let limit = job.config.config.checkpoints.max_file_bytes();
         let store = Store::new(data, shell.reporter.session, &job.root, &env, limit);
         FolderWorker { job, env, store, tally, shell }
     }
@@ -124,7 +124,7 @@ impl FolderWorker {
     }
 
     async fn set_up(&self, copied: &mut Option<Vec<PathBuf>>) -> Result<(), String> {
-        let Project { copy, setup, .. } = self.job.config.project(&self.job.project);
+        let Project { copy, setup, .. } = self.job.config.config.project(&self.job.project);
         let checkout = self.checkout();
         checkout.mark_retry(&self.store).await?;
         *copied = Some(checkout.copy_in(copy).await?);
@@ -191,7 +191,14 @@ impl FolderWorker {
         if !redo && store.head().await != head {
             remarks.push(HEAD_MOVED.into());
         }
-        let steps = store.still_to_do(if redo { changes } else { changes.reversed() }).await?;
+        let steps = store.still_to_do(if redo { changes } else { changes.reversed() }).await;
+        // Under another limit on sizes, a large file looks changed.
+        let steps = steps.map_err(|cause| match &self.job.config.mistake {
+            Some(mistake) => {
+                format!("{cause} This may be because [checkpoints] could not be read: {mistake}")
+            }
+            None => cause,
+        })?;
         let diffs = store.diffs(&steps).await?;
         if applies {
             let began = UNIX_EPOCH + began.duration_since(Timestamp::UNIX_EPOCH).unsigned_abs();

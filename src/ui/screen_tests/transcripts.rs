@@ -6,7 +6,8 @@ use super::data::{PROJECT, ago};
 use crate::diff::{self, Check, Edit, FileDiff};
 use crate::session::segment::Segment;
 use crate::session::{
-    Body, Change, Item, Level, Part, Position, Prose, Step, StepStatus, Tool, ToolKind, ToolStatus, Unasked,
+    Body, Change, Item, Level, Part, Position, Prose, Step, StepStatus, Tool, ToolKind, ToolStatus,
+    Unasked,
 };
 
 pub const ANSWER: &str = "\

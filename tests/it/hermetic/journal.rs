@@ -131,3 +131,16 @@ fn a_run_does_not_outlive_sigterm_when_the_hub_hangs() {
     assert_eq!(status.expect("it is still running").code(), Some(1));
     until("the agent has gone", || !is_alive(agent.pid));
 }
+
+#[test]
+fn a_run_does_not_outlive_sigterm_when_nobody_reads_its_output() {
+    let home = home();
+    let mut run = spawn(&home, &["run", "-a", "acp", "go"]);
+    let agent = Agent::next(&home);
+    agent.say(&format!("{}\n\n", "x".repeat(998)).repeat(500));
+    let waiting = || rustix::io::ioctl_fionread(run.stdout.as_ref().unwrap()).unwrap();
+    until("the pipe is nearly full", || waiting() > 50_000);
+    signal(run.id(), Signal::TERM);
+    assert_eq!(poll(|| run.try_wait().unwrap()).expect("it is still running").code(), Some(1));
+    assert!(!is_alive(agent.pid));
+}

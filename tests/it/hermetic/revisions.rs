@@ -16,6 +16,27 @@ fn stale_edit(home: &Home) -> Agent {
     agent
 }
 
+/// Runs commands as an interactive shell does, in a terminal of their own. `$0` is watchdeck.
+fn in_terminal(home: &Home, script: &str) {
+    let terminal = native_pty_system().openpty(PtySize::default()).unwrap();
+    let mut shell = CommandBuilder::new("bash");
+    shell.args(["-mc", &format!("{script}; exit"), BINARY]);
+    shell.cwd(&home.project);
+    shell.env_clear();
+    home.env().into_iter().for_each(|(name, value)| shell.env(name, value));
+    terminal.slave.spawn_command(shell).unwrap().wait().unwrap();
+}
+
+#[test]
+fn in_my_terminal_a_prompt_that_polls_has_not_shown_me_the_diff_and_a_pager_has() {
+    let home = home();
+    let agent = stale_edit(&home);
+    in_terminal(&home, r#"open=$("$0" approvals --json); "$0" approve 1 2>said"#);
+    has(&home.read("said").unwrap(), "Look again");
+    in_terminal(&home, r#""$0" approvals | cat >listed; "$0" approve 1"#);
+    assert_eq!(agent.answer(0), "yes");
+}
+
 #[test]
 fn a_named_revision_is_refused_once_the_card_has_changed_whoever_has_listed_it() {
     let home = home();
@@ -32,13 +53,7 @@ fn a_named_revision_is_refused_once_the_card_has_changed_whoever_has_listed_it()
 fn a_listing_in_another_terminal_is_not_mine() {
     let home = home();
     let agent = stale_edit(&home);
-    // A pty gives the shell a process session of its own, and the shell stays the command's parent.
-    let terminal = native_pty_system().openpty(PtySize::default()).unwrap();
-    let mut shell = CommandBuilder::new("sh");
-    shell.args(["-c", r#""$0" approvals >listed; exit"#, BINARY]);
-    shell.cwd(&home.project);
-    home.env().into_iter().for_each(|(name, value)| shell.env(name, value));
-    terminal.slave.spawn_command(shell).unwrap().wait().unwrap();
+    in_terminal(&home, r#""$0" approvals >listed"#);
     has(&home.read("listed").unwrap(), "own work");
     has(&home.fails(&["approve", "1"]), "Look again");
     home.approvals(1);

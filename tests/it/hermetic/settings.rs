@@ -167,3 +167,16 @@ fn a_conversation_is_never_live_in_two_sessions() {
     home.ok(&["new", "-a", "acp", "--thread", "s"]);
     has(&home.fails(&["resume", "1"]), "Session 2 is live in that conversation");
 }
+
+#[test]
+fn an_agent_that_fails_does_not_keep_the_user_in_edits_mode() {
+    let home = home();
+    home.config("[hub]\npark_minutes = 0.01");
+    let agent = started(&home, "gemini-cli", &["--mode", "edits"]);
+    agent.done();
+    shows(&home, "1", "/parked", true);
+    let setting = spawn(&home, &["set", "1", "mode", "ask"]);
+    crate::support::signal(home.puppet().pid, rustix::process::Signal::KILL);
+    assert_eq!(finish(setting).0, 1);
+    assert_eq!(home.json(&["show", "1"])["mode"], "ask");
+}

@@ -115,4 +115,15 @@ with_git! {
         has(&home.ok(&["show", "1"]), "session 2 works in it");
         assert!(folder.join("a.txt").exists());
     }
+
+    fn stopping_the_hub_leaves_a_runs_worktree_to_a_session_that_can_be_resumed_in_it() {
+        let home = home();
+        let run = scene::spawn(&home, &["run", "-a", "acp", "--worktree", "go"]);
+        let _owner = Agent::next(&home);
+        let folder = home.folder("1");
+        let _guest = Agent::acp_with(&home, &["-a", "acp", "-C", folder.to_str().unwrap()]);
+        home.ok(&["hub", "stop"]);
+        scene::finish(run);
+        assert!(folder.join("a.txt").exists());
+    }
 }
