@@ -21,18 +21,32 @@ static CONVERSATIONS: LazyLock<Vec<Conversation>> =
     LazyLock::new(|| trace::files().iter().flat_map(|file| trace::read(file)).collect());
 
 /// What is not a person's to answer.
-const REFUSED: [&str; 3] = ["fs/read_text_file", "fs/write_text_file", "item/tool/call"];
+const REFUSED: [&str; 4] =
+    ["fs/read_text_file", "fs/write_text_file", "item/tool/call", "craft/drainMidTurnQueue"];
 
 #[test]
 fn every_trace_replays_without_loss() {
-    let mut replayed = Vec::new();
+    let (mut replayed, mut failed) = (Vec::new(), Vec::new());
     for conversation in CONVERSATIONS.iter() {
-        check(conversation);
+        if std::panic::catch_unwind(|| check(conversation)).is_err() {
+            failed.push(&conversation.name);
+        }
         replayed.push(&conversation.name);
     }
+    assert!(failed.is_empty(), "these replay wrongly, as printed above: {failed:?}");
     replayed.dedup();
     assert_eq!(replayed.len(), trace::files().len());
     assert!(replayed.len() > 100, "traces are missing");
+}
+
+#[test]
+fn every_agent_of_the_rig_has_traces() {
+    let rig: serde_json::Map<_, _> =
+        serde_json::from_str(include_str!("../../tests/rig/agents.json")).unwrap();
+    for agent in rig.keys().filter(|agent| *agent != "codex") {
+        let is_its = |one: &Conversation| one.name.starts_with(&format!("{agent}-"));
+        assert!(CONVERSATIONS.iter().any(is_its), "run `tests/rig/record {agent}`");
+    }
 }
 
 fn check(conversation: &Conversation) {

@@ -27,6 +27,8 @@ pub struct Expected {
     /// Input, cached and output.
     pub tokens: [u64; 3],
     pub usd: Option<f64>,
+    /// The part of a running total that an earlier process used.
+    used_before: [u64; 3],
 }
 
 impl Expected {
@@ -64,6 +66,9 @@ impl Expected {
         let mut is_shown = !matches!(conversation.purpose, Purpose::Resume(_));
         let (mut prompts, mut asked, mut cancelled) = (Vec::new(), Vec::new(), false);
         for step in &conversation.steps {
+            if let Step::Agent(message) = step {
+                self.count_update(&message["params"]["update"], prompts.is_empty());
+            }
             match step {
                 Step::Client(call) if call["method"] == "session/prompt" => {
                     prompts.push(&call["id"])
@@ -98,15 +103,33 @@ impl Expected {
                         "end_turn" => "completed",
                         _ => "failed",
                     });
-                    let [total, cached, output] = counts(
-                        &result["usage"],
-                        ["totalTokens", "cachedReadTokens", "outputTokens"],
-                    );
-                    self.add([total - output, cached, output]);
+                    self.count_turn(&result["usage"], &conversation.name, cancelled);
                 }
                 Step::Reply(reply) => is_shown |= reply["id"] == conversation.open,
                 _ => {}
             }
+        }
+    }
+
+    fn count_turn(&mut self, usage: &Value, trace: &str, was_cancelled: bool) {
+        let tokens = acp_counts(usage);
+        match trace.split('-').next() {
+            // A running total.
+            Some("copilot" | "vibe") => {
+                self.tokens = [0, 1, 2].map(|kind| tokens[kind] - self.used_before[kind]);
+            }
+            // It repeats the usage of the turn before.
+            Some("goose") if was_cancelled => {}
+            _ => self.add(tokens),
+        }
+    }
+
+    /// Qwen tells each response's tokens in a chunk. Vibe tells its session's total so far.
+    fn count_update(&mut self, update: &Value, is_before_any_prompt: bool) {
+        let meta = &update["_meta"];
+        self.add(acp_counts(&meta["usage"]));
+        if is_before_any_prompt && meta["promptTokens"].is_u64() {
+            self.used_before = counts(meta, ["promptTokens", "cachedTokens", "completionTokens"]);
         }
     }
 
@@ -117,9 +140,11 @@ impl Expected {
             "agent_thought_chunk" => self.reasoning += words.trim_start_matches("****\n"),
             "usage_update" if is_new => self.usd = update["cost"]["amount"].as_f64().or(self.usd),
             "tool_call" | "tool_call_update" => {
-                let exit = update["rawOutput"]["metadata"]["exit"].as_i64().unwrap_or_default();
+                let raw = unwrapped(&update["rawOutput"]);
+                let exits = [&raw["metadata"]["exit"], &raw["contents"][0]["exitCode"]];
+                let exit = exits.into_iter().find_map(Value::as_i64).unwrap_or_default();
                 let status = match text(&update["status"]) {
-                    "completed" if exit == 0 => ToolStatus::Done,
+                    "completed" if exit == 0 && raw["success"] != false => ToolStatus::Done,
                     "completed" | "failed" => ToolStatus::Failed,
                     _ => ToolStatus::Running,
                 };
@@ -130,6 +155,14 @@ impl Expected {
                     let unfenced: Vec<&str> =
                         lines.filter(|line| !line.starts_with("```")).collect();
                     self.row(&update["toolCallId"]).output = unfenced.join("\n");
+                }
+                // Cline and codex-acp keep a command's output out of `content`.
+                let apart = [
+                    &update["rawOutput"][0]["result"],
+                    &update["_meta"]["terminal_output_delta"]["data"],
+                ];
+                if let Some(output) = apart.into_iter().find_map(Value::as_str) {
+                    self.row(&update["toolCallId"]).output = output.trim_end().into();
                 }
             }
             _ => {}
@@ -235,6 +268,19 @@ impl Expected {
 
 fn tool_id(request: &Value) -> &Value {
     &request["params"]["toolCall"]["toolCallId"]
+}
+
+/// A tool's raw output. Cline wraps a command's in a list, and in a history sends it as JSON text.
+fn unwrapped(raw: &Value) -> Value {
+    let parsed = raw.as_str().and_then(|text| serde_json::from_str(text).ok());
+    parsed.unwrap_or_else(|| raw.get(0).unwrap_or(raw).clone())
+}
+
+/// Only `totalTokens` has the same meaning for all: some leave the cache out of `inputTokens`.
+fn acp_counts(usage: &Value) -> [u64; 3] {
+    let [total, cached, output] =
+        counts(usage, ["totalTokens", "cachedReadTokens", "outputTokens"]);
+    [total - output, cached, output]
 }
 
 fn counts(usage: &Value, keys: [&str; 3]) -> [u64; 3] {
