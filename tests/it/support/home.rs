@@ -1,4 +1,5 @@
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
@@ -46,13 +47,41 @@ impl Home {
         self.config(&format!("[agents.{agent}]\ncommand = {}", json!(command)))
     }
 
+    /// Puts the rig's agent on `PATH` under its program's name, with its stock settings. A preset
+    /// then starts it with no configuration, and with the preset's arguments only.
+    pub fn install(&self, agent: &str) -> &Home {
+        let agents = fs::read_to_string(format!("{RIG}/agents.json")).unwrap();
+        let agents: Value = serde_json::from_str(&agents).unwrap();
+        let program = self.stand_ins().join(agents[agent]["command"][0].as_str().unwrap());
+        let script = format!(
+            "#!/bin/sh\nMOCK_LOG='{}' exec '{RIG}/agent' --stock --exact {agent} '{}' \"$@\"\n",
+            self.model_log().display(),
+            self.root.join(agent).display(),
+        );
+        fs::create_dir_all(self.stand_ins()).unwrap();
+        fs::write(&program, script).unwrap();
+        fs::set_permissions(program, fs::Permissions::from_mode(0o755)).unwrap();
+        self
+    }
+
+    /// Where the model of an installed agent records its requests.
+    pub fn model_log(&self) -> PathBuf {
+        self.root.join("model.jsonl")
+    }
+
+    fn stand_ins(&self) -> PathBuf {
+        self.root.join("stand-ins")
+    }
+
     /// All that a process of this test is given.
     pub fn env(&self) -> Vec<(&'static str, PathBuf)> {
         let own_home = Path::new(&std::env::var_os("HOME").unwrap_or_default()).to_owned();
         let rig =
             std::env::var_os("RIG_DIR").map_or(own_home.join(".cache/watchdeck-rig"), Into::into);
+        let inherited = std::env::var_os("PATH").unwrap();
+        let path = [self.stand_ins()].into_iter().chain(std::env::split_paths(&inherited));
         vec![
-            ("PATH", std::env::var_os("PATH").unwrap().into()),
+            ("PATH", std::env::join_paths(path).unwrap().into()),
             ("HOME", self.root.clone()),
             ("WATCHDECK_HOME", self.root.join("deck")),
             ("RIG_DIR", rig),
