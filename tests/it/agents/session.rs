@@ -80,9 +80,15 @@ impl Session {
         self.home.json(&["show", ID])
     }
 
-    /// All that explains a failure.
+    /// All that explains a failure. The wire log is long, and is kept in a file.
     pub fn story(&self) -> String {
-        format!("{}\n{}\n{}", self.show(), self.ok("export", &[]), self.ok("log", &[]))
+        let kept = format!("{}/{}-wire.jsonl", env!("CARGO_TARGET_TMPDIR"), self.agent.name);
+        let wire = match fs::copy(self.home.root.join(format!("deck/data/wire/{ID}.jsonl")), &kept)
+        {
+            Ok(_) => format!("The wire log is in {kept}"),
+            Err(error) => format!("No wire log: {error}"),
+        };
+        format!("{}\n{}\n{}\n{wire}", self.show(), self.ok("export", &[]), self.ok("log", &[]))
     }
 
     /// Leaves the session ready for the next step, whatever became of the last.

@@ -75,9 +75,10 @@ fn write_step(session: &Session, file: &str) -> String {
 #[track_caller]
 fn assert_edited(session: &Session, turn: &Turn, file: &str, lines: &str, content: &str) {
     let card = turn.only_card("edit");
-    for diff in [&card["diff"], &turn.tool["diff"]] {
-        let (_, hunk) = text(diff).rsplit_once("@@\n").unwrap_or_default();
-        assert_eq!(hunk, lines, "the diff {diff}");
+    for shown in [card, &turn.tool] {
+        let diff = shown["diff"].as_str().unwrap_or_default();
+        let (_, hunk) = diff.rsplit_once("@@\n").unwrap_or_default();
+        assert_eq!(hunk, lines, "the diff of {shown}");
     }
     assert_eq!(card["check"], "disk");
     assert_eq!(session.home.read(file).as_deref(), Some(content));

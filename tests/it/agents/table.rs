@@ -92,7 +92,8 @@ pub const DROID: Agent = Agent {
     ..agent("droid", "0.215.0")
 };
 
-pub const GEMINI: Agent = agent("gemini", "0.72.0");
+pub const GEMINI: Agent =
+    Agent { failed_command: FailedCommand::ShownDone, ..agent("gemini", "0.72.0") };
 
 pub const GOOSE: Agent =
     Agent { tokens: Tokens::LastRequestWithoutCache, ..agent("goose", "1.50.0") };
