@@ -15,6 +15,7 @@ const HEAD: &str = "\
 Each agent is [tested](testing.md#every-agent) in `ask`, with its stock settings and its preset's command, against a
 scripted model. Every one asks before a command and shows it whole, obeys an accept, a decline and the allow and deny
 rules for commands, can be interrupted, and resumes its conversation. They differ in the rest. Limits are in bold.
+Tokens are compared with the model's own log, less the side requests, such as for a title, that no agent reports.
 
 | Preset | Version | Asks before an edit | Rules for edits | Overwriting a file | A failed command | After a decline | Tokens |
 |---|---|---|---|---|---|---|---|

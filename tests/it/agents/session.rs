@@ -102,8 +102,10 @@ impl Session {
         let log = fs::read_to_string(self.home.model_log()).unwrap_or_default();
         let is_of_a_turn = |line: &&str| {
             let body = &serde_json::from_str::<Value>(line).unwrap()["body"];
-            // Codex offers its tools as an item of the input.
-            body["tools"][0].is_object() || line.contains(r#""type": "additional_tools""#)
+            // Codex offers its tools as an item of the input, and does so for a title too.
+            let is_codex_turn = body["input"][0]["type"] == "additional_tools"
+                && body["text"]["format"]["schema"]["required"] != json!(["title"]);
+            body["tools"][0].is_object() || is_codex_turn
         };
         let whole_lines = log.split_inclusive('\n').filter(|line| line.ends_with('\n'));
         whole_lines.filter(is_of_a_turn).map(str::to_owned).collect()
