@@ -88,7 +88,11 @@ fn assert_edited(session: &Session, turn: &Turn, file: &str, lines: &str, conten
 fn accepts_an_edit(session: &Session) {
     let file = guarded(session, "new.txt");
     let turn = session.turn(&write_step(session, &file), &file, Answer::Accept);
-    assert_edited(session, &turn, &file, "+fresh\n", "fresh\n");
+    let (lines, content) = match session.agent.drops_last_newline {
+        true => ("+fresh\n\\ No newline at end of file\n", "fresh"),
+        false => ("+fresh\n", "fresh\n"),
+    };
+    assert_edited(session, &turn, &file, lines, content);
 }
 
 fn overwrites(session: &Session) {

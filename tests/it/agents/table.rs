@@ -9,6 +9,8 @@ pub struct Agent {
     pub version: &'static str,
     /// The tool, and its argument, with which it must read a file before it may change it.
     pub reads_first: Option<(&'static str, &'static str)>,
+    /// It writes a new file without the last line end, as the diff must then show.
+    pub drops_last_newline: bool,
     pub edits: Edits,
     pub overwrite: Overwrite,
     pub failed_command: FailedCommand,
@@ -61,6 +63,7 @@ const fn agent(name: &'static str, version: &'static str) -> Agent {
         preset: name,
         version,
         reads_first: None,
+        drops_last_newline: false,
         edits: Edits::Asks,
         overwrite: Overwrite::ShowsDiff,
         failed_command: FailedCommand::ShownFailed,
@@ -72,8 +75,12 @@ const fn agent(name: &'static str, version: &'static str) -> Agent {
 pub const CLAUDE: Agent =
     Agent { reads_first: Some(("Read", "file_path")), ..agent("claude", "0.101.0") };
 
-pub const CLINE: Agent =
-    Agent { overwrite: Overwrite::Refuses, tokens: Tokens::Unreported, ..agent("cline", "3.0.76") };
+pub const CLINE: Agent = Agent {
+    drops_last_newline: true,
+    overwrite: Overwrite::Refuses,
+    tokens: Tokens::Unreported,
+    ..agent("cline", "3.0.76")
+};
 
 pub const CODEX: Agent = agent("codex", "0.177.3");
 
