@@ -21,11 +21,16 @@ pub struct TokensObject {
     #[serde(flatten)]
     counts: Tokens,
     partial: bool,
+    unverified: bool,
 }
 
 impl From<&Totals> for TokensObject {
     fn from(totals: &Totals) -> TokensObject {
-        TokensObject { counts: totals.tokens, partial: totals.partial }
+        TokensObject {
+            counts: totals.tokens,
+            partial: totals.partial,
+            unverified: totals.unverified,
+        }
     }
 }
 

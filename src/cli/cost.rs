@@ -74,7 +74,10 @@ fn print_statement(by: By, groups: &[Group], total: &Group) -> Result<()> {
         );
         cells.extend([
             totals.cost_label(),
-            if totals.partial { "tokens partial" } else { "" }.into(),
+            match totals.token_mark() {
+                "" => String::new(),
+                mark => format!("tokens{mark}"),
+            },
         ]);
         cells
     };
@@ -112,7 +115,7 @@ fn exact(money: Money) -> String {
 fn print_csv(by: By, groups: &[Group]) -> Result<()> {
     let names: Vec<String> =
         labels(by, &Group::default()).into_iter().map(|(name, _)| name).collect();
-    let figures = "input,cache_read,cache_write,output,reasoning,tokens_partial,usd,source,cost_partial,cache_saved_usd,other";
+    let figures = "input,cache_read,cache_write,output,reasoning,tokens_partial,usd,source,cost_partial,cache_saved_usd,other,tokens_unverified";
     print(&format!("{},{figures}", names.join(",")))?;
     for group in groups {
         let (totals, tokens) = (&group.totals, group.totals.tokens);
@@ -131,6 +134,7 @@ fn print_csv(by: By, groups: &[Group]) -> Result<()> {
             (totals.unpriced > 0).to_string(),
             exact(group.saved),
             csv_text(&other.join(" + ")),
+            totals.unverified.to_string(),
         ]);
         print(&cells.join(","))?;
     }

@@ -147,6 +147,8 @@ impl Client {
         }
         let (totals, tokens, size) = (&header.totals, header.totals.tokens, header.work.size);
         let partial = if totals.partial { " (partial: the agent leaves some out)" } else { "" };
+        let unverified =
+            if totals.unverified { " (unverified: nobody has measured this agent)" } else { "" };
         let estimate = if totals.estimated > 0 { " (estimated at API rates)" } else { "" };
         let queue_held =
             if header.queue_held { " (held: `watchdeck resume` sends them)" } else { "" };
@@ -184,7 +186,7 @@ impl Client {
             (
                 "tokens",
                 Some(format!(
-                    "{} in ({} cached), {} out{partial}",
+                    "{} in ({} cached), {} out{partial}{unverified}",
                     tokens.input, tokens.cache_read, tokens.output
                 )),
             ),

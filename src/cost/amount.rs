@@ -132,6 +132,8 @@ pub struct Totals {
     pub tokens: Tokens,
     /// An agent left tokens out.
     pub partial: bool,
+    /// Some counts came from an agent whose way of counting nobody has measured.
+    pub unverified: bool,
     pub usd: Money,
     /// How many entries of each source the totals hold.
     pub reported: u64,
@@ -153,6 +155,26 @@ impl Totals {
     /// The dollars, unless nothing has a price.
     pub fn priced(&self) -> Option<Money> {
         (self.source() != Source::Unpriced).then_some(self.usd)
+    }
+
+    /// These words, with a space before them, follow token counts that are not exact.
+    pub fn token_mark(&self) -> &'static str {
+        match (self.partial, self.unverified) {
+            (true, true) => " partial, unverified",
+            (true, false) => " partial",
+            (false, true) => " unverified",
+            (false, false) => "",
+        }
+    }
+
+    /// As [`Totals::token_mark`], where there is room for signs alone.
+    pub fn token_sign(&self) -> &'static str {
+        match (self.partial, self.unverified) {
+            (true, true) => "+?",
+            (true, false) => "+",
+            (false, true) => "?",
+            (false, false) => "",
+        }
     }
 
     pub fn count(&mut self, source: Source) -> &mut u64 {
@@ -178,6 +200,7 @@ impl AddAssign<&Totals> for Totals {
     fn add_assign(&mut self, other: &Totals) {
         self.tokens = self.tokens + other.tokens;
         self.partial |= other.partial;
+        self.unverified |= other.unverified;
         self.usd += other.usd;
         self.reported += other.reported;
         self.estimated += other.estimated;

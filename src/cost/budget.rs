@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Money, Totals, short_count};
+use super::{Meter, Money, Totals, short_count};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Budget {
@@ -22,6 +22,15 @@ pub enum Standing {
     /// At 80% or more.
     Near,
     Reached,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BlindSpot {
+    /// The agent tells no tokens, and no cost that the budget could use instead.
+    NoCounts,
+    /// The budget is in dollars alone, and some of the spend has no price.
+    NoPrice,
 }
 
 impl Budget {
@@ -59,6 +68,19 @@ impl Budget {
     /// Whether it is in dollars alone, and some of the spend has no price in dollars.
     pub fn is_blind(self, spent: &Totals) -> bool {
         self.usd.is_some() && self.tokens.is_none() && spent.unpriced > 0
+    }
+
+    /// Why the budget cannot stop a session with this meter, if it cannot.
+    pub fn blind_spot(self, meter: &Meter) -> Option<BlindSpot> {
+        let spent = meter.totals();
+        let sees_dollars = self.usd.is_some() && spent.priced().is_some();
+        if self.is_set() && meter.lacks_counts() && !sees_dollars {
+            Some(BlindSpot::NoCounts)
+        } else if self.is_blind(&spent) {
+            Some(BlindSpot::NoPrice)
+        } else {
+            None
+        }
     }
 
     /// A limit that leaves as much room again, to offer when this one is reached.

@@ -16,7 +16,15 @@ pub struct Report {
     pub service: Service,
     /// The agent is known to leave tokens out.
     pub partial: bool,
+    /// Nobody has measured how the agent counts.
+    pub unverified: bool,
+    /// The agent gives no token counts at all.
+    pub uncounted: bool,
+    /// This much of the input is priced as cached, though the agent has not said that it was.
+    pub likely_cached: u64,
     pub cost: Option<Reported>,
+    /// The agent's running cost starts from this figure, which is not charged.
+    pub cost_baseline: Option<Money>,
     /// The turn so far: it stands until a later report replaces it.
     pub provisional: bool,
 }
@@ -52,6 +60,8 @@ pub struct Entry {
     pub sub_agent: Option<String>,
     pub tokens: Tokens,
     pub partial: bool,
+    #[serde(default)]
+    pub unverified: bool,
     pub money: Money,
     /// The unit of `money`, if it is not dollars.
     pub unit: Option<String>,
@@ -65,10 +75,16 @@ pub struct Entry {
 
 impl Entry {
     pub fn totals(&self) -> Totals {
-        let mut totals = Totals { tokens: self.tokens, partial: self.partial, ..Totals::default() };
+        let Entry { tokens, partial, unverified, .. } = *self;
+        let mut totals = Totals { tokens, partial, unverified, ..Totals::default() };
         match &self.unit {
-            Some(unit) => drop(totals.other.insert(unit.clone(), self.money)),
-            None => (totals.usd, *totals.count(self.source)) = (self.money, 1),
+            Some(unit) => {
+                totals.other.insert(unit.clone(), self.money);
+            }
+            None => {
+                totals.usd = self.money;
+                *totals.count(self.source) = 1;
+            }
         }
         totals
     }
@@ -100,6 +116,8 @@ pub struct Meter {
     uncovered: Totals,
     /// What ended processes spent after their last figure, which the next one's may include.
     unconfirmed: Money,
+    /// The agent is known to give no token counts, or has ended a turn without any.
+    uncounted: bool,
 }
 
 impl Meter {
@@ -119,6 +137,16 @@ impl Meter {
         self.provisional.as_ref().map(Entry::totals).unwrap_or_default()
     }
 
+    /// The entry that the running turn would get if it ended now.
+    pub fn unsettled_entry(&self) -> Option<&Entry> {
+        self.provisional.as_ref()
+    }
+
+    /// Whether the agent works without ever having told a token count.
+    pub fn lacks_counts(&self) -> bool {
+        self.uncounted && self.totals().tokens.total() == 0
+    }
+
     /// The session goes on in a new conversation, whose figures start from nothing.
     pub fn start_afresh(&mut self) {
         *self = Meter { settled: self.totals(), ..Meter::default() };
@@ -130,6 +158,10 @@ impl Meter {
         if let Some(entry) = &unfinished {
             self.settled += &entry.totals();
             match entry.source {
+                // The entry is net of the estimates that the agent's figure also covers.
+                Source::Reported if entry.unit.is_none() => {
+                    self.cost += entry.money + std::mem::take(&mut self.uncovered).usd;
+                }
                 Source::Reported => self.cost += entry.money,
                 _ => self.unconfirmed += entry.money,
             }
@@ -143,20 +175,30 @@ impl Meter {
 
     /// Returns the entry to store, unless the report is provisional or tells nothing new.
     pub fn record(&mut self, report: Report, prices: &Prices, day: Date) -> Option<Entry> {
+        if let Some(baseline) = report.cost_baseline {
+            self.restart_cost(baseline);
+        }
+        self.uncounted |= report.uncounted;
         let tokens = self.growth(report.counted).bounded();
         let model = report.model.as_deref().filter(|_| tokens.total() > 0);
         let price = |tokens| prices.estimate(model?, tokens, &report.service, day);
         let estimate = price(tokens);
         let uncached = price(Tokens { cache_read: 0, cache_write: 0, ..tokens });
+        let saved = uncached.unwrap_or_default() - estimate.unwrap_or_default();
+        let estimate = match report.likely_cached.min(tokens.fresh()) {
+            0 => estimate,
+            likely => price(Tokens { cache_read: tokens.cache_read + likely, ..tokens }),
+        };
         let mut entry = Entry {
             model: report.model,
             sub_agent: report.sub_agent,
             tokens,
             partial: report.partial,
+            unverified: report.unverified && tokens.total() > 0,
             money: estimate.unwrap_or_default(),
             unit: None,
             source: if estimate.is_some() { Source::Estimated } else { Source::Unpriced },
-            saved: uncached.unwrap_or_default() - estimate.unwrap_or_default(),
+            saved,
             covers: 0,
         };
         // A reported zero says that the agent has no price, not that the work was free.
@@ -170,6 +212,9 @@ impl Meter {
         }
         let is_news = tokens.total() > 0 || entry.source == Source::Reported;
         if report.provisional {
+            if entry.source == Source::Reported && entry.unit.is_none() {
+                entry.money = entry.money - self.uncovered.usd;
+            }
             self.provisional = is_news.then_some(entry);
             return None;
         }
@@ -180,10 +225,20 @@ impl Meter {
             if self.footing != Footing::Known {
                 self.cost_at_start = start.unwrap_or_default();
             }
-            (self.cost, self.footing) = (cost.total, Footing::Known);
+            self.cost = cost.total;
+            self.footing = Footing::Known;
             self.unconfirmed = Money::ZERO;
         }
         is_news.then(|| self.settle(entry, absorbed))
+    }
+
+    /// Earlier estimates stand, since no later figure of the agent's will cover them.
+    fn restart_cost(&mut self, baseline: Money) {
+        self.cost = baseline;
+        self.cost_at_start = baseline;
+        self.footing = Footing::Known;
+        self.uncovered = Totals::default();
+        self.unconfirmed = Money::ZERO;
     }
 
     /// `absorbed`: the entry is inside the figure that was just taken as the baseline.

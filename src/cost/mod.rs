@@ -8,7 +8,7 @@ mod since;
 mod statement;
 
 pub use amount::{Money, Source, Tokens, Totals, short_count};
-pub use budget::{Budget, Standing};
+pub use budget::{BlindSpot, Budget, Standing};
 pub use meter::{Counted, Entry, Meter, Report, Reported};
 pub use prices::{Prices, Rates, Service};
 pub use since::since;

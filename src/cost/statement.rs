@@ -24,7 +24,29 @@ pub struct Posting {
     pub entry: Entry,
 }
 
-/// A stored posting, borrowed from its row.
+impl Posting {
+    pub fn line(&self) -> Line<'_> {
+        let entry = &self.entry;
+        Line {
+            millisecond: self.at.as_millisecond(),
+            session: self.session,
+            turn: self.turn,
+            item: self.item,
+            agent: &self.agent,
+            sub_agent: entry.sub_agent.as_deref(),
+            model: entry.model.as_deref(),
+            tokens: entry.tokens,
+            partial: entry.partial,
+            unverified: entry.unverified,
+            money: entry.money,
+            unit: entry.unit.as_deref(),
+            source: entry.source,
+            saved: entry.saved,
+        }
+    }
+}
+
+/// A posting, borrowed from its row.
 pub struct Line<'a> {
     pub millisecond: i64,
     pub session: SessionId,
@@ -35,6 +57,7 @@ pub struct Line<'a> {
     pub model: Option<&'a str>,
     pub tokens: Tokens,
     pub partial: bool,
+    pub unverified: bool,
     pub money: Money,
     pub unit: Option<&'a str>,
     pub source: Source,
@@ -93,6 +116,7 @@ impl Group {
         self.span = (first.min(line.millisecond), last.max(line.millisecond));
         self.totals.tokens = self.totals.tokens + line.tokens;
         self.totals.partial |= line.partial;
+        self.totals.unverified |= line.unverified;
         self.saved += line.saved;
         if let Some(unit) = line.unit {
             return *self.totals.other.entry(unit.to_owned()).or_default() += line.money;

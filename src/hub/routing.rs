@@ -369,7 +369,12 @@ impl Hub {
                 self.workers.read(caller.of(&it), move |journal| journal.decisions_from(it.from));
             }
             Command::Spend(it) => {
-                self.workers.read(caller.of(&it), move |journal| journal.statement(&it.query));
+                let now = jiff::Timestamp::now();
+                let running: Vec<_> =
+                    self.sessions.iter().filter_map(|one| one.unsettled_posting(now)).collect();
+                self.workers.read(caller.of(&it), move |journal| {
+                    journal.statement_with(&it.query, &running)
+                });
             }
             Command::Diagnostics(it) => {
                 self.load(it.session)?;

@@ -88,3 +88,6 @@ UPDATE sessions SET record = json_object(
     )
 ) WHERE json_valid(record);
 DROP TABLE readable;
+
+-- An entry is unverified if nobody has measured how its agent counts.
+ALTER TABLE ledger ADD COLUMN unverified INTEGER NOT NULL DEFAULT 0;

@@ -27,7 +27,7 @@ pub fn post(db: &Connection, posting: &Posting) -> rusqlite::Result<()> {
             .map(|count| count as i64);
     execute(
         db,
-        "INSERT INTO ledger VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO ledger VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         params![
             at.as_millisecond(),
             session,
@@ -46,6 +46,7 @@ pub fn post(db: &Connection, posting: &Posting) -> rusqlite::Result<()> {
             entry.unit,
             source_name(entry.source),
             entry.saved.0,
+            entry.unverified,
         ],
     )
 }
@@ -71,6 +72,7 @@ fn line<'a>(row: &'a Row) -> rusqlite::Result<Line<'a>> {
             reasoning: count(12)?,
         },
         partial: row.get(13)?,
+        unverified: row.get(18)?,
         money: Money(row.get(14)?),
         unit: text(15)?,
         source: match text(16)? {
@@ -85,6 +87,11 @@ fn line<'a>(row: &'a Row) -> rusqlite::Result<Line<'a>> {
 impl Journal {
     /// Sums the ledger in one pass.
     pub fn statement(&self, query: &Query) -> Result<Statement, Error> {
+        self.statement_with(query, &[])
+    }
+
+    /// Sums the ledger together with what running turns have used so far.
+    pub fn statement_with(&self, query: &Query, running: &[Posting]) -> Result<Statement, Error> {
         self.run(|db| {
             let since = query.since.map_or(i64::MIN, |since| since.as_millisecond());
             let mut lines = db.prepare_cached(match query.session {
@@ -98,13 +105,24 @@ impl Journal {
                 db.prepare_cached("SELECT name, project FROM spenders WHERE session = ?")?;
             let mut summary = Summary::new(query);
             let mut rows = lines.query(params![since, query.session])?;
+            let mut spender = |id| {
+                spenders.query_row([id], |row| Ok((row.get(0)?, row.get(1)?))).unwrap_or_default()
+            };
             while let Some(row) = rows.next()? {
-                let spender = |id| {
-                    spenders
-                        .query_row([id], |row| Ok((row.get(0)?, row.get(1)?)))
-                        .unwrap_or_default()
+                let line = line(row)?;
+                // A turn that has ended since `running` was taken must not count twice.
+                let replaces = |posting: &Posting| {
+                    posting.session == line.session
+                        && posting.at.as_millisecond() < line.millisecond
                 };
-                summary.add(&line(row)?, spender);
+                if !running.iter().any(replaces) {
+                    summary.add(&line, &mut spender);
+                }
+            }
+            for line in running.iter().map(Posting::line) {
+                if line.millisecond >= since && query.session.is_none_or(|id| id == line.session) {
+                    summary.add(&line, &mut spender);
+                }
             }
             Ok(summary.finish())
         })

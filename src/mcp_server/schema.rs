@@ -114,6 +114,7 @@ fn tokens() -> Value {
         ("output", a("integer")),
         ("reasoning", a("integer")),
         ("partial", a("boolean")),
+        ("unverified", a("boolean")),
     ])
 }
 

@@ -2,20 +2,25 @@
 
 use std::collections::VecDeque;
 
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
+use super::Session;
 use super::effects::Step;
 use super::record::Identity;
 use super::turn::TurnLog;
 use crate::config::Config;
-use crate::cost::{Budget, Entry, Meter, Posting, Report, Standing, Totals, short_count};
+use crate::cost::{
+    BlindSpot, Budget, Entry, Meter, Posting, Report, Standing, Totals, short_count,
+};
 use crate::journal::{List, Write};
-use crate::session::{BudgetKind, Context, Level, Occurrence, RateLimit};
+use crate::session::{BudgetKind, Context, Level, Occurrence, RateLimit, SessionId};
 
 const CONTEXT_HISTORY: usize = 120;
 const MAX_RATE_LIMITS: usize = 8;
-const BLIND: &str = "Its model is unpriced, so a budget in dollars cannot stop it. Price the model \
+const NO_COUNTS: &str = "Its agent reports no token counts, so the budget cannot see or stop it.";
+const NO_PRICE: &str = "Its model is unpriced, so a budget in dollars cannot stop it. Price the model \
                      under [prices] in the config, or set a budget in tokens.";
 
 /// Today's spend over all sessions, with the limits that the hub knows of.
@@ -45,6 +50,8 @@ pub struct StoredSpend {
     pub budget: Budget,
     /// The session takes no prompt while a budget is used up. This says which.
     pub held: Option<String>,
+    /// The user has been told that the budget in force cannot see the session for this reason.
+    pub blind_spot: Option<BlindSpot>,
     pub meters_mid_turn: bool,
     pub context: Option<Context>,
     pub rate_limits: Vec<RateLimit>,
@@ -61,6 +68,19 @@ impl<'a> Spender<'a> {
     pub fn new(identity: &'a Identity, turns: &TurnLog) -> Spender<'a> {
         Spender { agent: &identity.agent, turn: turns.count, first_item: turns.first_item }
     }
+
+    fn posting(&self, entry: Entry, session: SessionId, at: Timestamp) -> Posting {
+        let agent = self.agent.to_owned();
+        Posting { at, session, turn: self.turn, item: self.first_item, agent, entry }
+    }
+}
+
+impl Session {
+    /// What the running turn has used, as the ledger would hold it if the turn ended now.
+    pub fn unsettled_posting(&self, now: Timestamp) -> Option<Posting> {
+        let entry = self.spend.stored.meter.unsettled_entry()?.clone();
+        Some(Spender::new(&self.identity, &self.turns).posting(entry, self.id(), now))
+    }
 }
 
 /// How a session stands against its budgets.
@@ -68,8 +88,7 @@ impl<'a> Spender<'a> {
 struct Standings {
     session: Standing,
     daily: Standing,
-    /// A budget in dollars cannot see some of the spend.
-    is_blind: bool,
+    blind_spot: Option<BlindSpot>,
 }
 
 #[derive(Default)]
@@ -87,7 +106,8 @@ impl Spend {
     }
 
     pub fn restore(stored: StoredSpend, context_history: Vec<(u32, Option<Context>)>) -> Spend {
-        Spend { stored, context_history: context_history.into(), told: Standings::default() }
+        let told = Standings { blind_spot: stored.blind_spot, ..Standings::default() };
+        Spend { stored, context_history: context_history.into(), told }
     }
 
     pub fn stored(&self) -> &StoredSpend {
@@ -165,11 +185,12 @@ impl Spend {
     fn standings(&self, config: &Config, day: &DailySpend) -> Standings {
         let own = self.stored.own_budget.or(config.session_budget);
         let daily = day.budget_under(config);
-        let spent = self.stored.meter.totals();
+        let meter = &self.stored.meter;
+        let spent = meter.totals();
         Standings {
             session: own.standing(&spent),
             daily: daily.standing(&day.totals),
-            is_blind: own.is_blind(&spent) || daily.is_blind(&spent) && own.tokens.is_none(),
+            blind_spot: own.blind_spot(meter).or_else(|| own.or(daily).blind_spot(meter)),
         }
     }
 
@@ -189,9 +210,12 @@ impl Spend {
         let now = self.standings(config, day);
         let before = std::mem::replace(&mut self.told, now);
         let mut news = Vec::new();
-        if now.is_blind && !before.is_blind {
-            news.push((Level::Warning, BLIND.into()));
+        match now.blind_spot.filter(|_| now.blind_spot != before.blind_spot) {
+            Some(BlindSpot::NoCounts) => news.push((Level::Warning, NO_COUNTS.into())),
+            Some(BlindSpot::NoPrice) => news.push((Level::Warning, NO_PRICE.into())),
+            None => {}
         }
+        self.stored.blind_spot = now.blind_spot;
         self.stored.budget = self.stored.own_budget.or(config.session_budget);
         self.stored.held = None;
         let spent = self.stored.meter.totals();
@@ -247,12 +271,5 @@ fn post(entry: Entry, spender: Spender, step: &mut Step) {
         source: entry.source,
     });
     step.effects.spent += &totals;
-    step.write(Write::Spend(Box::new(Posting {
-        at: step.now,
-        session: step.id,
-        turn: spender.turn,
-        item: spender.first_item,
-        agent: spender.agent.to_owned(),
-        entry,
-    })));
+    step.write(Write::Spend(Box::new(spender.posting(entry, step.id, step.now))));
 }

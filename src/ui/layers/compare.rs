@@ -133,9 +133,9 @@ fn facts(header: &Header, look: &mut Look) -> Vec<Line<'static>> {
     branch.extend(
         (work.merged_after == Some(header.turns)).then(|| span("  ✓ merged", bold(theme.ok))),
     );
-    let partial = if totals.partial { " partial" } else { "" };
+    let mark = totals.token_mark();
     let tokens = format!(
-        "{} in · {} out{partial}",
+        "{} in · {} out{mark}",
         short_count(totals.tokens.input),
         short_count(totals.tokens.output)
     );

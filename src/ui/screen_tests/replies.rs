@@ -84,6 +84,7 @@ fn statement(by: Vec<By>, buckets: Vec<Timestamp>, sessions: &[u32]) -> Statemen
                 model: Some(model),
                 tokens: spent.tokens,
                 partial: false,
+                unverified: false,
                 money,
                 unit: None,
                 source,

@@ -56,9 +56,9 @@ impl App {
         self.panes.values().for_each(|pane| totals += &pane.header.totals);
         let mut right = Line::default();
         if totals.tokens.total() > 0 && area.width >= 90 {
-            let partial = if totals.partial { "+" } else { "" };
+            let sign = totals.token_sign();
             right.push_span(span(
-                &format!("{}{partial} tokens · ", short_count(totals.tokens.total())),
+                &format!("{}{sign} tokens · ", short_count(totals.tokens.total())),
                 theme.dim,
             ));
         }

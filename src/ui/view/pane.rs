@@ -225,12 +225,12 @@ fn meters(header: &Header, room: usize, look: &Look) -> Line<'static> {
         ));
         spans
     };
-    let partial = if totals.partial { " partial" } else { "" };
+    let mark = totals.token_mark();
     let [input, cached, output] = [tokens.input, tokens.cache_read, tokens.output].map(short_count);
     let counts = |text: String| match tokens.total() {
         0 if totals.partial => vec![span("no token counts", theme.dim)],
         0 => Vec::new(),
-        _ => vec![span(&format!("{text}{partial}"), theme.dim)],
+        _ => vec![span(&format!("{text}{mark}"), theme.dim)],
     };
     let style = match header.budget.standing(totals) {
         Standing::Within => theme.money,

@@ -44,7 +44,9 @@ pub struct CostScreen {
 
 impl CostScreen {
     fn forget(&mut self) {
-        (self.statement, self.context, self.asked_at) = Default::default();
+        self.statement = Slot::default();
+        self.context = Slot::default();
+        self.asked_at = None;
     }
 
     fn ask_if_stale(&mut self, app: &mut App) {
@@ -152,6 +154,7 @@ fn notes(statement: &Statement, canvas: &Canvas, width: usize) -> Vec<Row> {
         notes.push("~ estimated at API rates, which a subscription does not pay; base rates where an agent reports only a turn's sum.");
     }
     notes.extend(totals.partial.then_some("+ the agent reports only part of its tokens."));
+    notes.extend(totals.unverified.then_some("? nobody has measured how the agent counts."));
     let mut rows = plain(&notes.join("  "), theme.dim, width);
     let mut models = statement.groups.get(&By::Model).into_iter().flatten();
     if let Some(model) = models.find(|model| model.totals.unpriced > 0) {

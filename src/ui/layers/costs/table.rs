@@ -26,7 +26,7 @@ struct Column {
 }
 
 fn tokens(group: &Group, count: u64) -> String {
-    short_count(count) + if group.totals.partial { "+" } else { "" }
+    short_count(count) + group.totals.token_sign()
 }
 
 fn money(amount: Option<Money>, suffix: &str) -> String {
