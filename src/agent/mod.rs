@@ -41,6 +41,8 @@ pub struct Opening {
     /// The launch itself was set up to make the agent ask.
     pub launched_asking: bool,
     pub servers: Vec<Handed>,
+    /// Somebody is there to answer a card, so the agent's ways of signing in can be offered.
+    pub has_user: bool,
     /// The conversation was last held under another definition of the agent.
     pub switching: bool,
     /// The limit on control calls, for an agent at an address. Such an agent outlives our connection.

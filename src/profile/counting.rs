@@ -10,6 +10,10 @@ pub struct Counting {
     pub thoughts_apart: bool,
     /// The agent tells its usage before a turn ends, so a budget can stop the turn part-way.
     pub mid_turn: bool,
+    /// The agent tells its context once for each request, as that request's input and output.
+    pub context_is_request: bool,
+    /// The agent leaves what its sub-agents spend out of both its tokens and its cost.
+    pub omits_sub_agents: bool,
 }
 
 /// What the usage in a prompt's result covers.

@@ -1,33 +1,47 @@
 //! The Agent Client Protocol, version 1: one session in one process.
 
+mod claude;
+mod counts;
+mod cursor;
+mod faults;
 mod modes;
 mod opening;
 mod requests;
 mod settings;
+mod sign_in;
 mod tools;
+mod turn;
 mod updates;
 mod usage;
 
 use std::collections::{BTreeMap, HashMap};
 
-use agent_client_protocol_schema::v1::StopReason;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use self::faults::AUTH_REQUIRED;
+use self::turn::Turn;
+use super::Opening;
 use super::connection::{Dialect, Port, explain};
-use super::{Opening, text};
-use crate::profile::{Convention, Profile};
+use crate::profile::Profile;
 use crate::rpc::{Fault, Id, Json};
-use crate::session::{Event, Image, Intent, Level, Outcome};
-
-const AUTH_REQUIRED: i64 = -32000;
+use crate::session::{Event, Image, Intent, Thread};
 
 enum Call {
     Initialize,
     Open,
-    List,
-    Set { control: String, value: String },
+    Authenticate,
+    /// The earlier pages held `threads`.
+    List {
+        threads: Vec<Thread>,
+        pages: usize,
+    },
+    Set {
+        control: String,
+        value: String,
+    },
     Prompt,
+    /// The clock that measures the silence of an unprompted turn has ticked.
+    Tick,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -40,12 +54,6 @@ enum Phase {
     Ready,
 }
 
-#[derive(Default)]
-struct Turn {
-    cancelling: bool,
-    used_tools: bool,
-}
-
 pub struct Acp {
     opening: Opening,
     profile: &'static Profile,
@@ -55,6 +63,11 @@ pub struct Acp {
     session: Option<String>,
     calls: HashMap<u64, Call>,
     turn: Option<Turn>,
+    activity: turn::Activity,
+    aftermath: turn::Aftermath,
+    sign_in: sign_in::SignIn,
+    claude: claude::Claude,
+    cursor_requests: BTreeMap<u64, cursor::Open>,
     images: Vec<Image>,
     settings: settings::Settings,
     stream: updates::Stream,
@@ -74,6 +87,11 @@ impl Acp {
             session: None,
             calls: HashMap::new(),
             turn: None,
+            activity: turn::Activity::default(),
+            aftermath: turn::Aftermath::default(),
+            sign_in: sign_in::SignIn::default(),
+            claude: claude::Claude::default(),
+            cursor_requests: BTreeMap::new(),
             images: Vec::new(),
             settings: settings::Settings::default(),
             stream: updates::Stream::default(),
@@ -84,80 +102,14 @@ impl Acp {
         }
     }
 
-    fn prompt(&mut self, text: String, port: &mut Port) {
-        self.turn = Some(Turn::default());
-        self.stream.end();
-        let takes_images = self.agent["agentCapabilities"]["promptCapabilities"]["image"] == true;
-        let images = super::attach(&mut self.images, takes_images, port).into_iter();
-        let mut blocks = vec![json!({"type": "text", "text": text})];
-        blocks.extend(images.map(
-            |image| json!({"type": "image", "mimeType": image.media_type, "data": image.base64}),
-        ));
-        let params = json!({"sessionId": self.session, "prompt": blocks});
-        self.calls.insert(port.call_within("session/prompt", params, None), Call::Prompt);
-    }
-
-    fn interrupt(&mut self, port: &mut Port) {
-        if let Some(turn) = &mut self.turn {
-            turn.cancelling = true;
-            port.notify("session/cancel", json!({"sessionId": self.session}));
+    fn scope(&self) -> usage::Scope {
+        usage::Scope {
+            counting: &self.profile.counting,
+            set_model: self.settings.model(),
+            in_turn: self.turn.is_some(),
+            is_ready: self.phase == Phase::Ready,
         }
-        // Gemini does not end its turn until these are answered.
-        self.cancel_requests(port);
     }
-
-    fn end_turn(&mut self, reply: Result<Value, Fault>, port: &mut Port) {
-        let turn = self.turn.take().unwrap_or_default();
-        self.cancel_requests(port);
-        self.tools.abandon_open(port);
-        self.stream.end();
-        let outcome = match &reply {
-            // opencode answers a cancel during a retry with `end_turn`.
-            _ if turn.cancelling => Outcome::Interrupted,
-            Ok(result) => stop_reason(&result["stopReason"], port),
-            Err(fault) => Outcome::Failed(self.describe(fault)),
-        };
-        let left_out = self.profile.counting.tokens == Convention::LastRequest && turn.used_tools;
-        let partial = left_out || outcome == Outcome::Interrupted;
-        self.usage.end_turn(reply.ok(), partial, self.settings.model(), port);
-        port.emit(Event::TurnEnded(outcome));
-    }
-
-    /// An error in words, with the way out if it is about signing in.
-    fn describe(&self, fault: &Fault) -> String {
-        let cause = explain(fault);
-        let about_sign_in = ["auth", "key", "login", "log in", "sign"];
-        let names_it = about_sign_in.iter().any(|word| cause.to_lowercase().contains(word));
-        if !(fault.code == 401 || fault.code == AUTH_REQUIRED && names_it) {
-            return cause;
-        }
-        let methods = super::list(&self.agent["authMethods"]).iter();
-        let ways: Vec<String> = methods
-            .filter_map(|way| {
-                super::some_text(&way["description"]).or(super::some_text(&way["name"]))
-            })
-            .collect();
-        let way = match &self.profile.sign_in {
-            Some(way) => way.to_owned(),
-            None if ways.is_empty() => "use the agent's own command".to_owned(),
-            None => format!("use the agent's own command ({})", ways.join("; ")),
-        };
-        format!("{}. To sign in, {way}; then restart the session.", cause.trim_end_matches('.'))
-    }
-}
-
-fn stop_reason(reason: &Value, port: &mut Port) -> Outcome {
-    let warning = match StopReason::deserialize(reason) {
-        Ok(StopReason::EndTurn) => return Outcome::Completed,
-        Ok(StopReason::Cancelled) => return Outcome::Interrupted,
-        Ok(StopReason::Refusal) => return Outcome::Failed("The model refused to go on".into()),
-        Ok(StopReason::MaxTokens) => "The reply was cut off at the model's token limit".into(),
-        Ok(StopReason::MaxTurnRequests) => "The turn stopped at the agent's request limit".into(),
-        _ if reason.is_null() => return Outcome::Completed,
-        _ => format!("The turn ended with \"{}\"", text(reason)),
-    };
-    port.notice(Level::Warning, warning);
-    Outcome::Completed
 }
 
 impl Dialect for Acp {
@@ -167,7 +119,12 @@ impl Dialect for Acp {
 
     fn request(&mut self, id: Id, method: &str, params: Value, port: &mut Port) {
         match method {
-            "session/request_permission" => self.ask_permission(id, &params, port),
+            "session/request_permission" => {
+                self.note_work(port);
+                self.ask_permission(id, &params, port);
+            }
+            "cursor/ask_question" => self.ask_for_cursor(id, cursor::Kind::Question, &params, port),
+            "cursor/create_plan" => self.ask_for_cursor(id, cursor::Kind::Plan, &params, port),
             "elicitation/create" => self.ask_question(id, &params, port),
             // Among them `fs/*` and `terminal/*`: agents do their own I/O, and we only judge it.
             _ => port.refuse(id, Fault::method_not_found(method)),
@@ -175,6 +132,9 @@ impl Dialect for Acp {
     }
 
     fn notification(&mut self, method: &str, params: &Json, port: &mut Port) {
+        if let Some(turn) = &mut self.turn {
+            turn.note_heard();
+        }
         match method {
             "session/update" => self.update(params, port),
             "$/cancel_request" => self.withdraw(&params.value()["requestId"], port),
@@ -183,20 +143,26 @@ impl Dialect for Acp {
                     self.describe(&Fault::new(AUTH_REQUIRED, "The agent is not signed in")),
                 ));
             }
-            "_claude/sdkMessage" => self.usage.raw_event(params, port),
+            "_claude/sdkMessage" => self.raw_message(params, port),
             _ => port.log(format!("{method} {}", params.text())),
         }
     }
 
     fn reply(&mut self, call: u64, outcome: Result<Value, Fault>, port: &mut Port) {
         match (self.calls.remove(&call), outcome) {
-            (Some(Call::Prompt), outcome) => self.end_turn(outcome, port),
+            (Some(Call::Prompt), outcome) => self.end_turn(outcome.map(Some), port),
+            (Some(Call::Tick), _) => self.tick(port),
             (Some(Call::Set { control, value }), outcome) => {
                 self.was_set(control, value, outcome.map_err(|fault| explain(&fault)), port);
             }
             (Some(Call::Initialize), Ok(agent)) => self.open(agent, port),
             (Some(Call::Open), Ok(session)) => self.opened(&session, port),
-            (Some(Call::List), Ok(page)) => port.emit(Event::Threads(opening::threads(&page))),
+            (Some(Call::Open), Err(fault)) => self.opening_failed(&fault, port),
+            (Some(Call::Authenticate), Ok(_)) => self.open_session(port),
+            (Some(Call::Authenticate), Err(fault)) => self.sign_in_failed(&fault, port),
+            (Some(Call::List { threads, pages }), Ok(page)) => {
+                self.listed(threads, pages + 1, &page, port)
+            }
             (Some(_), Err(fault)) => port.emit(Event::Broken(self.describe(&fault))),
             (None, _) => {}
         }
@@ -214,6 +180,12 @@ impl Dialect for Acp {
                 }
             }
             Intent::Interrupt => self.interrupt(port),
+            Intent::Answer { key, answer } if self.is_sign_in_card(key) => {
+                self.answer_sign_in(&answer, port);
+            }
+            Intent::Answer { key, answer } if self.cursor_requests.contains_key(&key) => {
+                self.answer_cursor(key, answer, port);
+            }
             Intent::Answer { key, answer } => self.answer(key, Some(answer), port),
             Intent::Set { control, value } => self.set(control, value, port),
         }

@@ -8,6 +8,9 @@ use crate::agent::{Purpose, list, some_text, text};
 use crate::profile::Profile;
 use crate::session::{Event, Level, Thread};
 
+/// An agent that offers more pages of conversations than this is in a loop.
+const MAX_PAGES: usize = 100;
+
 impl Acp {
     pub(super) fn initialize(&mut self, port: &mut Port) {
         let params = json!({
@@ -16,7 +19,8 @@ impl Acp {
             "clientCapabilities": {
                 "fs": {"readTextFile": false, "writeTextFile": false},
                 "terminal": false,
-                "elicitation": {"form": {}},
+                "auth": {"terminal": true},
+                "elicitation": {"form": {}, "url": {}},
                 "session": {"notices": {}, "compaction": {}},
                 "_meta": {"terminal_output": true},
             },
@@ -45,6 +49,11 @@ impl Acp {
             let cause = format!("The agent speaks ACP version {version}, and watchdeck version 1");
             return port.emit(Event::Broken(cause));
         }
+        self.usage.open(&self.profile.counting, self.opening.purpose != Purpose::New);
+        self.open_session(port);
+    }
+
+    pub(super) fn open_session(&mut self, port: &mut Port) {
         let takes_http = self.agent["agentCapabilities"]["mcpCapabilities"]["http"] == true;
         let mut servers = Vec::new();
         for handed in &self.opening.servers {
@@ -89,7 +98,26 @@ impl Acp {
             let cause = "This agent does not list its conversations; pass an id with --thread";
             return port.emit(Event::Broken(cause.into()));
         }
-        self.calls.insert(port.call("session/list", json!({"cwd": self.opening.cwd})), Call::List);
+        let call = port.call("session/list", json!({"cwd": self.opening.cwd}));
+        self.calls.insert(call, Call::List { threads: Vec::new(), pages: 0 });
+    }
+
+    /// `page` is number `pages`, and those before it held `threads`.
+    pub(super) fn listed(
+        &mut self,
+        mut threads: Vec<Thread>,
+        pages: usize,
+        page: &Value,
+        port: &mut Port,
+    ) {
+        let mut new = threads_on(page);
+        new.retain(|thread| threads.iter().all(|known| known.id != thread.id));
+        threads.append(&mut new);
+        let Some(cursor) = some_text(&page["nextCursor"]).filter(|_| pages < MAX_PAGES) else {
+            return port.emit(Event::Threads(threads));
+        };
+        let call = port.call("session/list", json!({"cwd": self.opening.cwd, "cursor": cursor}));
+        self.calls.insert(call, Call::List { threads, pages });
     }
 
     pub(super) fn opened(&mut self, session: &Value, port: &mut Port) {
@@ -105,6 +133,7 @@ impl Acp {
     pub(super) fn become_ready(&mut self, port: &mut Port) {
         self.phase = Phase::Ready;
         self.publish_settings(port);
+        self.usage.become_ready(&self.profile.counting, port);
         port.emit(Event::Ready {
             thread: self.session.clone().unwrap_or_default(),
             version: some_text(&self.agent["agentInfo"]["version"]),
@@ -114,7 +143,7 @@ impl Acp {
     }
 }
 
-pub fn threads(page: &Value) -> Vec<Thread> {
+fn threads_on(page: &Value) -> Vec<Thread> {
     let thread = |session: &Value| {
         Some(Thread {
             id: some_text(&session["sessionId"])?,

@@ -10,9 +10,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::modes::asks_in;
-use super::{Acp, Call, Phase};
+use super::{Acp, Call, Phase, claude, counts};
 use crate::agent::connection::Port;
 use crate::agent::{list, some_text, text};
+use crate::cost::Service;
+use crate::profile::Convention;
 use crate::rpc::Json;
 use crate::session::{
     Asks, Context, Control, Event, Level, Prose, SlashCommand, Step, StepStatus, Text,
@@ -90,6 +92,9 @@ impl Acp {
         if let Ok(TextNotification { session_id, update }) = serde_json::from_str(params.text())
             && let Some(kind) = prose_kind(update.session_update)
         {
+            if update.content.text.is_empty() && self.counts_each_response() {
+                return self.count_response(&params.value()["update"], port);
+            }
             let by = self.author(session_id);
             return self.chunk(kind, by, update.message_id, &update.content.text, port);
         }
@@ -99,13 +104,30 @@ impl Acp {
             // As an update, a call may lack the title that the schema demands of a new one.
             kind @ ("tool_call" | "tool_call_update") => match ToolCallUpdate::deserialize(raw) {
                 Ok(_) if self.hides_history() => {}
-                Ok(update) => self.tool_update(update, kind == "tool_call", by, port),
+                Ok(update) => {
+                    self.note_call(raw, port);
+                    self.tool_update(update, kind == "tool_call", by, port);
+                    self.note_sub_agent_call(raw, port);
+                    if raw["rawInput"]["subagent_type"].is_string() && self.phase == Phase::Ready {
+                        self.usage.note_sub_agent(&self.profile.counting, port);
+                    }
+                }
                 Err(error) => port.log(format!("unreadable update ({error}): {raw}")),
             },
             _ => match SessionUpdate::deserialize(raw) {
                 Ok(update) => self.typed_update(update, raw, by, port),
                 Err(_) => self.raw_update(raw, by, port),
             },
+        }
+    }
+
+    fn counts_each_response(&self) -> bool {
+        self.profile.counting.tokens == Convention::EachResponse && self.phase == Phase::Ready
+    }
+
+    fn count_response(&mut self, chunk: &Value, port: &mut Port) {
+        if let Some(tokens) = counts::from_acp(&chunk["_meta"]["usage"], &self.profile.counting) {
+            self.usage.add_response(tokens, Service::default(), &self.scope(), port);
         }
     }
 
@@ -169,7 +191,10 @@ impl Acp {
                 if let Some((used @ 1.., size @ 1..)) = context {
                     port.emit(Event::Context(Context { used, size }));
                 }
-                self.usage.update(raw, self.turn.is_some(), self.phase == Phase::Ready, port);
+                if let Some(limit) = claude::rate_limit(raw) {
+                    port.emit(Event::RateLimits(vec![limit]));
+                }
+                self.usage.update(raw, &self.scope(), port);
             }
             "notice" => {
                 let level = match text(&raw["severity"]) {

@@ -1,38 +1,110 @@
-//! Usage, which each agent counts in its own way.
+//! Turns what an agent says of its usage into reports for the meter, by its profile's convention.
 
-use agent_client_protocol_schema::v1 as schema;
-use serde::Deserialize;
 use serde_json::Value;
 
+use super::counts;
 use crate::agent::connection::Port;
-use crate::agent::{list, some_text, text};
+use crate::agent::some_text;
 use crate::cost::{Counted, Money, Report, Reported, Service, Tokens};
-use crate::rpc::Json;
-use crate::session::Event;
+use crate::profile::{Convention, Counting};
+use crate::session::{Event, Level};
+
+const SUB_AGENTS_OMITTED: &str = "This agent does not report what its sub-agents spend, so the cost and the budgets leave it out";
+
+/// The circumstances in which a figure is heard.
+pub struct Scope {
+    pub counting: &'static Counting,
+    /// The session's settings name this model.
+    pub set_model: Option<String>,
+    pub in_turn: bool,
+    /// Until the session is ready, figures are history.
+    pub is_ready: bool,
+}
+
+/// How a turn ended, as far as that bears on its counts.
+pub struct Ending<'a> {
+    /// A turn has no result if it failed or if nobody prompted it.
+    pub result: Option<&'a Value>,
+    pub was_interrupted: bool,
+    pub used_tools: bool,
+}
+
+/// What the running turn has used.
+#[derive(Default)]
+struct Tally {
+    /// The agent has told this in mid-turn, and the ledger does not hold it yet.
+    so_far: Tokens,
+    /// The ledger already holds this much of the turn.
+    posted: Tokens,
+    /// The agent last told this running cost.
+    cost: Option<Reported>,
+    service: Service,
+    /// Where only the size of each request is known, this is the size of the last.
+    last_size: Option<u64>,
+    likely_cached: u64,
+}
 
 #[derive(Default)]
 pub struct Usage {
     /// The model that really answers, where the agent names it apart from its setting.
     pub model: Option<String>,
-    /// The running cost as last told in this turn.
-    cost: Option<Reported>,
-    /// The requests of this turn, where the agent reports each.
-    so_far: Tokens,
-    service: Service,
-    /// The usage in the current request's first event, which its last may not repeat.
-    started: Value,
+    tally: Tally,
+    /// The agent's running total of tokens stood here when it was last heard.
+    total: Option<Tokens>,
+    has_named_omission: bool,
 }
 
 impl Usage {
-    pub fn update(&mut self, update: &Value, in_turn: bool, ready: bool, port: &mut Port) {
+    /// `has_history` is true of a conversation that is resumed or adopted.
+    pub fn open(&mut self, counting: &Counting, has_history: bool) {
+        let is_unknown = counting.tokens == Convention::SessionTotal && has_history;
+        self.total = (!is_unknown).then(Tokens::default);
+    }
+
+    /// A budget that will never see the session can say so before the first prompt.
+    pub fn become_ready(&self, counting: &Counting, port: &mut Port) {
+        if counting.tokens == Convention::None {
+            emit(Report { uncounted: true, ..Report::default() }, port);
+        }
+    }
+
+    /// Takes a `usage_update`.
+    pub fn update(&mut self, update: &Value, scope: &Scope, port: &mut Port) {
         if let Some(model) = some_text(&update["_meta"]["_claude/model"]) {
             self.saw_model(model, port);
         }
-        let Some(amount) = update["cost"]["amount"].as_f64().filter(|_| ready) else { return };
-        let unit = some_text(&update["cost"]["currency"]).unwrap_or_else(|| "USD".into());
-        self.cost = Some(Reported { total: Money::from_units(amount), unit });
-        let report = self.report(self.so_far, in_turn);
-        port.emit(Event::Usage(Box::new(report)));
+        let cost = update["cost"]["amount"].as_f64().map(|amount| Reported {
+            total: Money::from_units(amount),
+            unit: some_text(&update["cost"]["currency"]).unwrap_or_else(|| "USD".into()),
+        });
+        let total = counts::from_meta(&update["_meta"]);
+        let total = total.filter(|_| scope.counting.tokens == Convention::SessionTotal);
+        if total.is_some() && self.total.is_none() {
+            // The first figures of a resumed conversation come before any request.
+            self.total = total;
+            let baseline = cost.map_or(Money::ZERO, |cost| cost.total);
+            return emit(Report { cost_baseline: Some(baseline), ..Report::default() }, port);
+        }
+        if !scope.is_ready {
+            return;
+        }
+        let size = update["used"].as_u64();
+        let added = match (total, size) {
+            (Some(total), _) => self.growth(total).unwrap_or_default(),
+            (None, Some(size)) if scope.counting.context_is_request && scope.in_turn => {
+                // Each request repeats the one before, and pricing that as fresh would stop a
+                // turn far short of its budget.
+                let repeated = self.tally.last_size.replace(size).unwrap_or_default().min(size);
+                self.tally.likely_cached = self.tally.likely_cached.saturating_add(repeated);
+                Tokens { input: size, ..Tokens::default() }
+            }
+            _ => Tokens::default(),
+        };
+        if cost.is_some() || added.total() > 0 {
+            self.tally.so_far = self.tally.so_far + added;
+            self.tally.cost = cost.or(self.tally.cost.take());
+            self.publish(scope, port);
+        }
     }
 
     fn saw_model(&mut self, model: String, port: &mut Port) {
@@ -42,112 +114,132 @@ impl Usage {
         }
     }
 
-    fn report(&mut self, tokens: Tokens, provisional: bool) -> Report {
+    /// What a running total has gained, unless nobody knows where it stood.
+    fn growth(&mut self, total: Tokens) -> Option<Tokens> {
+        let before = self.total.replace(total)?;
+        // A total that fell has started again.
+        Some(if total.total() >= before.total() { total - before } else { total })
+    }
+
+    /// Counts one response of the main agent.
+    pub fn add_response(
+        &mut self,
+        tokens: Tokens,
+        service: Service,
+        scope: &Scope,
+        port: &mut Port,
+    ) {
+        self.post_outdated_cost(scope, port);
+        let tally = &mut self.tally;
+        tally.so_far = tally.so_far + tokens;
+        let cache_write_1h = tally.service.cache_write_1h.saturating_add(service.cache_write_1h);
+        tally.service = Service { cache_write_1h, ..service };
+        self.publish(scope, port);
+    }
+
+    /// Counts one response of a sub-agent, which no later figure of the turn's tokens includes.
+    pub fn add_sub_agent_response(&mut self, report: Report, scope: &Scope, port: &mut Port) {
+        self.post_outdated_cost(scope, port);
+        emit(report, port);
+        // A final report takes the place of the provisional one in the meter.
+        self.publish(scope, port);
+    }
+
+    /// Says once that a sub-agent has started whose spend the agent will not tell.
+    pub fn note_sub_agent(&mut self, counting: &Counting, port: &mut Port) {
+        if counting.omits_sub_agents && !std::mem::replace(&mut self.has_named_omission, true) {
+            port.notice(Level::Warning, SUB_AGENTS_OMITTED);
+        }
+    }
+
+    /// The agent goes on in a new conversation, whose running cost starts from nothing.
+    pub fn restart_cost(&mut self, scope: &Scope, port: &mut Port) {
+        self.post(scope, port);
+        emit(Report { cost_baseline: Some(Money::ZERO), ..Report::default() }, port);
+    }
+
+    /// A cost that was told before a response does not cover it, and would hide it from budgets.
+    fn post_outdated_cost(&mut self, scope: &Scope, port: &mut Port) {
+        if self.tally.cost.is_some() {
+            self.post(scope, port);
+        }
+    }
+
+    fn report(&self, scope: &Scope) -> Report {
+        let tally = &self.tally;
         Report {
-            counted: Counted::Added(tokens),
-            model: self.model.clone(),
-            service: self.service.clone(),
-            cost: if provisional { self.cost.clone() } else { self.cost.take() },
-            provisional,
+            counted: Counted::Added(tally.so_far),
+            model: self.model.clone().or_else(|| scope.set_model.clone()),
+            service: tally.service.clone(),
+            partial: tally.last_size.is_some(),
+            unverified: matches!(scope.counting.tokens, Convention::Unknown | Convention::None),
+            likely_cached: tally.likely_cached,
+            cost: tally.cost.clone(),
             ..Report::default()
         }
     }
 
-    /// Claude's raw stream tells each request's usage in mid-turn.
-    pub fn raw_event(&mut self, params: &Json, port: &mut Port) {
-        if !params.text().contains("\"usage\"") {
-            return;
-        }
-        let params = params.value();
-        let event = &params["message"]["event"];
-        match text(&event["type"]) {
-            "message_start" => self.started = event["message"]["usage"].clone(),
-            "message_delta" => {
-                let started = std::mem::take(&mut self.started);
-                let count = |key: &str| {
-                    event["usage"][key].as_u64().max(started[key].as_u64()).unwrap_or_default()
-                };
-                let cache_read = count("cache_read_input_tokens");
-                let cache_write = count("cache_creation_input_tokens");
-                let input = sum([count("input_tokens"), cache_read, cache_write]);
-                let output = count("output_tokens");
-                let request = Tokens { input, cache_read, cache_write, output, reasoning: 0 };
-                let hourly = started["cache_creation"]["ephemeral_1h_input_tokens"].as_u64();
-                self.service.cache_write_1h =
-                    sum([self.service.cache_write_1h, hourly.unwrap_or(0)]);
-                self.service.tier =
-                    some_text(&event["usage"]["speed"]).or(some_text(&started["speed"]));
-                self.so_far = self.so_far + request;
-                let report = self.report(self.so_far, true);
-                port.emit(Event::Usage(Box::new(report)));
-            }
-            _ => {}
+    fn publish(&mut self, scope: &Scope, port: &mut Port) {
+        if scope.in_turn {
+            emit(Report { provisional: true, ..self.report(scope) }, port);
+        } else {
+            self.post(scope, port);
+            self.tally = Tally::default();
         }
     }
 
-    /// `result` is the prompt's, unless it failed.
-    pub fn end_turn(
-        &mut self,
-        result: Option<Value>,
-        partial: bool,
-        set_model: Option<String>,
-        port: &mut Port,
-    ) {
-        let usage = result.as_ref().map(|result| schema::Usage::deserialize(&result["usage"]));
-        let unreported = matches!(usage, Some(Err(_)));
-        let told = usage.and_then(Result::ok).map(|usage| normalise(&usage)).unwrap_or_default();
-        let so_far = std::mem::take(&mut self.so_far);
-        let mut tokens = if told.total() >= so_far.total() { told } else { so_far };
-        let mut shares = result.as_ref().map(shares_by_model).unwrap_or_default();
+    /// Enters all that has been told so far.
+    fn post(&mut self, scope: &Scope, port: &mut Port) {
+        emit(self.report(scope), port);
+        self.tally = Tally { posted: self.tally.posted + self.tally.so_far, ..Tally::default() };
+    }
+
+    pub fn end_turn(&mut self, ending: &Ending, scope: &Scope, port: &mut Port) {
+        let convention = scope.counting.tokens;
+        let told = self.told_at_end(ending, scope.counting);
+        let was_metered = (self.tally.so_far + self.tally.posted).total() > 0;
+        let is_unreported = ending.result.is_some() && told.is_none() && !was_metered;
+        let rest = told.map(|told| told - self.tally.posted);
+        if let Some(rest) = rest.filter(|rest| rest.total() >= self.tally.so_far.total()) {
+            self.tally.so_far = rest;
+            self.tally.last_size = None;
+            self.tally.likely_cached = 0;
+        }
+        let mut shares = ending.result.map(counts::shares_by_model).unwrap_or_default();
         if let Some((main, _)) = shares.pop() {
             self.saw_model(main, port);
         }
         for (model, share) in shares {
-            tokens = tokens - share;
+            self.tally.so_far = self.tally.so_far - share;
+            let unverified = convention == Convention::Unknown;
             let (counted, model) = (Counted::Added(share), Some(model));
-            port.emit(Event::Usage(Box::new(Report { counted, model, ..Report::default() })));
+            emit(Report { counted, model, unverified, ..Report::default() }, port);
         }
-        let mut report = self.report(tokens, false);
-        report.model = report.model.or(set_model);
-        report.partial = partial || unreported;
-        self.service = Service::default();
-        port.emit(Event::Usage(Box::new(report)));
+        let mut report = self.report(scope);
+        let lacks_requests = convention == Convention::LastRequest && ending.used_tools;
+        let lacks_own_work = ending.result.is_none() && ending.used_tools && !was_metered;
+        report.partial |=
+            is_unreported || lacks_requests || lacks_own_work || ending.was_interrupted;
+        report.uncounted =
+            is_unreported && convention == Convention::Unknown && !ending.was_interrupted;
+        emit(report, port);
+        self.tally = Tally::default();
+    }
+
+    /// The tokens of the whole turn, if its result gives them.
+    fn told_at_end(&mut self, ending: &Ending, counting: &Counting) -> Option<Tokens> {
+        let told = counts::from_acp(&ending.result?["usage"], counting)?;
+        match counting.tokens {
+            Convention::ProcessTotal | Convention::SessionTotal => {
+                Some(self.growth(told)? + self.tally.so_far + self.tally.posted)
+            }
+            // Goose repeats the usage of the turn before.
+            Convention::LastRequest if ending.was_interrupted => None,
+            _ => Some(told),
+        }
     }
 }
 
-fn sum<const N: usize>(counts: [u64; N]) -> u64 {
-    counts.into_iter().fold(0, u64::saturating_add)
-}
-
-/// Agents differ on whether input holds the cache and output the thoughts. The total tells.
-fn normalise(usage: &schema::Usage) -> Tokens {
-    let cache_read = usage.cached_read_tokens.unwrap_or_default();
-    let cache_write = usage.cached_write_tokens.unwrap_or_default();
-    let reasoning = usage.thought_tokens.unwrap_or_default();
-    let (input, output) = (usage.input_tokens, usage.output_tokens);
-    let (with_cache, with_thoughts) =
-        (sum([input, cache_read, cache_write]), sum([output, reasoning]));
-    let readings = [
-        (with_cache, output),
-        (input, output),
-        (with_cache, with_thoughts),
-        (input, with_thoughts),
-    ];
-    let adds_up = |&(input, output): &(u64, u64)| sum([input, output]) == usage.total_tokens;
-    let by_total = (usage.total_tokens.saturating_sub(output).max(input), output);
-    let (input, output) = readings.into_iter().find(adds_up).unwrap_or(by_total);
-    Tokens { input, cache_read, cache_write, output, reasoning }
-}
-
-/// Gemini's split of a turn, the largest share last. It gives no cache figure for each model.
-fn shares_by_model(result: &Value) -> Vec<(String, Tokens)> {
-    let share = |entry: &Value| {
-        let count = &entry["token_count"];
-        let (input, output) = (count["input_tokens"].as_u64()?, count["output_tokens"].as_u64()?);
-        Some((some_text(&entry["model"])?, Tokens { input, output, ..Tokens::default() }))
-    };
-    let entries = list(&result["_meta"]["quota"]["model_usage"]).iter();
-    let mut shares: Vec<_> = entries.filter_map(share).collect();
-    shares.sort_by_key(|(_, tokens)| tokens.total());
-    shares
+fn emit(report: Report, port: &mut Port) {
+    port.emit(Event::Usage(Box::new(report)));
 }

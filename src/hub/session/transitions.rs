@@ -46,6 +46,7 @@ impl Session {
             settings: self.settings.for_launch(),
             streams: self.supervision.streams,
             switching: switch.is_some(),
+            has_user: self.supervision.approve.is_none(),
             ..Opening::default()
         };
         step.act(Action::Launch(Box::new(LaunchJob {
