@@ -157,6 +157,11 @@ impl Totals {
         (self.source() != Source::Unpriced).then_some(self.usd)
     }
 
+    /// Whether the agent has worked, and has told neither tokens nor dollars.
+    pub fn is_unknown(&self) -> bool {
+        self.partial && self.tokens.total() == 0 && self.priced().is_none()
+    }
+
     /// These words, with a space before them, follow token counts that are not exact.
     pub fn token_mark(&self) -> &'static str {
         match (self.partial, self.unverified) {

@@ -53,3 +53,26 @@ pub fn blocks_later_turns(fault: &Fault) -> bool {
         || BLOCKING_KINDS.contains(&kind)
         || says_any(fault, &BLOCKING_WORDS)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn blocks(code: i64, message: &str, data: Value) -> bool {
+        let mut fault = Fault::new(code, message);
+        fault.data = Some(data).filter(|data| !data.is_null());
+        blocks_later_turns(&fault)
+    }
+
+    #[test]
+    fn a_quota_or_a_sign_in_blocks_and_an_ordinary_error_does_not() {
+        assert!(blocks(-32000, "Authentication required", Value::Null));
+        assert!(blocks(429, "Try again later", Value::Null));
+        assert!(blocks(-32603, "Internal error: resets 3pm", json!({"errorKind": "rate_limit"})));
+        assert!(blocks(-32603, "Internal error", json!({"details": "insufficient_quota"})));
+        assert!(!blocks(-32603, "Internal error: bad", json!({"errorKind": "invalid_request"})));
+        assert!(!blocks(-32000, "The disk is full", Value::Null));
+    }
+}

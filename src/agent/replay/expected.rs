@@ -65,6 +65,8 @@ impl Expected {
     fn read_acp(&mut self, conversation: &Conversation) {
         let mut is_shown = !matches!(conversation.purpose, Purpose::Resume(_));
         let (mut prompts, mut asked, mut cancelled) = (Vec::new(), Vec::new(), false);
+        // Gemini tells the size of each request, which counts if the turn ends with no usage.
+        let mut sizes = 0;
         for step in &conversation.steps {
             if let Step::Agent(message) = step {
                 self.count_update(&message["params"]["update"], prompts.is_empty());
@@ -93,6 +95,9 @@ impl Expected {
                     asked.push(request);
                 }
                 Step::Agent(message) if is_shown => {
+                    if conversation.name.starts_with("gemini") {
+                        sizes += message["params"]["update"]["used"].as_u64().unwrap_or_default();
+                    }
                     self.update(&message["params"]["update"], conversation.purpose == Purpose::New);
                 }
                 Step::Reply(reply) if prompts.contains(&&reply["id"]) => {
@@ -104,6 +109,10 @@ impl Expected {
                         _ => "failed",
                     });
                     self.count_turn(&result["usage"], &conversation.name, cancelled);
+                    let sizes = std::mem::take(&mut sizes);
+                    if acp_counts(&result["usage"]) == [0; 3] {
+                        self.add([sizes, 0, 0]);
+                    }
                 }
                 Step::Reply(reply) => is_shown |= reply["id"] == conversation.open,
                 _ => {}

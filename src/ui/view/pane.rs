@@ -328,6 +328,9 @@ fn notes(header: &Header, width: usize, scope: Scope, look: &Look) -> Vec<Row> {
             theme.attention,
             &[(Action::Budget, "set one in tokens")],
         ),
+        _ if header.budget.is_set() && header.totals.is_unknown() => {
+            plain("It has reported no usage, so the budget cannot see it.", theme.attention, width)
+        }
         (State::Working | State::Waiting, ..)
             if header.budget.is_set() && !header.meters_mid_turn =>
         {

@@ -57,6 +57,7 @@ fn a_budget_in_tokens_is_raised_from_the_deck() {
     home.config("[budget]\nsession_tokens = 1000");
     let mut agent = Agent::acp(&home);
     agent.done_using(900, 100);
+    agent.expect("session/cancel");
     let deck = compose(&home);
     deck.see("over budget");
     deck.prompt("one more");

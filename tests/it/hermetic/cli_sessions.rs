@@ -28,7 +28,7 @@ fn prompts_queue_and_wait_returns_after_the_last() {
     let expected = json!({
         "id": "1", "name": "job", "agent": "acp", "model": "claude-opus-5-5", "cwd": home.project,
         "state": "idle", "pending": 0, "thread": "s", "pid": agent.pid,
-        "tokens": {"input": 200, "cache_read": 0, "cache_write": 0, "output": 20, "reasoning": 0, "partial": false},
+        "tokens": {"input": 200, "cache_read": 0, "cache_write": 0, "output": 20, "reasoning": 0, "partial": false, "unverified": true},
     });
     for (key, value) in expected.as_object().unwrap() {
         assert_eq!(&session[key], value, "{key}");

@@ -1,5 +1,6 @@
 //! With scripted peers only. They need nothing but `sh` and coreutils.
 
+mod acp_extras;
 mod approvals;
 mod budgets;
 mod cli_approvals;
@@ -8,6 +9,7 @@ mod cli_sessions;
 mod composer;
 mod conduct;
 mod cost;
+mod counting;
 mod deck;
 mod hub;
 mod inbox;
@@ -23,3 +25,4 @@ mod settings;
 mod slowness;
 mod terminal;
 mod transcript;
+mod unprompted;

@@ -20,6 +20,7 @@ macro_rules! for_agents {
 }
 
 mod approvals;
+mod claude;
 mod codex;
 mod cost;
 mod deck;

@@ -48,6 +48,16 @@ fn cells(table: &str) -> Vec<String> {
     table.lines().map(row).collect()
 }
 
+/// CSV may have gained `tokens_unverified` as its last column.
+fn without_new_column(old: &str, new: &str) -> String {
+    let has_it = |csv: &str| csv.lines().next().unwrap_or_default().contains(",tokens_unverified");
+    if has_it(old) || !has_it(new) {
+        return new.to_owned();
+    }
+    let rows = new.split('\n').map(|row| row.rsplit_once(',').map_or(row, |(kept, _)| kept));
+    rows.collect::<Vec<_>>().join("\n")
+}
+
 /// How a command's output departs from its line in `printed.jsonl`.
 fn compare(command: &str, recorded: &Value, output: &str) -> Vec<String> {
     let lines = |text: &str| json!(text.split('\n').collect::<Vec<_>>());
@@ -55,6 +65,10 @@ fn compare(command: &str, recorded: &Value, output: &str) -> Vec<String> {
     let (old, new) = match form.as_str() {
         "json" => (old.clone(), serde_json::from_str(output).unwrap()),
         "lines" => (old.clone(), json_lines(output)),
+        "text" if command.ends_with("--csv") => {
+            let old = old.as_str().unwrap();
+            (lines(old), lines(&without_new_column(old, output)))
+        }
         "text" => (lines(old.as_str().unwrap()), lines(output)),
         "table" => (json!(cells(old.as_str().unwrap())), json!(cells(output))),
         other => panic!("{command} is recorded as {other}"),
