@@ -49,7 +49,7 @@ fn interrupt_returns_once_the_turn_has_ended() {
     let session: Value = serde_json::from_str(&finish(interrupt).1).unwrap();
     assert_eq!((&session["state"], &session["outcome"]), (&json!("idle"), &json!("interrupted")));
     home.ok(&["interrupt", "1"]);
-    agent.hears_nothing();
+    agent.expect("session/cancel");
 }
 
 #[test]
