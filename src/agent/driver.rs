@@ -10,10 +10,11 @@ use tokio::time::{sleep, sleep_until, timeout};
 use super::connection::Connection;
 use super::process::{Pipes, Process};
 use super::wire_log::WireLog;
-use super::{Diagnostics, Opening, Purpose, images, opencode, remote};
+use super::{Diagnostics, Opening, Purpose, gemini, images, opencode, remote};
 use crate::config::{Agent, Env};
 use crate::rpc::Framer;
-use crate::session::{Event, Intent};
+use crate::session::{Event, Intent, Level};
+use crate::worktree;
 
 /// How long a cancelled turn gets to end, and so to report its usage, before stdin closes.
 const CANCEL_GRACE: Duration = Duration::from_secs(2);
@@ -75,10 +76,37 @@ pub async fn run(
     events.send(vec![Event::Exited { cause }]).await.ok();
 }
 
-async fn start(launch: &mut Launch) -> Result<(Process, Pipes), String> {
-    launch.agent.check_installed(&launch.env, &launch.local_folder)?;
-    if launch.agent.is_opencode() && launch.opening.purpose != Purpose::List {
+/// Fits the launch to this machine and this agent. Returns what the user should be warned of.
+async fn prepare(launch: &mut Launch) -> Option<String> {
+    let Launch { agent, env, local_folder, opening, .. } = launch;
+    if let Some(older) = agent.older_program(env, local_folder) {
+        agent.command[0] = older.into();
+    }
+    if !agent.remote {
+        opening.is_outside_repository = worktree::root_of(local_folder).is_none();
+        for handed in &mut opening.servers {
+            handed.find_program(env, local_folder);
+        }
+    }
+    if opening.purpose == Purpose::List {
+        None
+    } else if agent.is_opencode() {
         opencode::make_it_ask(launch).await;
+        None
+    } else if agent.is("gemini") && !agent.remote {
+        gemini::pass_trust_on(launch)
+    } else {
+        None
+    }
+}
+
+async fn start(
+    launch: &mut Launch,
+    events: &mpsc::Sender<Vec<Event>>,
+) -> Result<(Process, Pipes), String> {
+    launch.agent.check_installed(&launch.env, &launch.local_folder)?;
+    if let Some(warning) = prepare(launch).await {
+        events.send(vec![Event::Notice(Level::Warning, warning)]).await.ok();
     }
     let Launch { agent, env, local_folder, diagnostics, .. } = &*launch;
     let spawned = Process::spawn(&agent.command, env, local_folder, diagnostics).await;
@@ -91,7 +119,7 @@ async fn supervise(
     events: &mpsc::Sender<Vec<Event>>,
 ) -> String {
     let started = tokio::select! {
-        started = start(&mut launch) => started,
+        started = start(&mut launch, events) => started,
         () = async { while let Some(Order::Do(_)) = orders.recv().await {} } => Err("It was stopped".into()),
     };
     let (mut process, Pipes { input, mut output }) = match started {

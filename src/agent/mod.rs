@@ -7,6 +7,7 @@ mod connection;
 mod diagnostics;
 mod driver;
 mod elicitation;
+mod gemini;
 mod images;
 pub mod keeper;
 mod opencode;
@@ -40,6 +41,8 @@ pub struct Opening {
     pub streams: Streams,
     /// The launch itself was set up to make the agent ask.
     pub launched_asking: bool,
+    /// The folder is known to lie in no git repository.
+    pub is_outside_repository: bool,
     pub servers: Vec<Handed>,
     /// Somebody is there to answer a card, so the agent's ways of signing in can be offered.
     pub has_user: bool,

@@ -1,8 +1,10 @@
 //! The configured MCP servers, in the form that each protocol takes them.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
-use crate::config::{Env, McpServer, McpTransport, variable};
+use crate::config::{Env, McpServer, McpTransport, find_program, variable};
 use crate::rpc::websocket;
 
 /// A server with the token that this session's environment has for it.
@@ -10,13 +12,15 @@ use crate::rpc::websocket;
 pub struct Handed {
     pub server: McpServer,
     token: Option<String>,
+    /// The absolute path of a stdio server's program, which ACP asks for.
+    program: Option<String>,
 }
 
 impl Handed {
     /// Fails with the reason why the agent is not to have this server.
     pub fn new(server: &McpServer, env: &Env) -> Result<Handed, String> {
         let McpTransport::Http { url, token_env: Some(name) } = &server.transport else {
-            return Ok(Handed { server: server.clone(), token: None });
+            return Ok(Handed { server: server.clone(), token: None, program: None });
         };
         let left_out = |why: &str| format!("The MCP server {} was left out: {why}", server.name);
         if url.starts_with("http:")
@@ -28,7 +32,16 @@ impl Handed {
             variable(env, name).and_then(|token| token.to_str()).filter(|token| !token.is_empty());
         let token =
             token.ok_or_else(|| left_out(&format!("the variable {name} holds no token")))?;
-        Ok(Handed { server: server.clone(), token: Some(token.to_owned()) })
+        Ok(Handed { server: server.clone(), token: Some(token.to_owned()), program: None })
+    }
+
+    /// Looks for a stdio server's program as the agent would. One that is not found stays as written.
+    pub(super) fn find_program(&mut self, agents_env: &Env, folder: &Path) {
+        let McpTransport::Stdio { command, env } = &self.server.transport else { return };
+        let own = env.iter().map(|(name, value)| (name.into(), value.into()));
+        let env: Env = agents_env.iter().cloned().chain(own).collect();
+        let found = command.first().and_then(|program| find_program(program, &env, folder));
+        self.program = found.and_then(|path| path.to_str().map(str::to_owned));
     }
 
     /// Nothing, if it is on HTTP and the agent does not take those.
@@ -38,8 +51,9 @@ impl Handed {
         match &self.server.transport {
             McpTransport::Stdio { command, env } => {
                 let env: Value = env.iter().map(|(name, value)| pair((name, value))).collect();
+                let program = self.program.as_ref().or(command.first());
                 Some(
-                    json!({"name": name, "command": command.first(), "args": command.get(1..), "env": env}),
+                    json!({"name": name, "command": program, "args": command.get(1..), "env": env}),
                 )
             }
             McpTransport::Http { url, .. } => {

@@ -15,7 +15,8 @@ use crate::api::{Origin, PROTOCOL, request};
 use crate::client::Link;
 use crate::config::{Agent, Config, McpServer, find_program, tilde};
 use crate::mcp_client;
-use crate::session::{Asks, Control, Event, Mode, Policy};
+use crate::profile::Profile;
+use crate::session::{Asks, Control, Event, Level, Mode, Policy};
 use crate::text::count;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -140,10 +141,12 @@ async fn check_agent(agent: &Agent, origin: &Origin) -> Finding {
     tokio::spawn(agent::run(launch, taken, events));
     let policy = agent.settings.get(Control::MODE).cloned().map(Policy::from).unwrap_or_default();
     let (mut orders, mut mode, mut outcome) = (Some(orders), Mode::default(), None);
+    let mut notes = Vec::new();
     while let Some(batch) = heard.recv().await {
         for event in batch {
             match event {
                 Event::Mode(reported) => mode = policy.shown_with(&reported),
+                Event::Notice(Level::Warning, text) => notes.push(text),
                 Event::SignedOut(cause) | Event::Exited { cause } => {
                     outcome = outcome.or(Some(Err(cause)));
                 }
@@ -155,20 +158,28 @@ async fn check_agent(agent: &Agent, origin: &Origin) -> Finding {
         }
     }
     let check = format!("agent {}", agent.name);
-    let starts = |version: Option<String>| {
-        format!(
-            "{}starts in mode \"{}\"",
-            version.map(|v| format!("{v} ")).unwrap_or_default(),
-            mode.name
-        )
+    let version = match outcome.unwrap_or_else(|| Err("It gave no answer".into())) {
+        Ok(version) => version,
+        Err(cause) => return finding(&check, Health::Problem, cause),
     };
-    match (outcome.unwrap_or_else(|| Err("It gave no answer".into())), mode.asks) {
-        (Ok(version), Asks::Nothing | Asks::Perhaps | Asks::Commands) => finding(
-            &check,
-            Health::Note,
-            format!("{}, in which it may act without asking", starts(version)),
-        ),
-        (outcome, _) => judged(&check, outcome.map(starts)),
+    let number = version.as_ref().map(|version| format!("{version} ")).unwrap_or_default();
+    let mut detail = format!("{number}starts in mode \"{}\"", mode.name);
+    let may_not_ask = matches!(mode.asks, Asks::Nothing | Asks::Perhaps | Asks::Commands);
+    if may_not_ask {
+        detail.push_str(", in which it may act without asking");
+    }
+    let untested = version.and_then(|version| untested(agent, &version));
+    let status = if may_not_ask || untested.is_some() { Health::Note } else { Health::Ok };
+    notes.extend(untested);
+    finding(&check, status, [vec![detail], notes].concat().join("\n"))
+}
+
+/// The remark on a version of a preset's agent that watchdeck was not tested with.
+fn untested(agent: &Agent, version: &str) -> Option<String> {
+    match Profile::tested_versions(agent.preset?).as_slice() {
+        [] => Some(format!("Version {version} is untested, as is every other.")),
+        tested if tested.contains(&version) => None,
+        tested => Some(format!("Version {version} is untested. Tested: {}.", tested.join(", "))),
     }
 }
 
@@ -252,4 +263,13 @@ fn a_git_that_cannot_merge_is_noted() {
     let advises = |version| judge_git(version).detail.contains("Upgrade");
     assert!(advises("git version 2.37.9") && advises("git version 2.9.0"));
     assert!(!advises("git version 2.38.0") && !advises("git version 3.0.1 (Apple Git-1)"));
+}
+
+#[test]
+fn an_untested_version_is_named() {
+    let agent = Agent { preset: Some("opencode"), ..Agent::default() };
+    assert_eq!(untested(&agent, "2.2.5"), None);
+    let remark = "Version 3.0.0 is untested. Tested: 1.19.5, 2.2.5.";
+    assert_eq!(untested(&agent, "3.0.0").unwrap(), remark);
+    assert_eq!(untested(&Agent::default(), "3.0.0"), None);
 }

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use crate::profile::Profile;
 pub use crate::profile::Protocol;
 
 /// A process's environment. Where a name repeats, the last value counts.
@@ -45,7 +46,20 @@ impl Agent {
     }
 
     pub fn is_opencode(&self) -> bool {
-        self.preset == Some("opencode") || Path::new(self.program()).ends_with("opencode")
+        self.is("opencode")
+    }
+
+    /// Whether it has this preset, or a program of that name.
+    pub fn is(&self, preset: &str) -> bool {
+        self.preset == Some(preset) || Path::new(self.program()).ends_with(preset)
+    }
+
+    /// The preset's older program, if only that is installed.
+    pub fn older_program(&self, env: &Env, folder: &Path) -> Option<&'static str> {
+        let preset = Profile::presets().find(|preset| preset.command == self.command)?;
+        let is_installed = |program| find_program(program, env, folder).is_some();
+        let older = preset.older_program.as_deref()?;
+        (!is_installed(self.program()) && is_installed(older)).then_some(older)
     }
 
     /// The caller's environment with this agent's own variables.
@@ -64,7 +78,7 @@ impl Agent {
     }
 
     pub fn check_installed(&self, env: &Env, folder: &Path) -> Result<(), String> {
-        if self.address.is_some() {
+        if self.address.is_some() || self.older_program(env, folder).is_some() {
             return Ok(());
         }
         find_program(self.program(), env, folder).map(drop).ok_or_else(|| {

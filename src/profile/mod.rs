@@ -1,16 +1,20 @@
 //! What we know of each agent, from its file in `assets/agents`.
 
+mod asking;
 mod counting;
+#[cfg(test)]
+mod tests;
+mod tools;
 
-use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
 use serde_json::Value;
 
+use self::asking::Asking;
 pub use self::counting::{Convention, Counting};
+pub use self::tools::{Action, Arguments, Results, Tools};
 use crate::rules;
-use crate::session::Asks;
 
 const FILES: &[&str] = include!(concat!(env!("OUT_DIR"), "/profiles.rs"));
 
@@ -31,6 +35,8 @@ pub struct Profile {
     pub rank: Option<u32>,
     pub protocol: Protocol,
     pub command: Vec<String>,
+    /// This program takes the place of the command's first word where only it is installed.
+    pub older_program: Option<String>,
     pub install: String,
     pub tested: Vec<String>,
     pub sign_in: Option<String>,
@@ -58,32 +64,8 @@ pub struct Identity {
     pub name: Option<String>,
     /// Two agents of one name are told apart by the first number of their version.
     pub major: Option<u32>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Asking {
-    /// The agent asks before edits and commands in this mode.
-    pub mode: Option<String>,
-    /// The agent asks only if its launch was set up for that.
-    pub needs_launch: bool,
-    /// What the agent asks about in its other modes.
-    pub modes: BTreeMap<String, Asks>,
-    /// A mode whose ban on edits our asking launch would soften, and the folder it may write.
-    pub edit_ban: Option<(String, String)>,
-    /// The agent runs commands that begin with these words unasked, and they only read.
-    pub unasked_reads: Vec<String>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Tools {
-    /// A command's title is exactly the command, and its content names the folder.
-    pub title_is_command: bool,
-    /// An MCP call is known only by its title, which is exactly `SERVER_TOOL`.
-    pub title_is_mcp_tool: bool,
-    /// A tool's output comes inside a code fence.
-    pub fences_output: bool,
+    /// An agent whose name we do not know is told by offering all of these modes.
+    pub modes: Vec<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -114,6 +96,24 @@ impl Profile {
         of_version
             .or_else(|| named().find(|known| known.identity.major.is_none()))
             .unwrap_or(&UNKNOWN)
+    }
+
+    /// The profile of an unnamed agent that offers the modes for which `offers` holds.
+    pub fn identify_by_modes(offers: impl Fn(&str) -> bool) -> Option<&'static Profile> {
+        PROFILES.iter().find(|known| {
+            let modes = &known.identity.modes;
+            !modes.is_empty() && modes.iter().all(|mode| offers(mode))
+        })
+    }
+
+    pub fn is_known(&self) -> bool {
+        !self.name.is_empty()
+    }
+
+    /// The versions of a preset's agent that watchdeck was tested with.
+    pub fn tested_versions(preset: &str) -> Vec<&'static str> {
+        let profiles = PROFILES.iter().filter(|known| known.name == preset);
+        profiles.flat_map(|known| &known.tested).map(String::as_str).collect()
     }
 
     /// Whether every part of a command is a read that the agent is known to run unasked.

@@ -4,9 +4,16 @@ mod claude;
 mod counts;
 mod cursor;
 mod faults;
+mod arguments;
+#[cfg(test)]
+mod asking_tests;
+mod call;
+mod card;
+mod configuring;
 mod modes;
 mod opening;
 mod requests;
+mod results;
 mod settings;
 mod sign_in;
 mod tools;

@@ -1,7 +1,5 @@
 //! Modes, models and config options, which agents offer in three different ways.
 
-use std::collections::VecDeque;
-
 use agent_client_protocol_schema::v1::{
     SessionConfigKind, SessionConfigOption, SessionConfigOptionCategory as Category,
     SessionConfigSelectOptions as Options, SessionModeState,
@@ -9,13 +7,9 @@ use agent_client_protocol_schema::v1::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::modes::{asks_in, session_meta};
-use super::{Acp, Call, Phase};
-use crate::agent::connection::Port;
-use crate::agent::{Purpose, list, not_offered, our_modes, text};
-use crate::session::{
-    AgentMode, Asks, Control, Controls, Event, Mode, ModeKind, Pick, SlashCommand,
-};
+use super::configuring::Progress;
+use crate::agent::{list, text};
+use crate::session::{Control, Pick, SlashCommand};
 
 /// The call that sets a control.
 #[derive(Clone)]
@@ -30,8 +24,7 @@ enum Setter {
 pub struct Settings {
     controls: Vec<(Control, Setter)>,
     pub commands: Vec<SlashCommand>,
-    /// What is still to be set before the session is ready.
-    wanted: VecDeque<(String, String)>,
+    pub(super) progress: Progress,
 }
 
 impl Settings {
@@ -39,8 +32,49 @@ impl Settings {
         self.controls.iter().find(|(control, _)| control.id == id)
     }
 
+    pub fn control(&self, id: &str) -> Option<&Control> {
+        self.get(id).map(|(control, _)| control)
+    }
+
+    pub fn controls(&self) -> impl Iterator<Item = &Control> {
+        self.controls.iter().map(|(control, _)| control)
+    }
+
     fn current(&self, id: &str) -> Option<&str> {
-        self.get(id).map(|(control, _)| control.current.as_str())
+        self.control(id).map(|control| control.current.as_str())
+    }
+
+    /// The name that the agent gives people for a control's current value.
+    pub fn current_name(&self, id: &str) -> Option<String> {
+        let control = self.control(id)?;
+        let pick = control.picks.iter().find(|pick| pick.value == control.current);
+        Some(pick.map_or(&control.current, |pick| &pick.label).clone())
+    }
+
+    /// The id of the value that the user means by an id or a name, in any letter case.
+    pub fn resolve<'a>(&'a self, id: &str, given: &'a str) -> &'a str {
+        let picks = self.control(id).map_or(&[][..], |control| &control.picks);
+        let only = |is_it: &dyn Fn(&Pick) -> bool| {
+            let mut found = picks.iter().filter(|pick| is_it(pick));
+            found.next().filter(|_| found.next().is_none())
+        };
+        only(&|pick| pick.value == given)
+            .or_else(|| only(&|pick| pick.value.eq_ignore_ascii_case(given)))
+            .or_else(|| only(&|pick| pick.label.to_lowercase() == given.to_lowercase()))
+            .map_or(given, |pick| &pick.value)
+    }
+
+    /// The method and parameters that give a control this value.
+    pub fn call_for(&self, id: &str, value: &str) -> Option<(&'static str, Value)> {
+        let option = "session/set_config_option";
+        Some(match &self.get(id)?.1 {
+            Setter::Mode => ("session/set_mode", json!({"modeId": value})),
+            Setter::Model => ("session/set_model", json!({"modelId": value})),
+            Setter::Select(id) => (option, json!({"configId": id, "value": value})),
+            Setter::Switch(id) => {
+                (option, json!({"configId": id, "type": "boolean", "value": value == "true"}))
+            }
+        })
     }
 
     pub fn mode(&self) -> Option<&str> {
@@ -52,8 +86,18 @@ impl Settings {
         picks.into_iter().any(|pick| pick.value == mode)
     }
 
+    /// The model as a price list names it. That is its id, unless the id is the agent's own
+    /// invention and the name is a plain model name.
     pub fn model(&self) -> Option<String> {
-        self.current(Control::MODEL).map(str::to_owned)
+        let id = self.current(Control::MODEL)?;
+        let is_plain = |name: &str| {
+            name.starts_with(|first: char| first.is_ascii_alphanumeric())
+                && name.chars().all(|one| one.is_ascii_alphanumeric() || "-._/".contains(one))
+        };
+        let is_plain_name =
+            |name: &String| is_plain(name) && !name.contains(|one: char| one.is_ascii_uppercase());
+        let name = self.current_name(Control::MODEL).filter(is_plain_name);
+        Some(name.filter(|_| !is_plain(id)).unwrap_or_else(|| id.to_owned()))
     }
 
     pub fn set_current(&mut self, id: &str, value: &str) {
@@ -70,7 +114,7 @@ impl Settings {
     }
 
     /// Takes in whatever a reply says about settings.
-    fn read(&mut self, reply: &Value) {
+    pub fn read(&mut self, reply: &Value) {
         if let Ok(modes) = SessionModeState::deserialize(&reply["modes"]) {
             let picks = modes.available_modes.iter().map(|mode| {
                 Pick::new(&mode.id.0, &mode.name, mode.description.as_deref().unwrap_or_default())
@@ -93,11 +137,18 @@ impl Settings {
             });
             self.put(Control::MODEL, "Model", current, picks.collect(), Setter::Model);
         }
-        let options = list(&reply["configOptions"]).iter();
-        self.read_options(options.filter_map(|option| Deserialize::deserialize(option).ok()));
+        if let Some(options) = reply["configOptions"].as_array() {
+            let options = options.iter();
+            self.read_options(options.filter_map(|option| Deserialize::deserialize(option).ok()));
+        }
     }
 
+    /// Each list of options is complete, so one that it lacks has gone. The mode stays, because
+    /// forgetting a permissive one would hide it.
     pub fn read_options(&mut self, options: impl IntoIterator<Item = SessionConfigOption>) {
+        self.controls.retain(|(control, setter)| {
+            control.id == Control::MODE || matches!(setter, Setter::Model)
+        });
         for option in options {
             let wire_id = option.id.0.to_string();
             let id = match option.category {
@@ -127,164 +178,6 @@ impl Settings {
                 }
                 _ => {}
             }
-        }
-    }
-}
-
-impl Acp {
-    pub(super) fn configure(&mut self, session: &Value, port: &mut Port) {
-        self.settings.read(session);
-        let mut wanted = self.opening.settings.clone();
-        wanted.remove(Control::MODE);
-        // The model decides which efforts there are, and may reset the mode.
-        self.settings.wanted.extend(wanted.remove_entry(Control::MODEL));
-        self.settings.wanted.extend(wanted);
-        self.settings.wanted.push_back((Control::MODE.into(), self.opening.mode().into()));
-        self.set_next(port);
-    }
-
-    fn set_next(&mut self, port: &mut Port) {
-        match self.settings.wanted.pop_front() {
-            Some((control, value)) => self.set(control, value, port),
-            None => self.become_ready(port),
-        }
-    }
-
-    pub(super) fn set(&mut self, control: String, value: String, port: &mut Port) {
-        match self.setting_call(&control, &value) {
-            Ok(Some((method, mut params))) => {
-                params["sessionId"] = json!(self.session);
-                self.calls.insert(port.call(method, params), Call::Set { control, value });
-            }
-            Ok(None) => self.was_set(control, value, Ok(Value::Null), port),
-            Err(cause) => self.was_set(control, value, Err(cause), port),
-        }
-    }
-
-    /// The value as the agent knows it. Our own modes mean nothing to an unknown agent.
-    fn wire_value<'a>(&self, control: &str, value: &'a str) -> Option<&'a str> {
-        let is_ours = control == Control::MODE && Mode::is_ours(value);
-        let offers = |(mode, _): &(Control, Setter)| mode.picks.iter().any(|p| p.value == value);
-        match self.profile.asking.mode.as_deref() {
-            _ if !is_ours => Some(value),
-            None if self.settings.get(control).is_some_and(offers) => Some(value),
-            // An agent that opens in a mode that skips approvals is put in its ordinary one.
-            None if self
-                .settings
-                .mode()
-                .is_some_and(|mode| asks_in(self.profile, mode, false) != Asks::Unknown) =>
-            {
-                let offered =
-                    self.settings.get(control).into_iter().flat_map(|(mode, _)| &mode.picks);
-                offered
-                    .map(|pick| pick.value.as_str())
-                    .any(|mode| mode == "default")
-                    .then_some("default")
-            }
-            asking => asking,
-        }
-    }
-
-    fn setting_call(&self, id: &str, value: &str) -> Result<Option<(&'static str, Value)>, String> {
-        let Some(wire) = self.wire_value(id, value) else { return Ok(None) };
-        let Some((control, setter)) = self.settings.get(id) else {
-            return match id {
-                Control::MODE if Mode::is_ours(value) => Ok(None),
-                Control::MODE => Err(not_offered(&self.mode_control(), value)),
-                _ => Err(format!("this agent has no {id} to set")),
-            };
-        };
-        // Agents take model names that they do not list, so those are theirs to refuse.
-        if id != Control::MODEL && !control.picks.iter().any(|pick| pick.value == wire) {
-            let offered = if id == Control::MODE { &self.mode_control() } else { control };
-            return Err(not_offered(offered, wire));
-        }
-        let option = "session/set_config_option";
-        Ok((control.current != wire).then(|| match setter {
-            Setter::Mode => ("session/set_mode", json!({"modeId": wire})),
-            Setter::Model => ("session/set_model", json!({"modelId": wire})),
-            Setter::Select(id) => (option, json!({"configId": id, "value": wire})),
-            Setter::Switch(id) => {
-                (option, json!({"configId": id, "type": "boolean", "value": wire == "true"}))
-            }
-        }))
-    }
-
-    pub(super) fn was_set(
-        &mut self,
-        control: String,
-        value: String,
-        outcome: Result<Value, String>,
-        port: &mut Port,
-    ) {
-        let configuring = self.phase == Phase::Configuring;
-        match outcome {
-            Ok(reply) => {
-                if let Some(wire) = self.wire_value(&control, &value) {
-                    self.settings.set_current(&control, wire);
-                }
-                self.settings.read(&reply);
-                self.took_effect(&control, value, port);
-            }
-            Err(cause) => {
-                let complaint = format!("Could not set the {control} to \"{value}\": {cause}");
-                // A model that has gone must not lock the user out of an old conversation.
-                let resuming = matches!(self.opening.purpose, Purpose::Resume(_));
-                if configuring && (control == Control::MODE || !resuming) {
-                    return port.emit(Event::Broken(complaint));
-                }
-                port.emit(Event::NotSet { control, value, cause: complaint });
-            }
-        }
-        if configuring { self.set_next(port) } else { self.publish_settings(port) }
-    }
-
-    fn took_effect(&mut self, control: &str, value: String, port: &mut Port) {
-        if control == Control::MODEL {
-            self.usage.model = None;
-        }
-        let meta = |mode: &str| session_meta(self.profile, mode);
-        if control == Control::MODE && meta(&value) != meta(self.opening.mode()) {
-            port.emit(Event::NeedsRestart);
-        }
-        port.emit(Event::Set { control: control.to_owned(), value });
-    }
-
-    fn mode(&self) -> AgentMode {
-        let (current, asking) = (self.settings.mode(), self.profile.asking.mode.as_deref());
-        let launched_asking = self.opening.launched_asking;
-        let name = current.or(asking);
-        let kind = match asking {
-            None => ModeKind::Unknown,
-            Some(_) if name == asking => ModeKind::Asking,
-            Some(_) => ModeKind::Other,
-        };
-        let asks = asks_in(self.profile, name.unwrap_or_default(), launched_asking);
-        AgentMode { label: None, name: name.unwrap_or("own settings").to_owned(), asks, kind }
-    }
-
-    fn mode_control(&self) -> Control {
-        let own = self.settings.get(Control::MODE).into_iter().flat_map(|(mode, _)| &mode.picks);
-        let is_new = |pick: &&Pick| {
-            Some(pick.value.as_str()) != self.profile.asking.mode.as_deref()
-                && !Mode::is_ours(&pick.value)
-        };
-        let picks = our_modes().into_iter().chain(own.filter(is_new).cloned()).collect();
-        Control { id: Control::MODE.into(), label: "Mode".into(), current: self.mode().name, picks }
-    }
-
-    pub(super) fn publish_settings(&self, port: &mut Port) {
-        if self.phase != Phase::Ready {
-            return;
-        }
-        let others = self.settings.controls.iter().map(|(control, _)| control.clone());
-        let mut controls = vec![self.mode_control()];
-        controls.extend(others.filter(|control| control.id != Control::MODE));
-        port.emit(Event::Controls(Controls { controls, commands: self.settings.commands.clone() }));
-        port.emit(Event::Mode(self.mode()));
-        let model = self.usage.model.clone().or(self.settings.model());
-        if let Some(model) = model.filter(|model| model != "default") {
-            port.emit(Event::Model(model));
         }
     }
 }

@@ -1,92 +1,83 @@
-//! Makes opencode ask before edits and commands, for one process and with no file written.
-//!
-//! In opencode the last matching rule wins, so a blanket "ask" would also soften the user's
-//! denies. We read their rules first and restate those after ours.
+//! opencode 1, whose rules are tables of patterns by tool.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use globset::Glob;
 use serde_json::{Map, Value, json};
-use tokio::io::AsyncReadExt;
-use tokio::time::timeout;
 
-use super::driver::Launch;
-use super::process::Process;
+use super::{CONFIG_CONTENT, PROBE, debug, json_variable, matches, merge, parse_jsonc};
+use crate::agent::driver::Launch;
 use crate::config::variable;
-use crate::rpc::CALL_TIMEOUT;
 
 const PERMISSION: &str = "OPENCODE_PERMISSION";
-const CONFIG_CONTENT: &str = "OPENCODE_CONFIG_CONTENT";
+const BUILT_IN_AGENTS: [(&str, &str); 4] =
+    [("build", "primary"), ("plan", "primary"), ("general", "subagent"), ("explore", "subagent")];
 /// Each tool, and a pattern for its name: a key that the user has used would keep its old place.
 const TOOLS: [(&str, &str); 2] = [("edit", "edi?"), ("bash", "bas?")];
-/// A rule for no tool. If it comes back, our variables reach opencode, which ssh for one prevents.
-const PROBE: &str = "watchdeck-probe";
-const MAX_CONFIG_BYTES: u64 = 16 << 20;
 
-pub async fn make_it_ask(launch: &mut Launch) {
-    let config = match timeout(CALL_TIMEOUT, resolved_config(launch)).await {
-        Ok(Some(config)) if config["permission"][PROBE].is_null() => {
-            return launch.diagnostics.note(
-                "the command does not pass OPENCODE_PERMISSION on, so opencode keeps its own settings",
-            );
-        }
-        Ok(Some(config)) => config,
-        _ if launch.agent.remote => {
-            return launch
-                .diagnostics
-                .note("`debug config` gave nothing, so opencode keeps its own settings");
-        }
-        _ => {
-            launch.diagnostics.note("`debug config` gave nothing, so opencode's files were read");
-            config_from_files(launch)
-        }
-    };
-    let servers: Vec<&str> =
-        launch.opening.servers.iter().map(|handed| handed.server.name.as_str()).collect();
-    let asking_rules = |layers: &[&Value]| {
-        let mut rules = asking_rules(layers);
-        rules.extend(servers.iter().flat_map(|server| server_rules(server, layers)));
-        rules
-    };
-    let mut permission = as_rules(&json_variable(launch, PERMISSION));
-    permission.extend(asking_rules(&[&config["permission"]]));
-    let mut content = json_variable(launch, CONFIG_CONTENT);
-    // An agent's own rules come after the global ones, so they need ours once more.
-    for (name, agent) in config["agent"].as_object().into_iter().flatten() {
-        if !as_rules(&agent["permission"]).is_empty() {
-            let rules = asking_rules(&[&config["permission"], &agent["permission"]]);
-            merge(&mut content, json!({"agent": {name: {"permission": rules}}}));
-        }
-    }
-    launch.env.push((PERMISSION.into(), json!(permission).to_string().into()));
-    if content.is_object() {
-        launch.env.push((CONFIG_CONTENT.into(), content.to_string().into()));
-    }
-    launch.opening.launched_asking = true;
-}
-
-async fn resolved_config(launch: &Launch) -> Option<Value> {
-    let acp = launch.agent.command.iter().rposition(|word| word == "acp")?;
-    let command = [&launch.agent.command[..acp], &["debug".into(), "config".into()]].concat();
+/// The resolved settings, with our probe among them if the variable reached opencode.
+pub async fn probe(launch: &Launch) -> Option<Value> {
     let mut probing = as_rules(&json_variable(launch, PERMISSION));
     probing.insert(PROBE.into(), "ask".into());
-    let env =
-        [launch.env.as_slice(), &[(PERMISSION.into(), json!(probing).to_string().into())]].concat();
-    let spawned = Process::spawn(&command, &env, &launch.local_folder, &launch.diagnostics);
-    let (mut process, pipes) = spawned.await.ok()?;
-    drop(pipes.input);
-    let mut text = String::new();
-    pipes.output.take(MAX_CONFIG_BYTES).read_to_string(&mut text).await.ok()?;
-    process.gone().await;
+    let text = debug(launch, &["config"], (PERMISSION, probing.into())).await?;
     serde_json::from_str(&text[text.find('{')?..]).ok()
 }
 
-fn json_variable(launch: &Launch, name: &str) -> Value {
-    variable(&launch.env, name).map(|text| parse_jsonc(&text.to_string_lossy())).unwrap_or_default()
+pub fn has_probe(config: &Value) -> bool {
+    !config["permission"][PROBE].is_null()
+}
+
+pub fn set_variables(launch: &mut Launch, config: &Value) {
+    let (rules, agents) = settings(config, &super::server_names(launch));
+    let mut permission = as_rules(&json_variable(launch, PERMISSION));
+    permission.extend(rules);
+    let mut content = json_variable(launch, CONFIG_CONTENT);
+    merge(&mut content, json!({"agent": agents}));
+    launch.env.push((PERMISSION.into(), json!(permission).to_string().into()));
+    launch.env.push((CONFIG_CONTENT.into(), content.to_string().into()));
+}
+
+/// Our global rules, and our settings for each of opencode's agents.
+///
+/// opencode passes no sub-agent's request on over ACP, and waits for the answer for ever. So a
+/// sub-agent is denied what others ask for, and an agent that has both roles is no sub-agent.
+fn settings(config: &Value, servers: &[&str]) -> (Map<String, Value>, Map<String, Value>) {
+    let configured = config["agent"].as_object().into_iter().flat_map(Map::keys);
+    let mut roles = BTreeMap::from(BUILT_IN_AGENTS);
+    for name in configured {
+        let role = roles.entry(name).or_insert("all");
+        *role = config["agent"][name]["mode"].as_str().unwrap_or(role);
+    }
+    let both_roles = roles.iter().filter(|(_, role)| **role == "all");
+    let banned: Map<String, Value> =
+        both_roles.map(|(name, _)| (name.to_string(), "deny".into())).collect();
+    let rules_for = |layers: &[&Value]| {
+        let mut rules = asking_rules(layers);
+        rules.extend(servers.iter().flat_map(|server| server_rules(server, layers)));
+        if !banned.is_empty() {
+            rules.insert("tas?".into(), banned.clone().into());
+        }
+        rules
+    };
+    let mut agents = Map::new();
+    for (name, role) in roles {
+        let own = &config["agent"][name]["permission"];
+        // An agent's own rules come after the global ones, so they need ours once more.
+        let mut rules = rules_for(&[&config["permission"], own]);
+        if role == "subagent" {
+            for (_, actions) in rules.iter_mut().filter(|(tool, _)| *tool != "tas?") {
+                *actions = "deny".into();
+            }
+        } else if as_rules(own).is_empty() {
+            continue;
+        }
+        agents.insert(name.to_owned(), json!({"permission": rules}));
+    }
+    (rules_for(&[&config["permission"]]), agents)
 }
 
 /// For a wrapper that cannot be asked for `debug config`: the usual files, weakest first.
-fn config_from_files(launch: &Launch) -> Value {
+pub fn config_from_files(launch: &Launch) -> Value {
     let path = |name| variable(&launch.env, name).map(PathBuf::from);
     let global = path("XDG_CONFIG_HOME").or(path("HOME").map(|home| home.join(".config")));
     let in_folder =
@@ -116,21 +107,6 @@ fn config_from_files(launch: &Launch) -> Value {
     config
 }
 
-fn parse_jsonc(text: &str) -> Value {
-    json5::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default()
-}
-
-fn merge(into: &mut Value, layer: Value) {
-    match (into, layer) {
-        (Value::Object(into), Value::Object(layer)) => {
-            for (key, value) in layer {
-                merge(into.entry(key).or_insert(Value::Null), value);
-            }
-        }
-        (into, layer) => *into = layer,
-    }
-}
-
 /// A bare action stands for that action on everything.
 fn as_rules(value: &Value) -> Map<String, Value> {
     match value {
@@ -154,10 +130,6 @@ fn asking_rules(layers: &[&Value]) -> Map<String, Value> {
         (key.to_owned(), Value::from(rules))
     };
     TOOLS.map(for_tool).into_iter().collect()
-}
-
-fn matches(pattern: &str, name: &str) -> bool {
-    Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(name))
 }
 
 /// The same for the tools of an MCP server, each of which opencode names `SERVER_TOOL`.
@@ -200,6 +172,17 @@ mod tests {
             r#"{"hub_***":"deny","hub?get":"ask"}"#
         );
         assert_eq!(rules(json!({"*_rm": "deny"})), r#"{"hub_***":"ask","hub_**_rm":"deny"}"#);
+    }
+
+    #[test]
+    fn no_sub_agent_is_left_to_ask() {
+        let own = json!({"mine": {"mode": "subagent"}, "both": {}, "build": {}});
+        let (rules, agents) = settings(&json!({"agent": own}), &["hub"]);
+        assert_eq!(rules["tas?"], json!({"both": "deny"}));
+        assert_eq!(Vec::from_iter(agents.keys()), ["explore", "general", "mine"]);
+        for tool in ["bas?", "edi?", "hub_***"] {
+            assert!(agents.values().all(|agent| agent["permission"][tool] == "deny"), "{tool}");
+        }
     }
 
     #[test]
