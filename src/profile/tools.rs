@@ -18,6 +18,8 @@ pub struct Tools {
     pub fences_output: bool,
     /// A call's arguments come as JSON text in its content, which grows as the model writes.
     pub arguments_as_text: bool,
+    /// A call is announced only after its request is answered, even if that has ended it.
+    pub announces_late: bool,
     /// An update holds the tool's name here.
     pub name_at: Option<String>,
     /// A sub-agent's update holds here the id of the call that started the sub-agent.

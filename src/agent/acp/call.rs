@@ -42,6 +42,7 @@ pub struct Known {
     pub mcp: Option<(String, String)>,
     output: String,
     was_asked: bool,
+    was_announced: bool,
     /// The call has returned, and its sub-agent works on.
     pub is_in_background: bool,
     pub row: Tool,
@@ -51,6 +52,10 @@ pub struct Known {
 impl Known {
     pub fn new(key: String) -> Known {
         Known { key, ..Known::default() }
+    }
+
+    pub fn awaits_announcement(&self) -> bool {
+        self.was_asked && !self.was_announced
     }
 
     pub fn event(&self, edits: Option<Vec<Edit>>) -> Event {
@@ -70,6 +75,7 @@ impl Known {
         let content = fields.content.take().unwrap_or_default();
         let mut words = content_text(&content, profile);
         self.was_asked |= occasion == Occasion::Asked;
+        self.was_announced |= occasion == Occasion::Announced;
         self.read_status(fields.status, raw, profile);
         if profile.tools.arguments_as_text && self.row.status.is_open() {
             self.read_text_arguments(&mut words, fields.raw_input.is_some(), occasion);

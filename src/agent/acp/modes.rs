@@ -75,15 +75,13 @@ impl std::fmt::Display for Doubt {
 impl Acp {
     /// The agent's mode that stands for one of our policies, if we know of one.
     pub(super) fn mode_for_policy<'a>(&self, policy: &'a str) -> Option<&'a str> {
-        match self.profile.asking.mode.as_deref() {
-            Some(asking) => Some(asking),
-            None if self.settings.offers_mode(policy) => Some(policy),
-            // An agent that opens in a mode that skips approvals is put in its ordinary one.
-            None if self.looks_permissive() => {
-                ["default", Mode::ASK].into_iter().find(|mode| self.settings.offers_mode(mode))
-            }
-            None => None,
-        }
+        let asking = self.profile.asking.mode.as_deref();
+        let is_offered = |mode: &&str| self.settings.offers_mode(mode);
+        // A version that we have not tested may lack the profile's mode. If it opens in one that
+        // skips approvals, it is put in its ordinary one, or else refused.
+        let ordinary = || ["default", Mode::ASK].into_iter().find(is_offered).or(asking);
+        let wanted = Some(asking.unwrap_or(policy)).filter(is_offered);
+        wanted.or_else(|| ordinary().filter(|_| self.looks_permissive()))
     }
 
     fn looks_permissive(&self) -> bool {

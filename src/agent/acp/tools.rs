@@ -76,7 +76,7 @@ impl Tools {
 
     pub fn merge(
         &mut self,
-        update: ToolCallUpdate,
+        mut update: ToolCallUpdate,
         occasion: Occasion,
         by: Option<&str>,
         profile: &Profile,
@@ -84,7 +84,14 @@ impl Tools {
     ) -> &Known {
         let raw = serde_json::to_value(&update).unwrap_or_default();
         let by = self.sub_agent(&raw, profile).or(by.map(str::to_owned));
-        let known = self.entry(&update.tool_call_id.0, occasion);
+        let id = &*update.tool_call_id.0;
+        let is_late = profile.tools.announces_late
+            && occasion == Occasion::Announced
+            && self.known.get(id).is_some_and(|(_, known)| known.awaits_announcement());
+        let known = self.entry(id, if is_late { Occasion::Updated } else { occasion });
+        if is_late {
+            update.fields.status = None;
+        }
         known.by = known.by.take().or(by);
         for event in known.merge(update, &raw, occasion, profile) {
             port.emit(event);

@@ -69,9 +69,14 @@ async fn probe(launch: &Launch) -> Option<Probed> {
 }
 
 /// What the agent's command prints with `debug` and these words in place of `acp`.
+/// A local wrapper with no such word gets them at its end.
 async fn debug(launch: &Launch, words: &[&str], (name, value): (&str, Value)) -> Option<String> {
-    let acp = launch.agent.command.iter().rposition(|word| word == "acp")?;
-    let mut command = launch.agent.command[..acp].to_vec();
+    let mut command = launch.agent.command.clone();
+    match command.iter().rposition(|word| word == "acp") {
+        Some(acp) => command.truncate(acp),
+        None if launch.agent.remote => return None,
+        None => {}
+    }
     command.extend(["debug"].iter().chain(words).map(|word| word.to_string()));
     let env = [launch.env.as_slice(), &[(name.into(), value.to_string().into())]].concat();
     // The help text with which opencode refuses a probe would hide a later error in its stderr.

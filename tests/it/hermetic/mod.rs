@@ -14,6 +14,7 @@ mod deck;
 mod hub;
 mod inbox;
 mod journal;
+mod launching;
 #[cfg(target_os = "linux")]
 mod limits;
 mod notify;

@@ -21,6 +21,7 @@ macro_rules! for_agents {
 
 mod approvals;
 mod claude;
+mod asking;
 mod codex;
 mod cost;
 mod deck;
