@@ -25,7 +25,7 @@ fn gemini_trusts_a_worktree_only_of_a_trusted_repository() {
         let puppet = home.puppet();
         puppet.open_acp();
         home.wait(&session);
-        assert_eq!(written(&home, "told").trim(), told);
+        assert_eq!(written(&home, "told"), told);
         let check = if told == "true" { lacks } else { has };
         check(&home.ok(&["export", &session]), "does not trust this folder");
     }
@@ -87,5 +87,5 @@ fn a_presets_older_program_is_started_where_only_it_is_installed() {
     fs::set_permissions(bin.join("kiro-cli-chat"), fs::Permissions::from_mode(0o755)).unwrap();
     home.config(&format!("[agents.kiro]\nenv.PATH = {}", json!(bin)));
     home.run(&["new", "-a", "kiro"]);
-    assert_eq!(written(&home, "started"), "acp\n");
+    assert_eq!(written(&home, "started"), "acp");
 }
