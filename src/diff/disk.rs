@@ -19,8 +19,10 @@ const CLOCK_TICK: Duration = Duration::from_millis(50);
 pub enum OnDisk {
     Missing,
     Text(String),
-    /// Text that is not UTF-8, so that some characters are stand-ins.
-    Approximate(String),
+    /// The text is without its byte-order mark, which said little-endian.
+    Utf16(String),
+    /// The bytes are text in an encoding that nothing names.
+    Legacy(Vec<u8>),
     Binary(Vec<u8>),
     /// Something is there, but it is forbidden, too large or not a regular file.
     Unreadable,
@@ -84,14 +86,19 @@ fn content(path: &Path) -> OnDisk {
         Err(error) if error.kind() == ErrorKind::NotFound => return OnDisk::Missing,
         _ => None,
     };
-    match bytes {
-        None => OnDisk::Unreadable,
-        Some(bytes) if bytes.contains(&0) => OnDisk::Binary(bytes),
-        Some(bytes) => String::from_utf8(bytes).map_or_else(
-            |error| OnDisk::Approximate(String::from_utf8_lossy(error.as_bytes()).into_owned()),
-            OnDisk::Text,
-        ),
+    let Some(bytes) = bytes else { return OnDisk::Unreadable };
+    match utf16(&bytes) {
+        Some(text) => OnDisk::Utf16(text),
+        None if bytes.contains(&0) => OnDisk::Binary(bytes),
+        None => String::from_utf8(bytes)
+            .map_or_else(|error| OnDisk::Legacy(error.into_bytes()), OnDisk::Text),
     }
+}
+
+fn utf16(bytes: &[u8]) -> Option<String> {
+    let (pairs, []) = bytes.strip_prefix(b"\xff\xfe")?.as_chunks() else { return None };
+    let units: Vec<u16> = pairs.iter().copied().map(u16::from_le_bytes).collect();
+    String::from_utf16(&units).ok().filter(|text| !text.contains('\0'))
 }
 
 fn bounded_bytes(path: &Path) -> Option<Vec<u8>> {

@@ -8,20 +8,23 @@ mod check;
 mod describe;
 mod disk;
 mod lines;
+mod outcome;
 mod patch;
 #[cfg(test)]
 mod tests;
 mod unified;
+mod writing;
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 pub use between::{Version, between};
-pub use check::checked;
+pub use check::{checked, unseen_damage};
 pub use describe::{described, described_compactly};
 pub use lines::{Line, Sign};
 pub use unified::unified;
+pub use writing::{Hazard, Writing};
 
 /// Unchanged lines shown on each side of a change, unless the user asks for more.
 pub const CONTEXT: usize = 3;
@@ -62,6 +65,17 @@ pub enum Change {
     },
 }
 
+impl Change {
+    /// A deletion and a bare move write nothing, so no way of writing can spoil them.
+    fn writes_text(&self) -> bool {
+        match self {
+            Change::Write { .. } | Change::Replace { .. } => true,
+            Change::Patch { hunks, .. } => !patch::Patch::parse(hunks).lines().is_empty(),
+            Change::Delete { .. } => false,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
@@ -82,7 +96,8 @@ pub enum Check {
     Stale,
     /// What the agent says is not on disk, or is ambiguous. Shown as the agent gave it.
     Mismatch,
-    /// The file is remote, unreadable, too large or not a regular file.
+    /// The file is remote, unreadable, too large or not a regular file, or the agent's way of
+    /// writing such a file is not known.
     Unchecked,
 }
 
@@ -107,6 +122,8 @@ pub struct FileDiff {
     /// Includes the lines of `displaced`.
     pub removed: usize,
     pub check: Check,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hazard: Option<Hazard>,
     pub content: Content,
     /// The changed lines and those near them. A jump in their numbers is a gap.
     pub lines: Vec<Line>,
@@ -133,6 +150,7 @@ impl FileDiff {
             added: count(Sign::Added),
             removed: count(Sign::Removed),
             check: Check::Unchecked,
+            hazard: None,
             content: if endings_only { Content::LineEndings } else { Content::Text },
             lines,
             numbered: true,

@@ -70,6 +70,29 @@ impl<'a> Patch<'a> {
         lines
     }
 
+    /// Puts back the indentation that was cut from every line, which the first old line tells.
+    pub fn restore_indent(&mut self, text: &str) {
+        let file: Vec<&str> = text.split_inclusive('\n').collect();
+        let lines = self.lines();
+        let is_telling = |line: &&Line| line.sign != Sign::Added && !line.body().trim().is_empty();
+        let indent = lines
+            .iter()
+            .find(is_telling)
+            .and_then(|line| without_ending(file.get(line.old - 1)?).strip_suffix(line.body()));
+        let Some(indent) = indent.filter(|indent| indent.trim().is_empty()) else { return };
+        let mut numbered = lines.iter();
+        for (sign, text) in self.hunks.iter_mut().flat_map(|hunk| &mut hunk.lines) {
+            let on_disk = numbered.next().and_then(|line| file.get(line.old - 1));
+            let blank_on_disk =
+                on_disk.filter(|line| *sign != Sign::Added && line.trim().is_empty());
+            if !without_ending(text).is_empty() {
+                text.insert_str(0, indent);
+            } else if let Some(blank) = blank_on_disk {
+                text.insert_str(0, without_ending(blank));
+            }
+        }
+    }
+
     /// The patched text, unless a hunk fits nowhere or in several places.
     pub fn apply(&self, text: &str) -> Option<String> {
         if self.garbled {

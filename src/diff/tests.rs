@@ -1,3 +1,5 @@
+mod writing;
+
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -15,6 +17,10 @@ fn folder_with(files: &[(&str, &str)]) -> TempDir {
         fs::write(folder.path().join(name), text).unwrap();
     }
     folder
+}
+
+fn checked(edit: &Edit, folder: &Path) -> FileDiff {
+    super::checked(edit, folder, &Writing::literal())
 }
 
 fn edit(path: &str, change: Change) -> Edit {
@@ -92,8 +98,6 @@ fn a_fragment_is_placed_in_its_file() {
     let hunk = "@@ -3,7 +3,7 @@\n line 3\n line 4\n line 5\n-line 6\n+line six\n line 7\n line 8\n line 9\n";
     check(&numbers(12), replace("6", "six"), Check::Disk, hunk);
     check(&numbers(12), replace(&numbers(12), &numbers(12).replace('6', "six")), Check::Disk, hunk);
-    let crlf = "@@ -1,2 +1,2 @@\n a\r\n-b\r\n+c\r\n";
-    check("a\r\nb\r\n", replace("a\nb", "a\nc"), Check::Disk, crlf);
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod creation;
 mod day;
 mod outbox;
 mod pace;
+mod reads;
 mod routing;
 mod server;
 mod session;

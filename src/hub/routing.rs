@@ -4,18 +4,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use serde::Serialize;
-
 use super::caller::{Caller, ReplyTo};
 use super::creation::Located;
-use super::session::{self, Client, Input, Session, UserAnswer, Viewer, Wake};
-use super::waits::{AfterInspection, open_approvals};
+use super::session::{self, Client, Input, Session, UserAnswer, Wake};
+use super::waits::AfterInspection;
 use super::{Hub, LAST_SESSION, Message, stored};
-use crate::api::{Access, Command, HubStatus, Origin, PROTOCOL, Refusal, Update, request};
+use crate::api::{Access, Command, Origin, Refusal, request};
 use crate::config::{Mistake, rule_file};
 use crate::journal::{self, Write};
 use crate::rules::Rule;
-use crate::session::{ApprovalId, Header, SessionId, State};
+use crate::session::{ApprovalId, Header, SessionId};
 
 impl From<journal::Error> for Refusal {
     fn from(error: journal::Error) -> Refusal {
@@ -129,7 +127,22 @@ impl Hub {
                 self.waits.for_shutdown(caller.of(&it));
                 return Ok(());
             }
-            query => return self.read(caller, query),
+            query @ (Command::Status(_)
+            | Command::Attach(_)
+            | Command::Watch(_)
+            | Command::Fetch(_)
+            | Command::ReadPage(_)
+            | Command::Find(_)
+            | Command::List(_)
+            | Command::Search(_)
+            | Command::Seek(_)
+            | Command::Events(_)
+            | Command::Approvals(_)
+            | Command::Decisions(_)
+            | Command::Spend(_)
+            | Command::Diagnostics(_)
+            | Command::ContextHistory(_)
+            | Command::SessionRules(_)) => return self.read(caller, query),
         };
         self.command(id, command, caller, access)
     }
@@ -148,7 +161,7 @@ impl Hub {
     }
 
     /// The session, which is read from the journal if it is not in memory.
-    fn load(&mut self, id: SessionId) -> Result<&Session, Refusal> {
+    pub(super) fn load(&mut self, id: SessionId) -> Result<&Session, Refusal> {
         if self.sessions.get(id).is_none()
             && let Some(session) =
                 stored::load(&self.journal, id, self.configs.get(&self.paths.config))?
@@ -290,143 +303,6 @@ impl Hub {
             Ok(Some(decision)) => Refusal::AlreadyDecided { id, decision: Box::new(decision) },
             Ok(None) => Refusal::NoRequest(id),
             Err(error) => error.into(),
-        }
-    }
-
-    /// Answers a request that only reads. A read of more than a page runs on a connection of its own.
-    fn read(&mut self, caller: Caller, command: Command) -> Result<(), Refusal> {
-        match command {
-            Command::Status(it) => self.reply(caller.of(&it), self.status()),
-            Command::Attach(it) => {
-                self.clients.attach(caller.client);
-                self.flush();
-                self.outbox
-                    .trouble()
-                    .cloned()
-                    .map_or(Ok(()), |cause| Err(Refusal::Journal(cause)))?;
-                self.reply(caller.of(&it), ());
-            }
-            Command::Watch(it) => {
-                self.reply(caller.of(&it), ());
-                self.clients.watch(caller.client, it.sessions);
-            }
-            Command::Fetch(it @ request::Fetch { session, around }) => {
-                self.store_text(|id| id == session);
-                let changes = self.journal.parts_around(session, around)?;
-                self.clients.publish_to(caller.client, &Update::Page { session, changes });
-                self.reply(caller.of(&it), ());
-            }
-            Command::ReadPage(it) => {
-                self.store_text(|id| id == it.session);
-                self.reply(caller.of(&it), self.journal.parts_from(it.session, it.from)?);
-            }
-            Command::Find(it) => {
-                let id = self.find(&it.name)?;
-                self.store_text(|other| other == id);
-                let header = self.load(id)?.header();
-                self.reply(caller.of(&it), header);
-            }
-            Command::List(it) => {
-                let mut headers: Vec<Header> =
-                    self.sessions.iter().map(Session::saved_header).collect();
-                if it.all {
-                    let config = self.configs.get(&self.paths.config);
-                    self.workers.read(caller.of(&it), move |journal| {
-                        stored::headers(journal, &headers, &config)
-                    });
-                } else {
-                    headers.retain(|header| header.state != State::Stopped);
-                    self.reply(caller.of(&it), headers);
-                }
-            }
-            Command::Search(it) => {
-                self.store_text(|_| true);
-                self.workers.read(caller.of(&it), move |journal| journal.search(&it.text));
-            }
-            Command::Seek(it) => {
-                self.store_text(|id| id == it.session);
-                self.workers.read(caller.of(&it), move |journal| {
-                    journal.find(it.session, &it.text, it.from, it.backward)
-                });
-            }
-            Command::Events(it) => match self.journal.events_after(it.after)? {
-                none if none.is_empty() && it.wait => {
-                    self.waits.for_event_after(it.after, caller.of(&it))
-                }
-                events => self.reply(caller.of(&it), events),
-            },
-            Command::Approvals(it) if self.outbox.trouble().is_some() => {
-                self.reply(caller.of(&it), open_approvals(&self.sessions));
-            }
-            Command::Approvals(it) => {
-                let reader = it.reader.filter(|_| !self.clients.is_agent(caller.client));
-                let family = self.clients.decider(caller.client).1;
-                let viewer = reader.map(|reader| Viewer { reader, family });
-                self.outbox.expect(caller, Access::Read);
-                self.inspect_all(|| Input::Recheck, AfterInspection::List(caller.of(&it), viewer));
-            }
-            Command::Decisions(it) => {
-                self.workers.read(caller.of(&it), move |journal| journal.decisions_from(it.from));
-            }
-            Command::Spend(it) => {
-                let now = jiff::Timestamp::now();
-                let running: Vec<_> =
-                    self.sessions.iter().filter_map(|one| one.unsettled_posting(now)).collect();
-                self.workers.read(caller.of(&it), move |journal| {
-                    journal.statement_with(&it.query, &running)
-                });
-            }
-            Command::Diagnostics(it) => {
-                self.load(it.session)?;
-                self.reply(caller.of(&it), self.workers.diagnostics(it.session));
-            }
-            Command::ContextHistory(it) => {
-                let history = self.load(it.session)?.context_history();
-                self.reply(caller.of(&it), history);
-            }
-            Command::SessionRules(it) => {
-                let of = |session: &Session| {
-                    Vec::from_iter(session.rules().iter().map(|rule| (session.id(), rule.clone())))
-                };
-                self.reply(caller.of(&it), self.sessions.iter().flat_map(of).collect());
-            }
-            _ => return Err(Refusal::BadCommand("The hub has no route for that command".into())),
-        }
-        Ok(())
-    }
-
-    /// Replies at once, which is right only for what is already stored.
-    fn reply<T: Serialize>(&mut self, to: ReplyTo<T>, value: T) {
-        self.clients.reply(to.with(Ok(value)));
-    }
-
-    /// Commits the text that these sessions are streaming, so that a read finds it.
-    fn store_text(&mut self, wanted: impl Fn(SessionId) -> bool) {
-        self.sessions.hurry(wanted);
-        if self.sessions.has_changes() {
-            self.flush();
-        }
-    }
-
-    fn status(&self) -> HubStatus {
-        HubStatus {
-            pid: std::process::id(),
-            protocol: PROTOCOL,
-            version: env!("CARGO_PKG_VERSION").into(),
-            live_sessions: self.sessions.live_count(),
-            clients: self.clients.len().saturating_sub(1),
-            trouble: self.outbox.trouble().cloned(),
-        }
-    }
-
-    /// A number is an id. Among sessions of one name, a live one comes first, then the newest.
-    fn find(&self, name: &str) -> Result<SessionId, Refusal> {
-        match name.parse().ok().or_else(|| self.sessions.live_named(name).next().map(Session::id)) {
-            Some(id) => Ok(id),
-            None => self
-                .journal
-                .session_named(name)?
-                .ok_or_else(|| Refusal::NoSessionNamed(name.into())),
         }
     }
 }

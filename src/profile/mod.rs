@@ -14,6 +14,7 @@ use serde_json::Value;
 use self::asking::Asking;
 pub use self::counting::{Convention, Counting};
 pub use self::tools::{Action, Arguments, Results, Tools};
+use crate::diff::Writing;
 use crate::rules;
 
 const FILES: &[&str] = include!(concat!(env!("OUT_DIR"), "/profiles.rs"));
@@ -45,6 +46,7 @@ pub struct Profile {
     pub tools: Tools,
     pub text: Text,
     pub counting: Counting,
+    pub writing: Writing,
     /// The `_meta` of the call that opens a session.
     pub session_meta: Option<Value>,
 }
@@ -86,6 +88,11 @@ impl Profile {
 
     pub fn unknown() -> &'static Profile {
         &UNKNOWN
+    }
+
+    /// The profile of the agent that speaks Codex's protocol.
+    pub fn codex() -> &'static Profile {
+        PROFILES.iter().find(|known| known.protocol == Protocol::Codex).unwrap_or(&UNKNOWN)
     }
 
     /// The profile of the agent that gave this name and version.

@@ -71,6 +71,10 @@ pub struct Arguments {
     pub all: Option<String>,
     /// This argument is a patch that begins with `*** Begin Patch`.
     pub patch: Option<String>,
+    /// A file that such a patch adds gets no line end after its last line.
+    pub patch_drops_last_newline: bool,
+    /// This argument holds unified hunks for `path`.
+    pub hunks: Option<String>,
     /// This argument lists the files of a patch, each with its `type`, `filePath` and `movePath`.
     pub files: Option<String>,
     /// With these arguments an edit does something else than `text`, `old` and `new` say.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{ApprovalId, Form, SessionId};
-use crate::diff::{Edit, FileDiff};
+use crate::diff::{Edit, FileDiff, Hazard, Writing};
 use crate::rules::{Pattern, Risk, Subject, Target};
 
 /// A request as the agent made it.
@@ -22,6 +22,8 @@ pub struct Request {
     pub reason: Option<String>,
     pub ask: Ask,
     pub edits: Vec<Edit>,
+    /// The agent turns the edits into bytes in this way.
+    pub writing: Writing,
     pub choices: Vec<Choice>,
     /// What accepting grants beyond the command or the edits. No rule allows such a request.
     pub also_grants: Option<String>,
@@ -187,11 +189,18 @@ pub enum Warning {
     RemoteFile,
     UnreadableFile,
     NoDiff,
+    Hazard { file: String, hazard: Hazard },
     AlsoAllows(String),
     Unreadable(Unreadable),
     Risk(Risk),
     AlsoWanted { by: String, file: String },
     AlreadyChanged { by: String, file: String },
+}
+
+impl Warning {
+    pub fn is_damage(&self) -> bool {
+        matches!(self, Warning::Hazard { hazard, .. } if hazard.is_damage())
+    }
 }
 
 impl fmt::Display for Warning {
@@ -205,6 +214,7 @@ impl fmt::Display for Warning {
             Warning::RemoteFile => write!(out, "{UNCHECKED}: the agent is remote"),
             Warning::UnreadableFile => write!(out, "{UNCHECKED}: the file cannot be read as text"),
             Warning::NoDiff => write!(out, "The agent sent no diff for this edit"),
+            Warning::Hazard { file, hazard } => write!(out, "{file} {hazard}"),
             Warning::AlsoAllows(more) => write!(out, "Accepting also allows: {more}"),
             Warning::Unreadable(what) => out.write_str(match what {
                 Unreadable::Command => "Your rules could not see which command this runs",

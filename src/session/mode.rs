@@ -18,7 +18,7 @@ pub enum Policy {
 
 impl From<String> for Policy {
     fn from(name: String) -> Policy {
-        match name.as_str() {
+        match name.to_lowercase().as_str() {
             Mode::ASK => Policy::Ask,
             Mode::EDITS => Policy::Edits,
             _ => Policy::AgentsOwn(name),

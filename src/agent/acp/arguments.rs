@@ -71,7 +71,19 @@ pub fn edits(input: &Value, names: &Arguments) -> Vec<Edit> {
         return Vec::new();
     }
     if let Some(patch) = named(input, &names.patch).as_str() {
-        return patch_edits(patch).unwrap_or_default();
+        let mut edits = patch_edits(patch).unwrap_or_default();
+        for edit in edits.iter_mut().filter(|_| names.patch_drops_last_newline) {
+            if let Change::Write { text } = &mut edit.change {
+                text.pop();
+            }
+        }
+        return edits;
+    }
+    // A list of files says more than the hunks, which are then of several files.
+    let hunks =
+        some_text(named(input, &names.hunks)).filter(|_| named(input, &names.files).is_null());
+    if let Some((path, hunks)) = path(input, names).zip(hunks) {
+        return vec![Edit { path, change: Change::Patch { hunks, move_to: None } }];
     }
     let given = |name| named(input, name).as_str().map(str::to_owned);
     let change = match (given(&names.old), given(&names.new), given(&names.text)) {

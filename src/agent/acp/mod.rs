@@ -1,15 +1,15 @@
 //! The Agent Client Protocol, version 1: one session in one process.
 
-mod claude;
-mod counts;
-mod cursor;
-mod faults;
 mod arguments;
 #[cfg(test)]
 mod asking_tests;
 mod call;
 mod card;
+mod claude;
 mod configuring;
+mod counts;
+mod cursor;
+mod faults;
 mod modes;
 mod opening;
 mod requests;

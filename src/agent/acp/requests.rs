@@ -63,6 +63,7 @@ impl Acp {
             request.choices.push(Choice { label, effect });
             options.push((option["optionId"].clone(), effect));
         }
+        request.writing = self.profile.writing;
         let asked = Asked { id, tool: request.tool.clone(), options: Some(options) };
         if let Some(mode) = self.mode_that_bans(&request) {
             port.notice(Level::Info, format!("Declined an edit, which {mode} mode does not allow"));

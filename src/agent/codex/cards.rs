@@ -7,15 +7,16 @@ use super::wire::answers::{
     Answers, CommandDecision, Decided, EditDecision, Elicited, Grant, GrantScope, LegacyDecision,
     NetworkAction, NetworkRule, Persist, QuestionAnswer,
 };
+use super::wire::items::AsyncQuestion;
 use super::wire::requests::{
     ApprovalKind, CommandApproval, CommandKind, EditApproval, Elicitation, LegacyCommandApproval,
     LegacyEditApproval, Params, PermissionsApproval, ProposedNetworkRule, Question, Questions,
 };
 use super::{items, non_empty};
 use crate::agent::{command_line, elicitation, pretty, some_text};
-use crate::diff::{Change, Edit};
+use crate::diff::Edit;
 use crate::rules::unwrap_shell;
-use crate::session::{Ask, Choice, Effect, Field, FieldKind, Form, Pick, Request};
+use crate::session::{Ask, Choice, Effect, Field, FieldKind, Form, Pick, Request, Unreadable};
 
 const SAME_COMMAND: &str = "this command";
 const SAME_FILES: &str = "edits to these files";
@@ -34,6 +35,17 @@ pub struct Replies {
     pub decline: Value,
     pub cancel: Value,
     pub form: Option<fn(Map<String, Value>) -> Value>,
+    pub lifts: Lifts,
+}
+
+/// What an accept lets out of the sandbox from then on.
+#[derive(Default)]
+pub enum Lifts {
+    #[default]
+    Nothing,
+    /// An accept for more than once exempts the commands that are like one of these.
+    Commands(Vec<String>),
+    Everything,
 }
 
 /// The decisions on a command or an edit, in the words of one method.
@@ -87,14 +99,23 @@ pub fn command(asked: CommandApproval, params: &Value) -> Card {
     let ask = command_ask(&asked.command.json, &asked.cwd).unwrap_or_else(|| Ask::Other {
         detail: also_grants.clone().unwrap_or_else(|| format!("{params:#}")),
     });
+    let is_readable = matches!(ask, Ask::Command { .. }) && is_plain_command(&asked);
     let request = Request {
         title: "Command".into(),
         ask,
         also_grants,
+        unreadable: (!is_readable).then_some(Unreadable::Command),
         ..about(&asked.item_id, &asked.reason)
     };
     let prefix: Option<Vec<String>> =
         asked.proposed_execpolicy_amendment.into_iter().map(|word| word.0).collect();
+    let exempted = match &request.ask {
+        Ask::Command { command, .. } => {
+            let prefix = prefix.iter().filter_map(|words| non_empty(&words.join(" ")));
+            Lifts::Commands(prefix.chain([command.clone()]).collect())
+        }
+        _ => Lifts::Everything,
+    };
     let network_rules =
         asked.proposed_network_policy_amendments.into_iter().filter_map(network_rule);
     let decisions = Decisions {
@@ -104,13 +125,22 @@ pub fn command(asked: CommandApproval, params: &Value) -> Card {
         decline: CommandDecision::Decline,
         cancel: CommandDecision::Cancel,
     };
-    Card::deciding::<CommandApproval, _>(asked.thread_id, request, SAME_COMMAND, decisions)
+    let mut card =
+        Card::deciding::<CommandApproval, _>(asked.thread_id, request, SAME_COMMAND, decisions);
+    card.replies.lifts = exempted;
+    card
 }
 
 pub fn legacy_command(asked: LegacyCommandApproval, params: &Value) -> Card {
     let ask = command_ask(&asked.command.json, &asked.cwd)
         .unwrap_or_else(|| Ask::Other { detail: format!("{params:#}") });
-    let request = Request { title: "Command".into(), ask, ..about(&asked.call_id, &asked.reason) };
+    let unreadable = (!matches!(ask, Ask::Command { .. })).then_some(Unreadable::Command);
+    let request = Request {
+        title: "Command".into(),
+        ask,
+        unreadable,
+        ..about(&asked.call_id, &asked.reason)
+    };
     Card::deciding::<LegacyCommandApproval, _>(
         asked.conversation_id,
         request,
@@ -128,17 +158,32 @@ fn command_ask(command: &Value, cwd: &str) -> Option<Ask> {
 /// rule could otherwise allow the request.
 fn command_grants(asked: &CommandApproval) -> Option<String> {
     let network = &asked.network_approval_context;
-    if !network.json.is_null() {
-        let host = non_empty(&network.value.host).unwrap_or_else(|| network.json.to_string());
-        return Some(format!("network access to {host}"));
-    }
-    if let Some(permissions) = pretty(&asked.additional_permissions) {
-        return Some(format!("permissions {permissions}"));
-    }
+    let host = || non_empty(&network.value.host).unwrap_or_else(|| network.json.to_string());
+    let grants = [
+        (!network.json.is_null()).then(|| format!("network access to {}", host())),
+        permissions_granted(&asked.additional_permissions),
+        (!is_plain_command(asked))
+            .then(|| format!("a request of kind {}", text_or_json(&asked.kind.json))),
+    ];
+    non_empty(&Vec::from_iter(grants.into_iter().flatten()).join("; "))
+}
+
+/// The permissions go on one line, since a warning has no more.
+fn permissions_granted(permissions: &Value) -> Option<String> {
+    pretty(permissions)?;
+    Some(format!("permissions {}", text_or_json(&without_nulls(permissions))))
+}
+
+fn without_nulls(json: &Value) -> Value {
+    let Value::Object(fields) = json else { return json.clone() };
+    let given = fields.iter().filter(|(_, value)| !value.is_null());
+    Value::Object(given.map(|(name, value)| (name.clone(), without_nulls(value))).collect())
+}
+
+/// Any other kind, such as input to a running command, does more than its `command` says.
+fn is_plain_command(asked: &CommandApproval) -> bool {
     let kind = &asked.kind;
-    let is_plain =
-        kind.json.is_null() || (kind.json.is_string() && kind.value == CommandKind::Command);
-    (!is_plain).then(|| format!("a request of kind {}", text_or_json(&kind.json)))
+    kind.json.is_null() || (kind.json.is_string() && kind.value == CommandKind::Command)
 }
 
 fn text_or_json(json: &Value) -> String {
@@ -197,17 +242,20 @@ pub fn legacy_edit(asked: LegacyEditApproval) -> Card {
 }
 
 fn edit_request(edits: Vec<Edit>, grant_root: &WithJson<String>, about: Request) -> Request {
-    let mut paths = Vec::new();
-    for edit in &edits {
-        paths.push(edit.path.clone());
-        if let Change::Patch { move_to: Some(to), .. } = &edit.change {
-            paths.push(to.clone());
-        }
-    }
+    let paths = items::paths(&edits);
+    let is_readable = !paths.is_empty() && !paths.contains(&String::new());
+    let unreadable = (!is_readable).then_some(Unreadable::Edit);
     let root = &grant_root.json;
     let also_grants =
         (!root.is_null()).then(|| format!("writing anywhere in {}", text_or_json(root)));
-    Request { title: "Edit".into(), ask: Ask::Edit { paths }, edits, also_grants, ..about }
+    Request {
+        title: "Edit".into(),
+        ask: Ask::Edit { paths },
+        edits,
+        also_grants,
+        unreadable,
+        ..about
+    }
 }
 
 fn legacy_decisions() -> Decisions<LegacyDecision> {
@@ -224,11 +272,17 @@ pub fn permissions(asked: PermissionsApproval) -> Card {
     let mut shown = asked.permissions.clone();
     shown.retain(|_, granted| !granted.is_null());
     let ask = Ask::Other { detail: format!("{:#}", Value::Object(shown)) };
-    let request =
-        Request { title: "More permissions".into(), ask, ..about(&asked.item_id, &asked.reason) };
+    // Commands and edits that need the permissions then run with no request of their own.
+    let request = Request {
+        title: "More permissions".into(),
+        ask,
+        unreadable: Some(Unreadable::Anything),
+        ..about(&asked.item_id, &asked.reason)
+    };
     let grant = |permissions, scope| PermissionsApproval::result(Grant { permissions, scope });
     let nothing = grant(Map::new(), GrantScope::Turn);
     let mut card = Card::new(asked.thread_id, request, nothing.clone(), nothing);
+    card.replies.lifts = Lifts::Everything;
     let for_turn = grant(asked.permissions.clone(), GrantScope::Turn);
     card.option("Grant for this turn", Effect::AllowOnce, for_turn);
     let for_session = grant(asked.permissions, GrantScope::Session);
@@ -251,6 +305,36 @@ pub fn questions(asked: Questions) -> Card {
         Questions::result(Answers { answers })
     });
     card
+}
+
+/// The fields are named by number, from 1.
+pub fn async_questions(questions: &[AsyncQuestion]) -> Request {
+    let field = |(question, number): (&AsyncQuestion, usize)| {
+        let picks = Vec::from_iter(question.options.iter().map(|option| Pick::new(option, "", "")));
+        Field {
+            id: number.to_string(),
+            label: question.title.clone(),
+            help: String::new(),
+            required: true,
+            kind: match picks.is_empty() {
+                true => FieldKind::Text { secret: false },
+                false => FieldKind::One { picks, other: true },
+            },
+            default: None,
+        }
+    };
+    let fields = questions.iter().zip(1..).map(field).collect();
+    let ask = Ask::Question(Form { message: String::new(), fields });
+    Request { title: "Question".into(), ask, ..Request::default() }
+}
+
+/// Each answer follows its question, since the model has gone on to other things meanwhile.
+pub fn async_answers(questions: &[AsyncQuestion], values: &Map<String, Value>) -> String {
+    let answered = |(question, number): (&AsyncQuestion, usize)| {
+        let answer = values.get(&number.to_string())?;
+        Some(format!("> {}\n{}", question.title, text_or_json(answer)))
+    };
+    Vec::from_iter(questions.iter().zip(1..).filter_map(answered)).join("\n\n")
 }
 
 fn field(question: Question) -> Field {
@@ -277,7 +361,9 @@ pub fn elicitation(asked: Elicitation) -> Card {
     }
     let request = elicitation::request(&json!(asked.prompt));
     let title = format!("{} from {}", request.title, asked.server_name);
-    let mut card = elicitation_card(asked.thread_id, Request { title, ..request });
+    let is_tool_call = meta.codex_approval_kind == ApprovalKind::McpToolCall;
+    let unreadable = is_tool_call.then_some(Unreadable::Anything);
+    let mut card = elicitation_card(asked.thread_id, Request { title, unreadable, ..request });
     let choices = card.request.choices.iter();
     card.replies.choices = choices.map(|choice| (choice.effect, accepted(None))).collect();
     card.replies.form = Some(|values| Elicitation::result(Elicited::accept(values, None)));

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::wire::items::{
-    Block, FileChange, Item, ItemKind, ItemStatus, Operation, OperationKind, SubAgentActivity,
+    Block, CommandSource, FileChange, Item, ItemKind, ItemStatus, Operation, OperationKind,
     ToolFields,
 };
 use super::{Codex, non_empty};
@@ -11,8 +11,9 @@ use crate::agent::connection::Port;
 use crate::agent::pretty;
 use crate::cost::Report;
 use crate::diff::{Change, Edit};
+use crate::profile::Profile;
 use crate::rules::unwrap_shell;
-use crate::session::{Event, Level, Prose, Text, Tool, ToolCall, ToolKind, ToolStatus};
+use crate::session::{Deed, Event, Level, Prose, Text, Tool, ToolCall, ToolKind, ToolStatus};
 
 struct Open {
     thread: String,
@@ -66,6 +67,10 @@ impl Items {
         self.open.get(item).and_then(|open| open.call.edits.clone()).unwrap_or_default()
     }
 
+    pub fn title_of(&self, item: &str) -> Option<&str> {
+        self.open.get(item).map(|open| open.call.tool.title.as_str())
+    }
+
     pub fn has_command_in(&self, thread: &str) -> bool {
         self.open.values().any(|open| open.thread == thread && open.call.tool.kind == ToolKind::Run)
     }
@@ -84,7 +89,9 @@ impl Items {
 
     pub fn patch_updated(&mut self, item: &str, changes: &[FileChange], port: &mut Port) {
         if let Some(open) = self.open.get_mut(item) {
-            open.call.edits = Some(edits(changes));
+            let edits = edits(changes);
+            open.call.deed.paths = paths(&edits);
+            open.call.edits = Some(edits);
             port.emit(Event::Tool(Box::new(open.call.clone())));
         }
     }
@@ -123,7 +130,7 @@ impl Codex {
             | ItemKind::EnteredReviewMode { .. }
             | ItemKind::ExitedReviewMode
                 if !completed => {}
-            ItemKind::AgentMessage { text } | ItemKind::Plan { text } => {
+            ItemKind::AgentMessage { text, .. } | ItemKind::Plan { text } => {
                 self.items.whole(id, Some(Prose::Message), by, text.clone(), port);
             }
             ItemKind::Reasoning { summary, content } => {
@@ -145,7 +152,12 @@ impl Codex {
                 port.notice(Level::Info, format!("Hook: {}", lines.join("\n")));
             }
             _ => {
-                let call = ToolCall { key: id.to_owned(), by, ..tool_call(item, completed) };
+                let mut call = ToolCall { key: id.to_owned(), by, ..tool_call(item, completed) };
+                // The sandbox that counts is the one in which the command began.
+                call.deed.is_expected_read = match self.items.open.get(id) {
+                    Some(open) => open.call.deed.is_expected_read,
+                    None => self.can_only_read(thread, item),
+                };
                 port.emit(Event::Tool(Box::new(call.clone())));
                 if completed {
                     self.items.open.remove(id);
@@ -159,37 +171,20 @@ impl Codex {
         }
     }
 
-    fn link_child(&mut self, activity: &SubAgentActivity, port: &mut Port) {
-        let thread = &activity.agent_thread_id;
-        if self.is_child(thread) {
-            let child = self.children.entry(thread.to_owned()).or_default();
-            child.name = activity.agent_path.rsplit('/').next().map(str::to_owned);
-            child.model = non_empty(&activity.model).or(child.model.take());
-            self.show_child(thread, port);
-        }
-    }
-
-    /// Each sub-agent has one row, which runs while its thread has a turn.
-    pub(super) fn show_child(&self, thread: &str, port: &mut Port) {
-        let is_running = self.children.get(thread).is_some_and(|child| child.turn.is_some());
-        let tool = Tool {
-            kind: ToolKind::Agent,
-            title: self.author(thread).unwrap_or_default(),
-            status: if is_running { ToolStatus::Running } else { ToolStatus::Done },
-            ..Tool::default()
-        };
-        port.emit(Event::Tool(Box::new(ToolCall {
-            key: thread.into(),
-            tool,
-            ..ToolCall::default()
-        })));
+    /// Whether a command is a plain read, or surely runs in the read-only sandbox.
+    fn can_only_read(&self, thread: &str, item: &Item) -> bool {
+        let ItemKind::CommandExecution { command, source, .. } = &item.kind else { return false };
+        let is_confined = *source == CommandSource::UnifiedExecStartup
+            && self.settings.is_read_only(self.is_child(thread))
+            && !self.exemptions.may_cover(command);
+        is_confined || Profile::codex().expects_read(command)
     }
 }
 
 fn tool_call(item: &Item, completed: bool) -> ToolCall {
     let fields = &item.tool;
     let (kind, title) = match &item.kind {
-        ItemKind::CommandExecution { command } => {
+        ItemKind::CommandExecution { command, .. } => {
             (ToolKind::Run, unwrap_shell(command).into_owned())
         }
         ItemKind::FileChange { .. } => (ToolKind::Edit, "files".into()),
@@ -197,7 +192,9 @@ fn tool_call(item: &Item, completed: bool) -> ToolCall {
         ItemKind::DynamicToolCall { tool } => (ToolKind::Other, tool.clone()),
         ItemKind::FunctionCallOutput { name } => (ToolKind::Other, name.clone()),
         ItemKind::CollabAgentToolCall { tool } => (ToolKind::Agent, tool.clone()),
-        ItemKind::WebSearch { query } => (ToolKind::Search, query.clone()),
+        ItemKind::WebSearch { query, action } => {
+            (ToolKind::Search, non_empty(&action.url).unwrap_or_else(|| query.clone()))
+        }
         ItemKind::ImageView { path } => (ToolKind::Read, path.clone()),
         ItemKind::ImageGeneration { saved_path } => {
             (ToolKind::Other, format!("image {saved_path}"))
@@ -222,8 +219,43 @@ fn tool_call(item: &Item, completed: bool) -> ToolCall {
             ItemKind::FileChange { changes } => Some(edits(changes)),
             _ => None,
         },
+        deed: deed(item),
         ..ToolCall::default()
     }
+}
+
+fn deed(item: &Item) -> Deed {
+    let is_declined = item.status == ItemStatus::Declined;
+    match &item.kind {
+        ItemKind::CommandExecution { command, cwd, source } => {
+            let was_never_started = *source == CommandSource::Agent
+                && item.tool.process_id.is_none()
+                && item.tool.exit_code.is_none();
+            Deed {
+                command: non_empty(&unwrap_shell(command)),
+                cwd: non_empty(cwd),
+                never_ran: is_declined || (item.status == ItemStatus::Failed && was_never_started),
+                ..Deed::default()
+            }
+        }
+        // A patch that fails may have changed some of its files first.
+        ItemKind::FileChange { changes } => {
+            Deed { paths: paths(&edits(changes)), never_ran: is_declined, ..Deed::default() }
+        }
+        _ => Deed::default(),
+    }
+}
+
+/// Every file that the edits touch, which includes where one moves to.
+pub fn paths(edits: &[Edit]) -> Vec<String> {
+    let mut paths = Vec::new();
+    for edit in edits {
+        paths.push(edit.path.clone());
+        if let Change::Patch { move_to: Some(to), .. } = &edit.change {
+            paths.push(to.clone());
+        }
+    }
+    paths
 }
 
 fn output(fields: &ToolFields) -> String {

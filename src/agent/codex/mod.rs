@@ -1,11 +1,16 @@
 //! The Codex app-server: one thread in one process, with the threads of its sub-agents.
 
 mod cards;
+mod children;
+mod exemptions;
 mod items;
+mod modes;
+mod notices;
 mod notifications;
 mod opening;
 mod rejoin;
 mod requests;
+mod retries;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -15,17 +20,25 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::{Value, json};
 
+use self::children::Child;
 use self::wire::calls::{self, ImageInput, Input, Params, TextInput};
-use self::wire::replies::StartedTurn;
+use self::wire::items::AsyncQuestion;
+use self::wire::notifications::LimitKind;
+use self::wire::replies::{self, StartedTurn};
 use super::Opening;
 use super::connection::{Dialect, Port, explain};
 use crate::rpc::{Fault, Id, Json};
-use crate::session::{Event, Image, Intent, Outcome, Prose, Text};
+use crate::session::{Event, Image, Intent, Outcome, Prose, Text, Thread};
 
 enum Call {
     Initialize,
     Account,
-    Models,
+    /// The call is for one page, after those that were read.
+    Models(opening::ModelPages),
+    Config,
+    /// The call lists this folder of Codex's own rules.
+    RuleFolder(String),
+    RuleFile,
     /// Which provider the definition that is being switched to names.
     Provider,
     StartThread,
@@ -34,8 +47,16 @@ enum Call {
     ForkThread,
     Child(String),
     History,
-    List,
-    StartTurn,
+    /// The threads are those of the earlier pages.
+    List(Vec<Thread>),
+    /// The turn also sets this mode, if any.
+    StartTurn(Option<String>),
+    /// The settings are for a review with these instructions, which starts next.
+    PrepareReview {
+        mode: Option<String>,
+        instructions: String,
+    },
+    SetMode(String, modes::Requester),
     StartReview,
     Compact,
     Steer(String),
@@ -43,6 +64,8 @@ enum Call {
     Interrupt(String),
     /// A final error came, and this turn's completion may never follow.
     Failure(u64, String),
+    /// An alarm, after which the call that Codex was too busy for is made again.
+    Retry(Box<Call>, retries::Sent),
 }
 
 #[derive(Default)]
@@ -51,13 +74,10 @@ struct Turn {
     number: u64,
     id: Option<String>,
     interrupting: bool,
-}
-
-#[derive(Default)]
-struct Child {
-    name: Option<String>,
-    model: Option<String>,
-    turn: Option<String>,
+    /// An error has said that any further turn would fail too.
+    is_blocked: bool,
+    /// Our own thread has ended so, and the turn lasts only while sub-agents work.
+    outcome: Option<Outcome>,
 }
 
 #[derive(Default)]
@@ -66,6 +86,7 @@ pub struct Codex {
     version: Option<String>,
     thread: String,
     calls: HashMap<u64, Call>,
+    sent: HashMap<u64, retries::Sent>,
     turn: Option<Turn>,
     turns_begun: u64,
     images: Vec<Image>,
@@ -81,8 +102,13 @@ pub struct Codex {
     provider: Option<String>,
     children: BTreeMap<String, Child>,
     settings: settings::Settings,
+    exemptions: exemptions::Exemptions,
+    /// The limit that the user was last told of.
+    limit_reached: Option<LimitKind>,
     items: items::Items,
     asked: BTreeMap<u64, requests::Asked>,
+    /// The questions are by the key of their card. No request of Codex's waits on them.
+    async_questions: BTreeMap<u64, Vec<AsyncQuestion>>,
     last_request: u64,
 }
 
@@ -92,7 +118,7 @@ impl Codex {
     }
 
     fn call<P: Params>(&mut self, params: P, waiting: Call, port: &mut Port) {
-        self.calls.insert(port.call(P::METHOD, json!(params)), waiting);
+        self.send(retries::Sent::new(&params, None), waiting, port);
     }
 
     fn begin_turn(&mut self) {
@@ -102,20 +128,41 @@ impl Codex {
     }
 
     fn prompt(&mut self, text: &str, port: &mut Port) {
+        self.withdraw_async_questions(port);
         self.begin_turn();
-        let thread_id = self.thread.clone();
-        match text.trim() {
-            "/compact" => self.call(calls::Compact { thread_id }, Call::Compact, port),
-            "/review" => {
-                let params = calls::StartReview { thread_id, target: calls::UncommittedChanges {} };
-                self.call(params, Call::StartReview, port);
+        let words = text.trim();
+        match words.split_once(char::is_whitespace).unwrap_or((words, "")) {
+            ("/compact", "") => {
+                self.call(calls::Compact { thread_id: self.thread.clone() }, Call::Compact, port)
             }
+            ("/review", instructions) => self.prepare_review(instructions.trim().into(), port),
             _ => {
                 let input = self.input(text, port);
-                let mut params = calls::StartTurn { thread_id, input, ..Default::default() };
-                self.apply_settings(&mut params, port);
-                self.call(params, Call::StartTurn, port);
+                let mode = self.settings.next_mode();
+                let params = self.apply_settings(port).with_turn(input);
+                self.call(params, Call::StartTurn(mode), port);
             }
+        }
+    }
+
+    /// A review takes no settings of its own, so the thread must have them before it starts.
+    fn prepare_review(&mut self, instructions: String, port: &mut Port) {
+        if !self.settings.has_changes() {
+            return self.start_review(instructions, port);
+        }
+        let mode = self.settings.next_mode();
+        let params = self.apply_settings(port);
+        self.call(params, Call::PrepareReview { mode, instructions }, port);
+    }
+
+    fn start_review(&mut self, instructions: String, port: &mut Port) {
+        let thread_id = self.thread.clone();
+        if instructions.is_empty() {
+            let params = calls::StartReview { thread_id, target: calls::UncommittedChanges {} };
+            self.call(params, Call::StartReview, port);
+        } else {
+            let target = calls::Instructions { instructions };
+            self.call(calls::StartCustomReview { thread_id, target }, Call::StartReview, port);
         }
     }
 
@@ -135,19 +182,41 @@ impl Codex {
         }
         let Some(turn) = self.turn.as_mut().filter(|turn| turn.id.is_none()) else { return };
         turn.id = Some(id);
+        turn.outcome = None;
         if turn.interrupting {
             self.interrupt(port);
         }
     }
 
+    /// Ends our own thread's part of the turn.
     fn end_turn(&mut self, outcome: Outcome, port: &mut Port) {
-        if self.turn.take().is_some() {
-            let thread = self.thread.clone();
-            self.cancel_requests_of(Some(&thread), port);
-            self.items.end_turn(&thread, port);
-            port.emit(Event::TurnEnded(outcome));
-            self.publish_settings(port);
+        let Some(turn) = &mut self.turn else { return };
+        turn.id = None;
+        turn.outcome = Some(outcome);
+        let thread = self.thread.clone();
+        self.cancel_requests_of(Some(&thread), port);
+        self.items.end_turn(&thread, port);
+        self.end_turn_if_idle(port);
+    }
+
+    /// The turn outlasts our own thread's, so that an interrupt or a budget reaches sub-agents.
+    fn end_turn_if_idle(&mut self, port: &mut Port) {
+        if self.children.values().any(|child| child.turn.is_some()) {
+            return;
         }
+        let ended = self.turn.take_if(|turn| turn.outcome.is_some());
+        let Some(Turn { outcome: Some(outcome), is_blocked, .. }) = ended else { return };
+        if is_blocked && outcome.error().is_some() {
+            port.emit(Event::Blocked);
+        }
+        port.emit(Event::TurnEnded(outcome));
+        self.settings.rerouted_model = None;
+        self.confirm_next_mode(port);
+        self.publish_settings(port);
+    }
+
+    fn waits_for_children(&self) -> bool {
+        self.turn.as_ref().is_some_and(|turn| turn.outcome.is_some())
     }
 
     fn input(&mut self, text: &str, port: &mut Port) -> Input {
@@ -162,6 +231,12 @@ impl Codex {
     }
 
     fn steer(&mut self, text: String, port: &mut Port) {
+        if self.waits_for_children() {
+            let input = self.input(&text, port);
+            let params =
+                calls::StartTurn { thread_id: self.thread.clone(), input, ..Default::default() };
+            return self.call(params, Call::Steer(text), port);
+        }
         let Some(turn) = self.turn.as_ref().and_then(|turn| turn.id.clone()) else {
             self.images.clear();
             return port.emit(Event::NotSteered(text));
@@ -173,33 +248,33 @@ impl Codex {
     }
 
     fn interrupt(&mut self, port: &mut Port) {
-        let own = self.turn.as_mut().and_then(|turn| {
+        if let Some(turn) = &mut self.turn {
             turn.interrupting = true;
-            turn.id.clone()
-        });
-        let children = self.children.iter().map(|(id, child)| (id.clone(), child.turn.clone()));
-        let turns: Vec<_> = children.chain([(self.thread.clone(), own)]).collect();
-        for (thread, turn) in turns {
-            match turn {
-                Some(turn_id) => {
-                    let params = calls::InterruptTurn { thread_id: thread.clone(), turn_id };
-                    self.call(params, Call::Interrupt(thread), port);
-                }
-                None if self.items.has_command_in(&thread) => end_commands(&thread, port),
-                None => {}
+            if turn.outcome == Some(Outcome::Completed) {
+                turn.outcome = Some(Outcome::Interrupted);
             }
         }
+        let threads: Vec<String> = self.children.keys().chain([&self.thread]).cloned().collect();
+        for thread in threads {
+            self.interrupt_thread(thread, port);
+        }
         self.cancel_requests_of(None, port);
+        self.withdraw_async_questions(port);
     }
 
-    /// The name of the sub-agent that owns this thread, if it is not our own.
-    fn author(&self, thread: &str) -> Option<String> {
-        let name = || self.children.get(thread).and_then(|child| child.name.clone());
-        self.is_child(thread).then(|| name().unwrap_or_else(|| "sub-agent".into()))
-    }
-
-    fn is_child(&self, thread: &str) -> bool {
-        !thread.is_empty() && !self.thread.is_empty() && thread != self.thread
+    fn interrupt_thread(&mut self, thread: String, port: &mut Port) {
+        let turn = match self.children.get(&thread) {
+            Some(child) => child.turn.clone(),
+            None => self.turn.as_ref().and_then(|turn| turn.id.clone()),
+        };
+        match turn {
+            Some(turn_id) => {
+                let params = calls::InterruptTurn { thread_id: thread.clone(), turn_id };
+                self.call(params, Call::Interrupt(thread), port);
+            }
+            None if self.items.has_command_in(&thread) => end_commands(&thread, port),
+            None => {}
+        }
     }
 }
 
@@ -237,7 +312,21 @@ impl Dialect for Codex {
             }
             return;
         };
+        let sent = self.sent.remove(&call);
+        if outcome.as_ref().is_err_and(replies::is_overloaded)
+            && let Some(sent) = sent.filter(retries::Sent::may_be_repeated)
+        {
+            return self.retry_later(sent, waiting, port);
+        }
         match (waiting, outcome) {
+            (Call::Retry(waiting, sent), _) => self.send(sent, *waiting, port),
+            (Call::Config, outcome) => {
+                self.read_config(&reply_or_empty::<calls::ReadConfig>(outcome), port)
+            }
+            (Call::RuleFolder(folder), outcome) => self.read_rule_folder(&folder, outcome, port),
+            (Call::RuleFile, outcome) => {
+                self.read_rule_file(reply_or_empty::<calls::ReadFile>(outcome))
+            }
             (Call::Initialize, Ok(result)) => {
                 self.initialized(&calls::Initialize::reply(&result), port)
             }
@@ -250,8 +339,8 @@ impl Dialect for Codex {
             (Call::Child(thread), outcome) => {
                 self.catch_up_child(&thread, reply_or_empty::<calls::JoinThread>(outcome), port);
             }
-            (Call::Models, outcome) => {
-                self.read_models(reply_or_empty::<calls::ListModels>(outcome), port)
+            (Call::Models(pages), outcome) => {
+                self.read_models(pages, reply_or_empty::<calls::ListModels>(outcome), port)
             }
             (Call::StartThread, Ok(result)) => {
                 self.started(&calls::StartThread::reply(&result), port)
@@ -268,13 +357,29 @@ impl Dialect for Codex {
             (Call::History, outcome) => {
                 self.show_history(&reply_or_empty::<calls::ListTurns>(outcome), port)
             }
-            (Call::List, Ok(result)) => {
-                port.emit(Event::Threads(opening::threads(&calls::ListThreads::reply(&result))));
+            (Call::List(earlier), Ok(result)) => {
+                self.read_threads(earlier, calls::ListThreads::reply(&result), port);
             }
-            (Call::Initialize | Call::StartThread | Call::List, Err(fault)) => {
+            (Call::Initialize | Call::StartThread | Call::List(_), Err(fault)) => {
                 port.emit(Event::Broken(explain(&fault)));
             }
-            (Call::StartTurn, Ok(result)) => {
+            (Call::SetMode(mode, requester), outcome) => {
+                self.mode_answered(mode, requester, outcome.err(), port)
+            }
+            (Call::PrepareReview { mode, instructions }, Ok(_)) => {
+                self.settings.mode_taken(mode.as_deref());
+                self.publish_settings(port);
+                self.start_review(instructions, port);
+            }
+            (Call::StartTurn(mode) | Call::PrepareReview { mode, .. }, Err(fault)) => {
+                self.settings.mode_not_taken(mode);
+                self.end_turn(Outcome::Failed(explain(&fault)), port);
+            }
+            (Call::StartTurn(mode), Ok(result)) => {
+                if mode.is_some() {
+                    self.settings.mode_taken(mode.as_deref());
+                    self.publish_settings(port);
+                }
                 self.turn_accepted(calls::StartTurn::reply(&result), port)
             }
             (Call::StartReview, Ok(result)) => {
@@ -282,7 +387,7 @@ impl Dialect for Codex {
             }
             // A compaction's turn is named only by `turn/started`.
             (Call::Compact, Ok(_)) => {}
-            (Call::StartTurn | Call::StartReview | Call::Compact, Err(fault)) => {
+            (Call::StartReview | Call::Compact, Err(fault)) => {
                 self.end_turn(Outcome::Failed(explain(&fault)), port);
             }
             (Call::Steer(text), Ok(_)) => {
@@ -290,9 +395,15 @@ impl Dialect for Codex {
                 port.emit(Event::Prose { key, kind: Prose::Prompt, by: None, text });
             }
             (Call::Steer(text), Err(_)) => port.emit(Event::NotSteered(text)),
-            (Call::Interrupt(thread), _) => end_commands(&thread, port),
+            (Call::Interrupt(thread), outcome) => {
+                end_commands(&thread, port);
+                if let Err(fault) = outcome {
+                    self.child_not_interrupted(&thread, &fault, port);
+                }
+            }
             (Call::Failure(number, cause), _) => {
-                if self.turn.as_ref().is_some_and(|turn| turn.number == number) {
+                let is_open = |turn: &Turn| turn.number == number && turn.outcome.is_none();
+                if self.turn.as_ref().is_some_and(is_open) {
                     self.end_turn(Outcome::Failed(cause), port);
                 }
             }

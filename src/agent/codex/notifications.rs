@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::notices::{self, cause};
 use super::opening::time;
-use super::wire::items::{Turn, TurnError, TurnStatus};
+use super::wire::items::{ItemKind, Turn, TurnError, TurnStatus};
 use super::wire::notifications::{
     Delta, McpServerStatus, Notification, PlanStep, PlanStepStatus, Progress, RateLimits,
     RateWindow, Streamed, TokenCounts, TokenUsage,
@@ -57,7 +58,14 @@ impl Codex {
                 self.item(&thread_id, &item, false, port)
             }
             Notification::ItemCompleted { thread_id, item } => {
-                self.item(&thread_id, &item, true, port)
+                self.item(&thread_id, &item, true, port);
+                // Codex takes no input for a sub-agent, so only our own thread can be answered.
+                if let ItemKind::AgentMessage { questions, .. } = item.kind
+                    && !questions.is_empty()
+                    && !self.is_child(&thread_id)
+                {
+                    self.ask_async(questions, port);
+                }
             }
             Notification::PatchUpdated { item_id, changes } => {
                 self.items.patch_updated(&item_id, &changes, port)
@@ -71,7 +79,7 @@ impl Codex {
             Notification::TokenUsage { thread_id, turn_id, token_usage } => {
                 self.usage(&thread_id, &turn_id, &token_usage, port);
             }
-            Notification::RateLimits { rate_limits: limits } => port.emit(rate_limits(&limits)),
+            Notification::RateLimits { rate_limits: limits } => self.limits_changed(&limits, port),
             Notification::TurnStarted { thread_id, turn } if self.is_child(&thread_id) => {
                 self.child_turn(&thread_id, non_empty(&turn.id), port);
             }
@@ -83,16 +91,24 @@ impl Codex {
             Notification::Error { error, will_retry: true, .. } => {
                 port.emit(Event::Retrying(cause(&error)))
             }
-            Notification::Error { thread_id, error, .. } => {
-                self.failed(&thread_id, cause(&error), port)
-            }
+            Notification::Error { thread_id, error, .. } => self.failed(&thread_id, &error, port),
             Notification::PlanUpdated { thread_id, plan } if !self.is_child(&thread_id) => {
                 port.emit(Event::Plan(plan.into_iter().map(step).collect()));
             }
-            Notification::ModelRerouted { thread_id, to_model } if !self.is_child(&thread_id) => {
-                port.notice(Level::Warning, format!("Rerouted to {to_model}"));
-                self.settings.model = to_model;
+            Notification::ModelRerouted { thread_id, to_model } => {
+                self.rerouted(&thread_id, to_model, port)
+            }
+            Notification::SettingsUpdated { thread_id, thread_settings }
+                if !self.is_child(&thread_id) =>
+            {
+                self.read_settings(&thread_settings);
                 self.publish_settings(port);
+            }
+            Notification::ThreadClosed { thread_id } if thread_id == self.thread => {
+                port.emit(Event::Broken("Codex has closed the conversation".into()));
+            }
+            Notification::ThreadClosed { thread_id } if self.children.contains_key(&thread_id) => {
+                self.child_turn(&thread_id, None, port);
             }
             Notification::ThreadNamed { thread_id, thread_name } if !self.is_child(&thread_id) => {
                 port.emit(Event::Titled(thread_name));
@@ -101,9 +117,31 @@ impl Codex {
                 port.notice(Level::Warning, message);
             }
             Notification::ConfigWarning { summary, details } => {
-                let mut lines = vec![summary, details];
-                lines.retain(|line| !line.is_empty());
-                port.notice(Level::Warning, lines.join("\n"));
+                port.notice(Level::Warning, notices::with_details(summary, details));
+            }
+            Notification::Deprecation { summary, details }
+                if !notices::is_about_our_call(&summary) =>
+            {
+                port.notice(Level::Info, notices::with_details(summary, details));
+            }
+            Notification::HookCompleted { run } => {
+                if let Some(text) = notices::hook(&run) {
+                    port.notice(Level::Warning, text);
+                }
+            }
+            Notification::ModelVerification { verifications } if !verifications.is_empty() => {
+                let wanted = verifications.join(", ");
+                port.notice(Level::Warning, format!("The account needs verifying for {wanted}"));
+            }
+            Notification::SafetyBuffering { show_buffering_ui: true } => {
+                port.notice(Level::Info, notices::SAFETY_BUFFERING);
+            }
+            Notification::AuthRecoveryStarted { message }
+            | Notification::AuthRecoveryCompleted { message } => port.notice(Level::Info, message),
+            // An empty input only waits for more output.
+            Notification::TerminalInteraction { item_id, stdin } if !stdin.is_empty() => {
+                let command = self.items.title_of(&item_id).unwrap_or("a command");
+                port.notice(Level::Info, format!("Typed into `{command}`: {}", stdin.trim_end()));
             }
             Notification::McpServerStatus { name, status: McpServerStatus::Failed, error } => {
                 port.notice(Level::Warning, format!("MCP server {name} did not start: {error}"));
@@ -116,16 +154,6 @@ impl Codex {
         }
     }
 
-    pub(super) fn child_turn(&mut self, thread: &str, turn: Option<String>, port: &mut Port) {
-        self.seen_turns.extend(turn.clone());
-        if turn.is_none() {
-            self.cancel_requests_of(Some(thread), port);
-            self.items.end_turn(thread, port);
-        }
-        self.children.entry(thread.to_owned()).or_default().turn = turn;
-        self.show_child(thread, port);
-    }
-
     pub(super) fn turn_completed(&mut self, turn: &Turn, port: &mut Port) {
         let id = turn.id.as_str();
         let ours = self.turn.as_ref().and_then(|turn| turn.id.as_deref());
@@ -133,6 +161,9 @@ impl Codex {
             return;
         }
         self.seen_turns.insert(id.to_owned());
+        if let Some(ours) = &mut self.turn {
+            ours.is_blocked |= turn.error.blocks_turns();
+        }
         let outcome = match turn.status {
             TurnStatus::Interrupted => Outcome::Interrupted,
             TurnStatus::Failed => Outcome::Failed(cause(&turn.error)),
@@ -143,20 +174,46 @@ impl Codex {
         self.end_turn(outcome, port);
     }
 
-    fn failed(&mut self, thread: &str, cause: String, port: &mut Port) {
-        match &self.turn {
-            Some(turn) if !self.is_child(thread) => {
+    fn failed(&mut self, thread: &str, error: &TurnError, port: &mut Port) {
+        let cause = cause(error);
+        let is_ours = !self.is_child(thread);
+        match &mut self.turn {
+            Some(turn) if is_ours => {
+                turn.is_blocked |= error.blocks_turns();
                 self.calls.insert(port.alarm(COMPLETION_GRACE), Call::Failure(turn.number, cause));
             }
             _ => port.notice(Level::Error, cause),
         }
     }
 
+    /// A reroute lasts for one turn of one thread.
+    fn rerouted(&mut self, thread: &str, model: String, port: &mut Port) {
+        if let Some(name) = self.author(thread) {
+            port.notice(Level::Warning, format!("Rerouted {name} to {model}"));
+            self.children.entry(thread.to_owned()).or_default().rerouted_model = Some(model);
+        } else {
+            port.notice(Level::Warning, format!("Rerouted to {model}"));
+            self.settings.rerouted_model = self.turn.is_some().then_some(model);
+            self.publish_settings(port);
+        }
+    }
+
+    fn limits_changed(&mut self, limits: &RateLimits, port: &mut Port) {
+        port.emit(rate_limits(limits));
+        let told = std::mem::replace(&mut self.limit_reached, limits.rate_limit_reached_type);
+        if let Some(reached) = self.limit_reached.filter(|reached| told != Some(*reached)) {
+            port.notice(Level::Warning, notices::limit(reached, &limits.credits.balance));
+        }
+    }
+
     fn usage(&mut self, thread: &str, turn: &str, usage: &TokenUsage, port: &mut Port) {
         let is_live = self.seen_turns.contains(turn);
         let newest = if is_live { tokens(&usage.last) } else { Tokens::default() };
-        let child_model = self.children.get(thread).and_then(|child| child.model.clone());
-        let model = child_model.or(self.settings.outgoing_model.clone());
+        let model = match self.children.get(thread) {
+            Some(child) => child.rerouted_model.clone().or(child.model.clone()),
+            None => self.settings.rerouted_model.clone(),
+        };
+        let model = model.or(self.settings.outgoing_model.clone());
         let tier = self.settings.service_tier.clone();
         if let Some(total) = &usage.total {
             port.emit(Event::Usage(Box::new(Report {
@@ -175,14 +232,6 @@ impl Codex {
             port.emit(Event::Context(Context { used, size }));
         }
     }
-}
-
-fn cause(error: &TurnError) -> String {
-    let message = non_empty(&error.message).unwrap_or_else(|| "The turn failed".into());
-    let details = non_empty(&error.additional_details).map(|details| format!(": {details}"));
-    let way_out =
-        if error.is_unauthorized() { ". To sign in again, run `codex login`." } else { "" };
-    format!("{message}{}{way_out}", details.unwrap_or_default())
 }
 
 fn tokens(counts: &TokenCounts) -> Tokens {

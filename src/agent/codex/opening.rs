@@ -1,12 +1,14 @@
 //! From `initialize` to an open thread.
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::retries::Sent;
 use super::wire::calls::{self, Capabilities, ClientInfo, ItemsView, Muted, Params};
 use super::wire::items::ItemKind;
 use super::wire::replies::{
-    self, AccountStatus, ConfigReply, OpenedThread, ServerInfo, ThreadPage, TurnPage,
+    self, AccountStatus, ConfigReply, Model, ModelPage, OpenedThread, ServerInfo, ThreadPage,
+    TurnPage,
 };
 use super::{Call, Codex, non_empty};
 use crate::agent::connection::{Dialect, Port, START_TIMEOUT, explain};
@@ -24,6 +26,14 @@ const OTHER_DELTAS: [Muted; 5] = [
 ];
 /// How many turns of a conversation begun elsewhere are shown.
 const HISTORY_TURNS: u64 = 100;
+/// A list ends here even if Codex offers more pages.
+const MAX_LISTED: usize = 10_000;
+
+pub struct ModelPages {
+    models: Vec<Model>,
+    /// The thread is opened only after the last page.
+    holds_opening: bool,
+}
 
 impl Codex {
     pub(super) fn initialize(&mut self, port: &mut Port) {
@@ -51,8 +61,7 @@ impl Codex {
 
     /// Makes a call that may take as long as a start does.
     fn call_slow<P: Params>(&mut self, params: P, waiting: Call, port: &mut Port) {
-        let call = port.call_within(P::METHOD, json!(params), Some(START_TIMEOUT));
-        self.calls.insert(call, waiting);
+        self.send(Sent::new(&params, Some(START_TIMEOUT)), waiting, port);
     }
 
     pub(super) fn initialized(&mut self, server: &ServerInfo, port: &mut Port) {
@@ -60,12 +69,52 @@ impl Codex {
         self.version = product.split_once('/').map(|(_, version)| version.to_owned());
         port.notify(calls::INITIALIZED, Value::Null);
         if self.opening.purpose == Purpose::List {
-            let params = calls::ListThreads { cwd: self.opening.cwd.clone(), limit: 100 };
-            self.call(params, Call::List, port);
-        } else {
-            self.call(calls::ReadAccount {}, Call::Account, port);
-            self.call(calls::ListModels {}, Call::Models, port);
+            return self.list_threads(Vec::new(), None, port);
         }
+        // An effort can be checked only against the models, so then the opening waits for them.
+        let holds_opening = self.opening.settings.contains_key(Control::EFFORT);
+        let config = calls::ReadConfig { cwd: non_empty(&self.opening.cwd), include_layers: true };
+        self.call(config, Call::Config, port);
+        if !holds_opening {
+            self.call(calls::ReadAccount {}, Call::Account, port);
+        }
+        let pages = ModelPages { models: Vec::new(), holds_opening };
+        self.call(calls::ListModels { cursor: None }, Call::Models(pages), port);
+    }
+
+    fn list_threads(&mut self, earlier: Vec<Thread>, cursor: Option<String>, port: &mut Port) {
+        let params = calls::ListThreads { cwd: self.opening.cwd.clone(), limit: 100, cursor };
+        self.call(params, Call::List(earlier), port);
+    }
+
+    pub(super) fn read_threads(&mut self, mut all: Vec<Thread>, page: ThreadPage, port: &mut Port) {
+        let earlier = all.len();
+        all.extend(threads(&page));
+        match page.next_cursor.filter(|_| has_room(earlier, all.len())) {
+            Some(cursor) => self.list_threads(all, Some(cursor), port),
+            None => port.emit(Event::Threads(all)),
+        }
+    }
+
+    pub(super) fn read_models(&mut self, mut pages: ModelPages, page: ModelPage, port: &mut Port) {
+        let earlier = pages.models.len();
+        pages.models.extend(page.data);
+        if page.next_cursor.is_some() && has_room(earlier, pages.models.len()) {
+            let params = calls::ListModels { cursor: page.next_cursor };
+            return self.call(params, Call::Models(pages), port);
+        }
+        self.settings.models = pages.models.into_iter().filter(|model| !model.hidden).collect();
+        self.publish_settings(port);
+        if pages.holds_opening {
+            self.call(calls::ReadAccount {}, Call::Account, port);
+        }
+    }
+
+    pub(super) fn read_config(&mut self, reply: &ConfigReply, port: &mut Port) {
+        if let Some(config) = &reply.config {
+            self.settings.workspace_write = config.sandbox_workspace_write;
+        }
+        self.find_rules(&reply.layers, port);
     }
 
     pub(super) fn check_account(&mut self, status: &AccountStatus, port: &mut Port) {
@@ -74,7 +123,8 @@ impl Codex {
             let cause = "Codex is not signed in. Run `codex login`, then restart the session.";
             port.emit(Event::Broken(cause.into()));
         } else if self.opening.switching && self.thread.is_empty() {
-            self.call(calls::ReadConfig {}, Call::Provider, port);
+            let params = calls::ReadConfig { cwd: None, include_layers: false };
+            self.call(params, Call::Provider, port);
         } else {
             self.open(port);
         }
@@ -153,6 +203,13 @@ impl Codex {
         };
         self.thread = thread;
         self.read_thread(reply);
+        if let Some(cause) = self.drop_unoffered_effort() {
+            // An old conversation must stay within reach even if its model has lost an effort.
+            if self.opening.purpose == Purpose::New && self.deferred.is_none() {
+                return port.emit(Event::Broken(cause));
+            }
+            port.notice(Level::Warning, cause);
+        }
         self.catch_up(&reply.thread.turns, port);
         if let Some(deferred) = self.deferred.take() {
             self.rejoin_children(port);
@@ -195,7 +252,12 @@ impl Codex {
     }
 }
 
-pub fn threads(page: &ThreadPage) -> Vec<Thread> {
+/// Whether to read another page, now that the last one took a list from `earlier` rows to `rows`.
+fn has_room(earlier: usize, rows: usize) -> bool {
+    earlier < rows && rows < MAX_LISTED
+}
+
+fn threads(page: &ThreadPage) -> Vec<Thread> {
     let thread = |thread: &replies::Thread| {
         Some(Thread {
             id: non_empty(&thread.id)?,

@@ -11,12 +11,16 @@ use crate::session::{Level, Outcome};
 impl Codex {
     /// Nothing that was sent is sent again. The server repeats the requests that are still open.
     pub(super) fn lose_connection(&mut self, port: &mut Port) {
+        self.sent.clear();
         for call in std::mem::take(&mut self.calls).into_values() {
-            if let Call::Steer(text) = call {
-                port.notice(
+            let call = if let Call::Retry(call, _) = call { *call } else { call };
+            match call {
+                Call::Steer(text) => port.notice(
                     Level::Warning,
                     format!("This may not have arrived, and was not sent again: {text}"),
-                );
+                ),
+                Call::SetMode(mode, requester) => self.mode_deferred(mode, requester, port),
+                _ => {}
             }
         }
         self.cancel_requests_of(None, port);
@@ -28,13 +32,17 @@ impl Codex {
         let is_new = |turn: &&Turn| {
             !self.old_turns.contains(&turn.id) && !self.seen_turns.contains(&turn.id)
         };
-        let ours = match self.turn.as_ref().map(|turn| turn.id.as_deref()) {
+        let own_turn = self.turn.as_ref().filter(|turn| turn.outcome.is_none());
+        let ours = match own_turn.map(|turn| turn.id.as_deref()) {
             Some(Some(id)) => turns.iter().find(|turn| turn.id == id),
             Some(None) => turns.last().filter(is_new),
             None => turns.last().filter(|turn| turn.status == TurnStatus::InProgress),
         };
         self.old_turns.extend(turns.iter().map(|turn| turn.id.clone()));
         let Some(turn) = ours else {
+            if self.waits_for_children() {
+                return;
+            }
             let cause =
                 "The connection dropped before the server had this prompt. It was not sent again.";
             return self.end_turn(Outcome::Failed(cause.into()), port);

@@ -2,12 +2,14 @@
 
 use serde_json::Value;
 
-use super::cards::{self, Card, Replies};
+use super::cards::{self, Card, Lifts, Replies};
+use super::wire::items::AsyncQuestion;
 use super::wire::requests::ServerRequest;
 use super::{Codex, non_empty};
 use crate::agent::connection::{MAX_OPEN_REQUESTS, Port};
+use crate::profile::Profile;
 use crate::rpc::{Fault, Id};
-use crate::session::{Answer, Ask, Effect, Event};
+use crate::session::{Answer, Ask, Effect, Event, Request};
 
 pub struct Asked {
     id: Id,
@@ -41,17 +43,25 @@ impl Codex {
         self.last_request += 1;
         request.key = self.last_request;
         request.by = self.author(&thread);
+        request.writing = Profile::codex().writing;
         self.asked.insert(request.key, Asked { id, thread, item: request.tool.clone(), replies });
         port.emit(Event::Asked(Box::new(request)));
     }
 
     pub(super) fn answer(&mut self, key: u64, answer: Option<Answer>, port: &mut Port) {
+        if let Some(questions) = self.async_questions.remove(&key) {
+            if let Some(Answer::Form(values)) = answer {
+                self.steer(cards::async_answers(&questions, &values), port);
+            }
+            return;
+        }
         let Some(Asked { id, item, mut replies, .. }) = self.asked.remove(&key) else { return };
         let result = match (answer, replies.form) {
             (Some(Answer::Choose(index)), _) if index < replies.choices.len() => {
                 let (effect, result) = replies.choices.swap_remove(index);
                 if matches!(effect, Effect::AllowOnce | Effect::AllowMore) {
                     self.items.accepted(item.as_deref().unwrap_or_default());
+                    self.note_lifted(&replies.lifts, effect);
                 }
                 result
             }
@@ -63,6 +73,36 @@ impl Codex {
             }
         };
         port.respond(id, result);
+    }
+
+    fn note_lifted(&mut self, lifts: &Lifts, effect: Effect) {
+        match lifts {
+            Lifts::Everything => self.exemptions.add_everything(),
+            Lifts::Commands(commands) if effect == Effect::AllowMore => {
+                for command in commands {
+                    self.exemptions.add_command(command);
+                }
+            }
+            Lifts::Commands(_) | Lifts::Nothing => {}
+        }
+    }
+
+    /// Codex does not wait for the answer, so the card outlasts the turn.
+    pub(super) fn ask_async(&mut self, questions: Vec<AsyncQuestion>, port: &mut Port) {
+        let interrupting = self.turn.as_ref().is_some_and(|turn| turn.interrupting);
+        if interrupting || self.async_questions.len() >= MAX_OPEN_REQUESTS {
+            return;
+        }
+        self.last_request += 1;
+        let request = Request { key: self.last_request, ..cards::async_questions(&questions) };
+        self.async_questions.insert(request.key, questions);
+        port.emit(Event::Asked(Box::new(request)));
+    }
+
+    pub(super) fn withdraw_async_questions(&mut self, port: &mut Port) {
+        for key in std::mem::take(&mut self.async_questions).into_keys() {
+            port.emit(Event::Withdrawn(key));
+        }
     }
 
     /// Cancels the open requests of one thread, or of all.

@@ -1,94 +1,54 @@
-//! Mode, model and effort. Codex takes them with each turn, so a change waits for the next one.
+//! Mode, model and effort. A running turn keeps its own, so a change holds from the next one.
 
 use std::collections::BTreeMap;
 
 use serde_json::Map;
 
+use super::modes::{ASKING, OWN_MODES, PLAN, Preset, Requester, preset};
 use super::wire::calls::{
-    ApprovalPolicy, CollaborationKind, CollaborationMode, CollaborationSettings, Reviewer,
-    SandboxKind, SandboxMode, SandboxPolicy, StartThread, StartTurn,
+    CollaborationKind, CollaborationMode, CollaborationSettings, Reviewer, SandboxMode,
+    StartThread, UpdateSettings,
 };
-use super::wire::replies::{Effort, Modality, Model, ModelPage, OpenedThread};
+use super::wire::notifications::ThreadSettings;
+use super::wire::replies::{Effort, Modality, Model, OpenedThread, WorkspaceWrite};
 use super::{Codex, non_empty};
 use crate::agent::connection::Port;
-use crate::agent::{not_offered, our_modes, some_text, text};
-use crate::session::{
-    AgentMode, Asks, Control, Controls, Event, Level, Mode, ModeKind, Pick, SlashCommand,
-};
-
-const PLAN: &str = "plan";
-
-struct Preset {
-    name: &'static str,
-    help: &'static str,
-    approval: ApprovalPolicy,
-    sandbox: SandboxKind,
-    asks: Asks,
-}
-
-const ASKING: Preset = Preset {
-    name: Mode::ASK,
-    help: "",
-    approval: ApprovalPolicy::OnRequest,
-    sandbox: SandboxKind::ReadOnly,
-    asks: Asks::EditsAndCommands,
-};
-
-const OWN_MODES: [Preset; 4] = [
-    Preset {
-        name: "untrusted",
-        help: "Ask before every command, even one that only reads",
-        approval: ApprovalPolicy::Untrusted,
-        ..ASKING
-    },
-    Preset {
-        name: PLAN,
-        help: "Work out a plan with you; it still asks before a change",
-        ..ASKING
-    },
-    Preset {
-        name: "workspace-write",
-        help: "Edit and run commands in this folder unasked; ask to leave the sandbox",
-        approval: ApprovalPolicy::OnRequest,
-        sandbox: SandboxKind::WorkspaceWrite,
-        asks: Asks::Nothing,
-    },
-    Preset {
-        name: "danger-full-access",
-        help: "No sandbox, and never ask",
-        approval: ApprovalPolicy::Never,
-        sandbox: SandboxKind::DangerFullAccess,
-        asks: Asks::Nothing,
-    },
-];
-
-impl Preset {
-    fn mode(&self) -> AgentMode {
-        let kind = if self.name == ASKING.name { ModeKind::Asking } else { ModeKind::Other };
-        AgentMode { label: None, name: self.name.into(), asks: self.asks, kind }
-    }
-}
-
-fn preset(mode: &str) -> Option<&'static Preset> {
-    if Mode::is_ours(mode) { Some(&ASKING) } else { OWN_MODES.iter().find(|own| own.name == mode) }
-}
+use crate::agent::{not_offered, our_modes};
+use crate::session::{AgentMode, Asks, Control, Controls, Event, Level, Mode, Pick, SlashCommand};
 
 #[derive(Default)]
 pub struct Settings {
     /// The rows of `model/list`.
-    models: Vec<Model>,
+    pub models: Vec<Model>,
     /// What the thread runs with.
     pub model: String,
     /// The model just replaced. Before the new one sees its prompt, this one may compact for it.
     pub outgoing_model: Option<String>,
+    /// This model answers in place of `model` until the turn ends.
+    pub rerouted_model: Option<String>,
     effort: String,
-    mode: AgentMode,
+    pub mode: AgentMode,
+    /// Codex has confirmed that the thread has this preset's approvals and sandbox.
+    pub confirmed: Option<&'static Preset>,
+    pub is_planning: bool,
+    /// A sub-agent keeps the sandbox that it began in, so an earlier mode still matters.
+    pub was_ever_writable: bool,
+    /// The user's own options for that sandbox, which naming it would otherwise reset.
+    pub workspace_write: WorkspaceWrite,
     pub service_tier: Option<String>,
     /// What the next turn is to change.
-    next: BTreeMap<String, String>,
+    pub next: BTreeMap<String, String>,
 }
 
 impl Settings {
+    pub fn has_changes(&self) -> bool {
+        !self.next.is_empty()
+    }
+
+    pub fn next_mode(&self) -> Option<String> {
+        self.next.get(Control::MODE).cloned()
+    }
+
     fn next_model(&self) -> &str {
         self.next.get(Control::MODEL).unwrap_or(&self.model)
     }
@@ -144,38 +104,29 @@ impl Codex {
 
     /// Believes the reply over the request, since an administrator's policy can overrule us.
     pub(super) fn read_thread(&mut self, reply: &OpenedThread) {
-        let settings = &mut self.settings;
-        settings.model.clone_from(&reply.model);
-        settings.effort.clone_from(&reply.reasoning_effort);
-        settings.service_tier = non_empty(&reply.service_tier);
-        let approval = &reply.approval_policy;
-        let sandbox = &reply.sandbox.kind;
-        let is_user = reply.approvals_reviewer.value.0 == Some(Reviewer::User);
-        let reviewer = some_text(&reply.approvals_reviewer.json).filter(|_| !is_user);
-        let asked = self.opening.mode();
-        let fits = |preset: &&Preset| {
-            approval.value.0 == Some(preset.approval) && sandbox.value.0 == Some(preset.sandbox)
-        };
-        settings.mode = match (reviewer, [&ASKING].into_iter().chain(&OWN_MODES).find(fits)) {
-            (Some(name), _) => {
-                AgentMode { label: None, name, asks: Asks::Nothing, kind: ModeKind::Other }
-            }
-            (_, Some(preset)) => preset.mode(),
-            _ if approval.json.is_null() => {
-                AgentMode { asks: Asks::Unknown, ..preset(asked).unwrap_or(&ASKING).mode() }
-            }
-            _ => AgentMode {
-                label: None,
-                name: format!("{} {}", text(&approval.json), text(&sandbox.json)),
-                asks: Asks::Perhaps,
-                kind: ModeKind::Other,
-            },
-        };
+        self.settings.model.clone_from(&reply.model);
+        self.settings.effort.clone_from(&reply.reasoning_effort);
+        self.settings.service_tier = non_empty(&reply.service_tier);
+        self.read_mode(&reply.approvals, &reply.sandbox);
     }
 
-    pub(super) fn read_models(&mut self, page: ModelPage, port: &mut Port) {
-        self.settings.models = page.data.into_iter().filter(|model| !model.hidden).collect();
-        self.publish_settings(port);
+    /// Codex reports each change, whether it was ours or another client's.
+    pub(super) fn read_settings(&mut self, reported: &ThreadSettings) {
+        if !reported.model.is_empty() {
+            self.settings.model.clone_from(&reported.model);
+        }
+        self.settings.effort.clone_from(&reported.effort);
+        self.settings.service_tier = non_empty(&reported.service_tier);
+        self.settings.is_planning =
+            reported.collaboration_mode.mode.0 == Some(CollaborationKind::Plan);
+        self.read_mode(&reported.approvals, &reported.sandbox_policy);
+    }
+
+    /// Forgets an effort to start with that the model does not offer, and says why.
+    pub(super) fn drop_unoffered_effort(&mut self) -> Option<String> {
+        let cause = self.objection(Control::EFFORT, self.settings.next.get(Control::EFFORT)?)?;
+        self.settings.next.remove(Control::EFFORT);
+        Some(format!("Could not set the effort: {cause}"))
     }
 
     /// Why a control cannot take a value, if it cannot.
@@ -199,8 +150,9 @@ impl Codex {
         if let Some(cause) = self.objection(&control, &value) {
             return port.emit(Event::NotSet { control, value, cause });
         }
-        let only_ours = Mode::is_ours(&value) && self.settings.mode.kind == ModeKind::Asking;
-        if control == Control::MODE && only_ours {
+        let is_mode = control == Control::MODE;
+        let only_ours = Mode::is_ours(&value) && self.settings.is_in(&ASKING);
+        if is_mode && only_ours {
             self.settings.next.remove(&control);
         } else {
             if self.turn.is_some() {
@@ -208,23 +160,33 @@ impl Codex {
             }
             self.settings.next.insert(control.clone(), value.clone());
         }
-        self.opening.settings.insert(control.clone(), value.clone());
-        port.emit(Event::Set { control, value });
+        if is_mode && self.needs_confirming(&value) {
+            self.request_mode(value, Requester::User, port);
+        } else {
+            self.setting_taken(control, value, port);
+        }
         self.publish_settings(port);
     }
 
-    /// Adds what has changed to the params of `turn/start`.
-    pub(super) fn apply_settings(&mut self, params: &mut StartTurn, port: &mut Port) {
+    pub(super) fn setting_taken(&mut self, control: String, value: String, port: &mut Port) {
+        self.opening.settings.insert(control.clone(), value.clone());
+        port.emit(Event::Set { control, value });
+    }
+
+    /// Takes what has changed, for Codex to be told before the turn runs.
+    pub(super) fn apply_settings(&mut self, port: &mut Port) -> UpdateSettings {
+        let mut params = UpdateSettings { thread_id: self.thread.clone(), ..Default::default() };
         let settings = &mut self.settings;
-        let was_planning = settings.mode.name == PLAN;
+        let was_planning = settings.is_planning;
         settings.outgoing_model = None;
         for (control, value) in std::mem::take(&mut settings.next) {
             match (control.as_str(), preset(&value)) {
                 (Control::MODE, Some(preset)) => {
-                    params.approval_policy = Some(preset.approval);
-                    params.approvals_reviewer = Some(Reviewer::User);
-                    params.sandbox_policy = Some(SandboxPolicy { kind: preset.sandbox });
+                    preset.fill(&mut params, settings.workspace_write);
                     settings.mode = preset.mode();
+                    settings.is_planning = preset.name == PLAN;
+                    settings.was_ever_writable |= preset.sandbox != ASKING.sandbox;
+                    settings.confirmed.take_if(|confirmed| !confirmed.permits_as(preset));
                 }
                 (Control::MODEL, _) => {
                     params.model = Some(value.clone());
@@ -237,10 +199,9 @@ impl Codex {
                 _ => {}
             }
         }
-        let is_planning = settings.mode.name == PLAN;
-        if was_planning || is_planning {
+        if was_planning || settings.is_planning {
             params.collaboration_mode = Some(CollaborationMode {
-                mode: if is_planning {
+                mode: if settings.is_planning {
                     CollaborationKind::Plan
                 } else {
                     CollaborationKind::Default
@@ -252,6 +213,7 @@ impl Codex {
             });
         }
         self.publish_settings(port);
+        params
     }
 
     /// A running turn keeps what it began with; between turns, what counts is the next one's.
@@ -261,7 +223,12 @@ impl Codex {
 
     fn mode(&self) -> AgentMode {
         let upcoming = self.upcoming(Control::MODE).and_then(|name| preset(name));
-        upcoming.map_or_else(|| self.settings.mode.clone(), Preset::mode)
+        let mut mode = upcoming.map_or_else(|| self.settings.mode.clone(), Preset::mode);
+        let is_confirmed = preset(&mode.name).is_some_and(|it| self.settings.has_confirmed(it));
+        if mode.asks == Asks::EditsAndCommands && !is_confirmed {
+            mode.asks = Asks::Unknown;
+        }
+        mode
     }
 
     fn mode_control(&self) -> Control {
@@ -295,6 +262,7 @@ impl Codex {
         };
         port.emit(Event::Controls(Controls { controls, commands: commands.map(command).into() }));
         port.emit(Event::Mode(self.mode()));
+        let model = self.settings.rerouted_model.as_ref().unwrap_or(model);
         if !model.is_empty() {
             port.emit(Event::Model(model.clone()));
         }

@@ -1,8 +1,14 @@
 //! The dialect, given messages that no recorded trace has.
 
+mod deeds;
+mod modes;
+mod turns;
+
 use std::borrow::Cow;
 use std::time::Instant;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use super::wire::notifications::Streamed;
@@ -20,25 +26,74 @@ struct Server(Connection);
 
 impl Server {
     fn open() -> Server {
-        let mut server =
-            Server(Connection::open(Protocol::Codex, Opening::default(), Instant::now()));
+        Server::open_with(Opening::default(), "").0
+    }
+
+    /// `rules` is the text of Codex's one rule file. The events are those of the opening.
+    fn open_with(opening: Opening, rules: &str) -> (Server, Vec<Event>) {
+        let mut server = Server(Connection::open(Protocol::Codex, opening, Instant::now()));
         let model = |name: &str, efforts: &[&str]| {
             let efforts = efforts.iter().map(|effort| json!({"reasoningEffort": effort}));
             json!({"model": name, "supportedReasoningEfforts": efforts.collect::<Value>()})
         };
-        let models =
-            [model("small", &["low", "high"]), model("large", &["max"]), model("bare", &[])];
+        let mut events = Vec::new();
         while let calls @ [_, ..] = server.heard().as_slice() {
             for call in calls.iter().filter(|call| call["id"].is_number()) {
-                let result = match call["method"].as_str() {
-                    Some("model/list") => json!({"data": models}),
-                    Some("thread/start") => json!({"thread": {"id": "t"}, "model": "small"}),
+                let is_first_page = call["params"]["cursor"].is_null();
+                let result = match call["method"].as_str().unwrap() {
+                    "model/list" if is_first_page => {
+                        json!({"data": [model("small", &["low", "high"])], "nextCursor": "more"})
+                    }
+                    "model/list" => json!({"data": [model("large", &["max"]), model("bare", &[])]}),
+                    "thread/list" if is_first_page => {
+                        json!({"data": [{"id": "new"}], "nextCursor": "more"})
+                    }
+                    "thread/list" => json!({"data": [{"id": "old"}], "nextCursor": null}),
+                    "thread/start" | "thread/resume" => json!({
+                        "thread": {"id": "t"}, "model": "small", "approvalPolicy": "on-request",
+                        "approvalsReviewer": "user", "sandbox": {"type": "readOnly"},
+                    }),
+                    "config/read" => json!({
+                        "config": {"sandbox_workspace_write": {"network_access": true}},
+                        "layers": [{"name": {"type": "user", "file": "/codex/config.toml"}}],
+                    }),
+                    "fs/readDirectory" => json!({"entries": [{"fileName": "default.rules"}]}),
+                    "fs/readFile" => json!({"dataBase64": STANDARD.encode(rules)}),
                     _ => json!({}),
                 };
-                server.send(json!({"id": call["id"], "result": result}));
+                events.extend(server.reply(call, result));
             }
         }
-        server
+        (server, events)
+    }
+
+    fn reply(&mut self, call: &Value, result: Value) -> Vec<Event> {
+        self.send(json!({"id": call["id"], "result": result}))
+    }
+
+    fn refuse(&mut self, call: &Value, code: i64, message: &str) -> Vec<Event> {
+        self.send(json!({"id": call["id"], "error": {"code": code, "message": message}}))
+    }
+
+    /// The one call that has been made since the last look.
+    #[track_caller]
+    fn expect(&mut self, method: &str) -> Value {
+        let mut calls = self.heard();
+        assert_eq!(Vec::from_iter(calls.iter().map(|call| &call["method"])), [method]);
+        calls.remove(0)
+    }
+
+    /// Starts the turn `u`, and returns the params that started it.
+    fn begin_turn(&mut self) -> Value {
+        self.intend(Intent::Prompt("go".into()));
+        let mut call = self.expect("turn/start");
+        self.reply(&call, json!({"turn": {"id": "u"}}));
+        call["params"].take()
+    }
+
+    fn end_turn(&mut self) -> Vec<Event> {
+        let turn = json!({"id": "u", "status": "completed"});
+        self.notify("turn/completed", json!({"threadId": "t", "turn": turn}))
     }
 
     fn send(&mut self, message: Value) -> Vec<Event> {

@@ -213,6 +213,10 @@ impl Player<'_> {
             }
             Event::Plan(steps) => self.transcript.plan(steps, NOW),
             Event::Notice(level, text) => self.transcript.notice(level, text, NOW),
+            // Codex's async question is a card for which no request waits.
+            Event::Asked(card)
+                if card.tool.is_none()
+                    && self.requests.iter().all(|heard| heard.card.is_some()) => {}
             Event::Asked(card) => {
                 self.transcript.asking(card.tool.as_deref().unwrap_or_default());
                 let heard = self.requests.last_mut().expect("a card with no request");

@@ -14,6 +14,7 @@ mod inspection;
 mod parking;
 mod queue;
 mod record;
+mod reports;
 mod requests;
 mod run;
 mod settings;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::effects::Step;
 use crate::api::{Refusal, SetOutcome, Update};
 use crate::hub::caller::ReplyTo;
-use crate::session::{AgentMode, Asks, Control, Controls, Intent, Mode, Policy, SessionId};
+use crate::session::{AgentMode, Asks, Control, Controls, Intent, Mode, Pick, Policy, SessionId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -196,6 +196,14 @@ impl Settings {
         step: &mut Step,
     ) -> Result<(), Refusal> {
         let known = &self.controls.controls;
+        let picks = known.iter().filter(|known| known.id == control).flat_map(|known| &known.picks);
+        let is_named = |pick: &&Pick| {
+            [&pick.value, &pick.label].iter().any(|word| word.eq_ignore_ascii_case(&value))
+        };
+        let exact = picks.clone().find(|pick| pick.value == value);
+        let value = exact
+            .or_else(|| picks.clone().find(is_named))
+            .map_or(value.clone(), |pick| pick.value.clone());
         match known.iter().find(|known| known.id == control) {
             None if !known.is_empty() => return Err(Refusal::NoControl(control)),
             // Agents take model names that they do not list.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::judge::rule_on;
-use crate::diff::{self, Check, Edit, FileDiff, Sign};
+use crate::diff::{self, Check, Edit, FileDiff, Hazard, Sign};
 use crate::hub::configs::Configs;
 use crate::hub::session::{Facts, Finding, Inspected, InspectionJob, Site, preview};
 use crate::rules::{self, Place};
@@ -32,7 +32,7 @@ fn facts(Inspected { request, known, .. }: &Inspected, site: &Site) -> Arc<Facts
     let targets: Vec<_> = request.paths().iter().map(|path| site.place.resolve(path)).collect();
     let compare = |edit: &Edit| match site.place.is_remote() {
         true => diff::described(edit, &site.cwd),
-        false => diff::checked(edit, &site.cwd),
+        false => diff::checked(edit, &site.cwd, &request.writing),
     };
     let diffs = match known {
         None => request.edits.iter().map(compare).collect(),
@@ -61,10 +61,14 @@ fn facts(Inspected { request, known, .. }: &Inspected, site: &Site) -> Arc<Facts
 fn warnings(request: &Request, facts: &Facts, place: &Place) -> Vec<Warning> {
     let has = |check| facts.diffs.iter().any(|file| file.check == check);
     let unchecked = if place.is_remote() { Warning::RemoteFile } else { Warning::UnreadableFile };
+    // A hazard's own warning says why a file that could be read is unchecked.
+    let is_unreadable = |file: &FileDiff| {
+        file.check == Check::Unchecked && matches!(file.hazard, None | Some(Hazard::Reencoding))
+    };
     let doubts = [
         has(Check::Stale).then_some(Warning::Stale),
         has(Check::Mismatch).then_some(Warning::Mismatch),
-        has(Check::Unchecked).then_some(unchecked),
+        facts.diffs.iter().any(is_unreadable).then_some(unchecked),
         (matches!(request.ask, Ask::Edit { .. }) && facts.diffs.is_empty())
             .then_some(Warning::NoDiff),
         request.blind_spot().map(Warning::Unreadable),
@@ -75,5 +79,26 @@ fn warnings(request: &Request, facts: &Facts, place: &Place) -> Vec<Warning> {
         lines.filter(|line| line.sign == Sign::Added).flat_map(|line| [&line.text, "\n"]).collect();
     let risks = rules::warnings(&request.subject(&facts.targets), place);
     let risks = risks.into_iter().chain(rules::text_warnings(&added));
-    doubts.into_iter().flatten().chain(risks.map(Warning::Risk)).collect()
+    let hazards = hazards(request, facts, place);
+    hazards
+        .into_iter()
+        .chain(doubts.into_iter().flatten())
+        .chain(risks.map(Warning::Risk))
+        .collect()
+}
+
+fn hazards(request: &Request, facts: &Facts, place: &Place) -> Vec<Warning> {
+    let warning = |file: &String, hazard| Warning::Hazard { file: file.clone(), hazard };
+    match &request.ask {
+        Ask::Edit { paths } if facts.diffs.is_empty() && !place.is_remote() => paths
+            .iter()
+            .zip(&facts.targets)
+            .filter_map(|(path, target)| {
+                Some(warning(path, diff::unseen_damage(&target.absolute)?))
+            })
+            .collect(),
+        _ => {
+            facts.diffs.iter().filter_map(|file| Some(warning(&file.path, file.hazard?))).collect()
+        }
+    }
 }

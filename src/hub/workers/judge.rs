@@ -4,7 +4,7 @@ use crate::config::Mistake;
 use crate::hub::configs::Configs;
 use crate::hub::session::{Breach, Facts, InspectionJob, JudgeJob, Ruling, Site};
 use crate::rules::{self, Action, Pattern, Rule, Subject};
-use crate::session::Request;
+use crate::session::{Request, Warning};
 
 /// Blocks while it reads the config, and returns its mistake too if it has one.
 fn rules_in_force(site: &Site, own: &[Rule], configs: &Configs) -> (Vec<Rule>, Option<Mistake>) {
@@ -19,6 +19,9 @@ fn rules_in_force(site: &Site, own: &[Rule], configs: &Configs) -> (Vec<Rule>, O
 pub fn rule_on(request: &Request, facts: &Facts, job: &InspectionJob, configs: &Configs) -> Ruling {
     let (mut rules, mistake) = rules_in_force(&job.site, &job.session_rules, configs);
     let (subject, place) = (request.subject(&facts.targets), &job.site.place);
+    // Neither a rule nor the `edits` policy accepts an edit that may damage a file.
+    let may_damage = facts.warnings.iter().any(Warning::is_damage);
+    rules.retain(|rule| !may_damage || rule.action != Action::Allow);
     let verdict = rules::judge(&rules, &subject, place);
     let might_deny = |rule: &&Rule| {
         let is_hidden = request.blind_spot().is_some_and(|spot| spot.may_hide(&rule.pattern));
@@ -26,7 +29,8 @@ pub fn rule_on(request: &Request, facts: &Facts, job: &InspectionJob, configs: &
     };
     let may_be_denied_by = rules.iter().find(might_deny).cloned();
     rules.push(Rule { action: Action::Allow, pattern: Pattern::Edit("**".into()), project: None });
-    let is_ordinary_edit = matches!(subject, Subject::Edit(_))
+    let is_ordinary_edit = !may_damage
+        && matches!(subject, Subject::Edit(_))
         && rules::judge(&rules, &subject, place).action == Action::Allow;
     Ruling { verdict, is_ordinary_edit, may_be_denied_by, mistake }
 }

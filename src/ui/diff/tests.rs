@@ -2,7 +2,7 @@ use std::fs;
 use std::path::Path;
 
 use super::*;
-use crate::diff::{Change, Edit, checked, described};
+use crate::diff::{Change, Edit, Writing, checked, described};
 use crate::text::width;
 
 /// A checked edit of a file that holds `before`.
@@ -10,7 +10,7 @@ pub fn edited(path: &str, before: &str, after: &str) -> FileDiff {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join(path), before).unwrap();
     let change = Change::Replace { old: before.into(), new: after.into(), all: false };
-    checked(&Edit { path: path.into(), change }, folder.path())
+    checked(&Edit { path: path.into(), change }, folder.path(), &Writing::literal())
 }
 
 pub fn told(path: &str, change: Change) -> FileDiff {
@@ -97,7 +97,7 @@ fn a_move_shows_the_file_that_it_lands_on() {
     fs::write(folder.path().join("b"), "precious\n").unwrap();
     let change = Change::Patch { hunks: String::new(), move_to: Some("b".into()) };
     #[rustfmt::skip]
-    check(&[checked(&Edit { path: "a".into(), change }, folder.path())], 50, false, &[
+    check(&[checked(&Edit { path: "a".into(), change }, folder.path(), &Writing::literal())], 50, false, &[
         "renamed to b, overwrites 1 line",
         "No line changes.",
         "b already exists, and loses these lines:",

@@ -28,7 +28,9 @@ fn a_child_thread_does_not_count_its_parents_history() {
     // Nor does one whose first report is already its own.
     agent.codex_turn(("second", "w"), "inProgress");
     agent.codex_usage(("second", "w"), [1_000_020, 0, 0], [20, 0, 0]);
-    agent.codex_turn(PARENT, "completed");
+    for turn in [PARENT, CHILD, ("second", "w")] {
+        agent.codex_turn(turn, "completed");
+    }
     home.wait("1");
     assert_eq!(home.json(&["show", "1"])["tokens"]["input"], 520);
 }

@@ -10,6 +10,7 @@ mod composer;
 mod conduct;
 mod cost;
 mod counting;
+mod damage;
 mod deck;
 mod hub;
 mod inbox;

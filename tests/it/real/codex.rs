@@ -22,6 +22,16 @@ real! {
         assert_eq!(session.show()["tokens"]["partial"], true);
     }
 
+    fn a_review_runs_in_the_mode_that_was_set_before_it() {
+        let home = Rig::with("codex");
+        let session = home.start("codex", &["--mode", "danger-full-access"]);
+        session.unasked("run touch free");
+        session.set_mode("ask");
+        session.unasked("/review run touch confined");
+        assert_has(home.last_model_request(), "Read-only file system");
+        assert!(home.has("free") && !home.has("confined"));
+    }
+
     fn a_plan_is_one_item_that_changes() {
         let home = Rig::with("codex");
         let session = home.start("codex", &[]);

@@ -20,8 +20,8 @@ macro_rules! for_agents {
 }
 
 mod approvals;
-mod claude;
 mod asking;
+mod claude;
 mod codex;
 mod cost;
 mod deck;
@@ -30,5 +30,6 @@ mod lifecycle;
 mod modes;
 mod session;
 mod worktrees;
+mod writing;
 
 const AGENTS: [&str; 4] = ["codex", "claude", "gemini", "opencode"];

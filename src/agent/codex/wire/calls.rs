@@ -38,6 +38,8 @@ calls! {
     "initialize": Initialize => ServerInfo,
     "account/read": ReadAccount => AccountStatus,
     "config/read": ReadConfig => ConfigReply,
+    "fs/readDirectory": ReadFolder => Folder,
+    "fs/readFile": ReadFile => File,
     "model/list": ListModels => ModelPage,
     "thread/list": ListThreads => ThreadPage,
     "thread/start": StartThread => OpenedThread,
@@ -45,9 +47,11 @@ calls! {
     "thread/resume": JoinThread => OpenedThread,
     "thread/fork": ForkThread => OpenedThread,
     "thread/turns/list": ListTurns => TurnPage,
+    "thread/settings/update": UpdateSettings => Ignored,
     "thread/compact/start": Compact => Ignored,
     "thread/backgroundTerminals/clean": EndCommands => Ignored,
     "review/start": StartReview => StartedTurn,
+    "review/start": StartCustomReview => StartedTurn,
     "turn/start": StartTurn => StartedTurn,
     "turn/steer": SteerTurn => Ignored,
     "turn/interrupt": InterruptTurn => Ignored,
@@ -104,17 +108,39 @@ pub struct ReadAccount {}
 
 #[derive(Serialize)]
 #[cfg_attr(test, derive(serde::Deserialize))]
-pub struct ReadConfig {}
+#[serde(rename_all = "camelCase")]
+pub struct ReadConfig {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<String>,
+    pub include_layers: bool,
+}
 
 #[derive(Serialize)]
 #[cfg_attr(test, derive(serde::Deserialize))]
-pub struct ListModels {}
+pub struct ReadFolder {
+    pub path: String,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(serde::Deserialize))]
+pub struct ReadFile {
+    pub path: String,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(serde::Deserialize))]
+pub struct ListModels {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<String>,
+}
 
 #[derive(Serialize)]
 #[cfg_attr(test, derive(serde::Deserialize))]
 pub struct ListThreads {
     pub cwd: String,
     pub limit: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -260,6 +286,21 @@ pub struct StartReview {
 #[serde(tag = "type", rename = "uncommittedChanges")]
 pub struct UncommittedChanges {}
 
+#[derive(Serialize)]
+#[cfg_attr(test, derive(serde::Deserialize))]
+#[serde(rename_all = "camelCase")]
+pub struct StartCustomReview {
+    pub thread_id: String,
+    pub target: Instructions,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(serde::Deserialize))]
+#[serde(tag = "type", rename = "custom")]
+pub struct Instructions {
+    pub instructions: String,
+}
+
 #[derive(Default, Serialize)]
 #[cfg_attr(test, derive(serde::Deserialize))]
 #[serde(rename_all = "camelCase")]
@@ -280,11 +321,72 @@ pub struct StartTurn {
     pub collaboration_mode: Option<CollaborationMode>,
 }
 
+/// Changes a thread's settings for its later turns.
+#[derive(Default, Serialize)]
+#[cfg_attr(test, derive(serde::Deserialize))]
+#[serde(rename_all = "camelCase")]
+pub struct UpdateSettings {
+    pub thread_id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval_policy: Option<ApprovalPolicy>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approvals_reviewer: Option<Reviewer>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox_policy: Option<SandboxPolicy>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub collaboration_mode: Option<CollaborationMode>,
+}
+
+impl UpdateSettings {
+    /// The same changes, made by the start of a turn.
+    pub fn with_turn(self, input: Input) -> StartTurn {
+        StartTurn {
+            thread_id: self.thread_id,
+            input,
+            approval_policy: self.approval_policy,
+            approvals_reviewer: self.approvals_reviewer,
+            sandbox_policy: self.sandbox_policy,
+            model: self.model,
+            effort: self.effort,
+            collaboration_mode: self.collaboration_mode,
+        }
+    }
+}
+
+#[cfg_attr(test, derive(serde::Deserialize))]
+pub enum SandboxPolicy {
+    Plain(PlainSandbox),
+    WorkspaceWrite(WritableSandbox),
+}
+
+/// Serde's own `untagged` would hide the variants from `check`.
+impl Serialize for SandboxPolicy {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            SandboxPolicy::Plain(sandbox) => sandbox.serialize(serializer),
+            SandboxPolicy::WorkspaceWrite(sandbox) => sandbox.serialize(serializer),
+        }
+    }
+}
+
 #[derive(Serialize)]
 #[cfg_attr(test, derive(serde::Deserialize))]
-pub struct SandboxPolicy {
+pub struct PlainSandbox {
     #[serde(rename = "type")]
     pub kind: SandboxKind,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(serde::Deserialize))]
+#[serde(tag = "type", rename = "workspaceWrite", rename_all = "camelCase")]
+pub struct WritableSandbox {
+    pub network_access: bool,
+    pub exclude_slash_tmp: bool,
+    pub exclude_tmpdir_env_var: bool,
 }
 
 #[derive(Serialize)]
@@ -294,8 +396,7 @@ pub struct CollaborationMode {
     pub settings: CollaborationSettings,
 }
 
-#[derive(Serialize)]
-#[cfg_attr(test, derive(serde::Deserialize))]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum CollaborationKind {
     Plan,

@@ -32,14 +32,26 @@ pub enum TurnStatus {
 pub struct TurnError {
     pub message: String,
     pub additional_details: String,
+    pub misalignment: Misalignment,
     /// The info is either a word, or an object whose one key holds details.
     codex_error_info: (ErrorWord, BTreeMap<String, ErrorDetails>),
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Misalignment {
+    pub detailed_explanation: String,
 }
 
 #[derive(Default, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase")]
 enum ErrorWord {
     Unauthorized,
+    UsageLimitExceeded,
+    SessionBudgetExceeded,
+    ApiKeySpendLimitExceeded,
+    ProjectSpendLimitExceeded,
+    OrganizationSpendLimitExceeded,
     #[default]
     #[serde(other)]
     Unknown,
@@ -52,6 +64,11 @@ struct ErrorDetails {
 }
 
 impl TurnError {
+    /// Whether a limit or signing in is the cause, so that the next turn would fail too.
+    pub fn blocks_turns(&self) -> bool {
+        self.codex_error_info.0 != ErrorWord::Unknown || self.is_unauthorized()
+    }
+
     pub fn is_unauthorized(&self) -> bool {
         let (word, details) = &self.codex_error_info;
         *word == ErrorWord::Unauthorized
@@ -88,6 +105,7 @@ pub enum ItemKind {
     },
     AgentMessage {
         text: String,
+        questions: Vec<AsyncQuestion>,
     },
     Plan {
         text: String,
@@ -107,6 +125,8 @@ pub enum ItemKind {
     SubAgentActivity(SubAgentActivity),
     CommandExecution {
         command: String,
+        cwd: String,
+        source: CommandSource,
     },
     FileChange {
         changes: Vec<FileChange>,
@@ -126,6 +146,7 @@ pub enum ItemKind {
     },
     WebSearch {
         query: String,
+        action: WebAction,
     },
     ImageView {
         path: String,
@@ -135,6 +156,29 @@ pub enum ItemKind {
     },
     #[serde(other)]
     Unknown,
+}
+
+/// A question that the model asks without waiting for the answer.
+#[derive(Deserialize)]
+pub struct AsyncQuestion {
+    pub title: String,
+    pub options: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum CommandSource {
+    /// The command needs an approval, and has no process yet.
+    Agent,
+    /// The command has been given a process.
+    UnifiedExecStartup,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Deserialize)]
+pub struct WebAction {
+    pub url: String,
 }
 
 /// The fields that tool calls share. Any item is read for them, so that a new kind still shows.

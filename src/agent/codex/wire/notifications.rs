@@ -5,8 +5,10 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::calls::CollaborationKind;
 use super::items::{FileChange, Item, Turn, TurnError};
-use super::lenient::{Reader, or_none, read_method};
+use super::lenient::{Optional, Reader, or_none, read_method};
+use super::replies::{Approvals, Sandbox};
 
 /// The notifications that carry a piece of text. They are nearly all of the traffic, so they are
 /// read straight from the line and borrow from it.
@@ -102,6 +104,24 @@ pub enum Notification {
     ConfigWarning { summary: String, details: String },
     #[serde(rename = "mcpServer/startupStatus/updated")]
     McpServerStatus { name: String, status: McpServerStatus, error: String },
+    #[serde(rename = "deprecationNotice")]
+    Deprecation { summary: String, details: String },
+    #[serde(rename = "hook/completed")]
+    HookCompleted { run: HookRun },
+    #[serde(rename = "model/verification")]
+    ModelVerification { verifications: Vec<String> },
+    #[serde(rename = "model/safetyBuffering/updated")]
+    SafetyBuffering { show_buffering_ui: bool },
+    #[serde(rename = "modelProvider/authRecoveryStarted")]
+    AuthRecoveryStarted { message: String },
+    #[serde(rename = "modelProvider/authRecoveryCompleted")]
+    AuthRecoveryCompleted { message: String },
+    #[serde(rename = "item/commandExecution/terminalInteraction")]
+    TerminalInteraction { item_id: String, stdin: String },
+    #[serde(rename = "thread/settings/updated")]
+    SettingsUpdated { thread_id: String, thread_settings: ThreadSettings },
+    #[serde(rename = "thread/closed")]
+    ThreadClosed { thread_id: String },
     #[serde(rename = "thread/started")]
     ThreadStarted,
     #[serde(rename = "thread/status/changed")]
@@ -148,6 +168,25 @@ pub struct RateLimits {
     pub limit_id: Option<String>,
     pub primary: RateWindow,
     pub secondary: RateWindow,
+    pub credits: Credits,
+    #[serde(deserialize_with = "or_none")]
+    pub rate_limit_reached_type: Option<LimitKind>,
+}
+
+#[derive(Deserialize)]
+pub struct Credits {
+    pub balance: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LimitKind {
+    WorkspaceOwnerCreditsDepleted,
+    WorkspaceMemberCreditsDepleted,
+    WorkspaceOwnerUsageLimitReached,
+    WorkspaceMemberUsageLimitReached,
+    #[serde(other)]
+    Unknown,
 }
 
 #[derive(Deserialize)]
@@ -181,6 +220,56 @@ pub enum PlanStepStatus {
 #[serde(rename_all = "camelCase")]
 pub enum McpServerStatus {
     Failed,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ThreadSettings {
+    pub model: String,
+    pub effort: String,
+    pub service_tier: String,
+    #[serde(rename = ".approvals")]
+    pub approvals: Approvals,
+    pub sandbox_policy: Sandbox,
+    pub collaboration_mode: Collaboration,
+}
+
+#[derive(Deserialize)]
+pub struct Collaboration {
+    pub mode: Optional<CollaborationKind>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HookRun {
+    pub event_name: String,
+    pub status: HookStatus,
+    pub entries: Vec<HookEntry>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum HookStatus {
+    Failed,
+    Blocked,
+    Stopped,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Deserialize)]
+pub struct HookEntry {
+    pub kind: HookEntryKind,
+    pub text: String,
+}
+
+#[derive(PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum HookEntryKind {
+    /// The text is meant for the model alone.
+    Context,
     #[serde(other)]
     Unknown,
 }
