@@ -11,10 +11,9 @@ use super::connection::Connection;
 use super::process::{Pipes, Process};
 use super::wire_log::WireLog;
 use super::{Diagnostics, Opening, Purpose, gemini, images, opencode, remote};
-use crate::config::{Agent, Env};
+use crate::config::{Agent, Env, root_of};
 use crate::rpc::Framer;
 use crate::session::{Event, Intent, Level};
-use crate::worktree;
 
 /// How long a cancelled turn gets to end, and so to report its usage, before stdin closes.
 const CANCEL_GRACE: Duration = Duration::from_secs(2);
@@ -83,7 +82,7 @@ async fn prepare(launch: &mut Launch) -> Option<String> {
         agent.command[0] = older.into();
     }
     if !agent.remote {
-        opening.is_outside_repository = worktree::root_of(local_folder).is_none();
+        opening.is_outside_repository = root_of(local_folder).is_none();
         for handed in &mut opening.servers {
             handed.find_program(env, local_folder);
         }

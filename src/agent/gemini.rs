@@ -10,8 +10,7 @@ use serde_json::Value;
 
 use super::Purpose;
 use super::driver::Launch;
-use crate::config::variable;
-use crate::worktree;
+use crate::config::{project_of, root_of, variable};
 
 /// With `true` here, Gemini trusts the folder that it starts in.
 const TRUST: &str = "GEMINI_CLI_TRUST_WORKSPACE";
@@ -65,12 +64,6 @@ fn trusts(rules: &BTreeMap<String, String>, folder: &Path) -> Option<bool> {
 
 /// The same folder in the main checkout, if this one lies in a linked worktree.
 fn original(folder: &Path) -> Option<PathBuf> {
-    let root = worktree::root_of(folder)?;
-    let link = fs::read_to_string(root.join(".git")).ok()?;
-    let entry = real(&root.join(link.strip_prefix("gitdir: ")?.trim_end()));
-    // Any folder can name a repository, so the repository must name it back.
-    let back = fs::read_to_string(entry.join("gitdir")).ok()?;
-    let git = entry.parent()?.parent().filter(|git| git.ends_with(".git"))?;
-    let checkout = git.parent().filter(|_| real(&entry.join(back.trim_end())) == root.join(".git"));
-    Some(checkout?.join(folder.strip_prefix(&root).ok()?))
+    let (root, project) = (root_of(folder)?, project_of(folder));
+    (project != root).then_some(project.join(folder.strip_prefix(&root).ok()?))
 }

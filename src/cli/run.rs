@@ -115,6 +115,7 @@ async fn follow(
         trouble.changed().await.ok();
     };
     reply.finish().await?;
+    let has_failed = header.failure.is_some() || matches!(header.outcome, Some(Outcome::Failed(_)));
     let mut last_message = String::new();
     read_items(hub, session, header.turn_item, |_, item, text| {
         match item.body {
@@ -131,7 +132,8 @@ async fn follow(
                     remark(&format!("ran unasked: {verb} {what}"));
                 }
             }
-            Body::Notice { level: Level::Warning | Level::Info, text } => remark(&text),
+            // A failure's cause is printed last.
+            Body::Notice { level, text } if level != Level::Error || !has_failed => remark(&text),
             _ => {}
         }
         Ok(())

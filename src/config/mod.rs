@@ -25,7 +25,7 @@ pub use address::Address;
 pub use agent::{Agent, Env, Protocol, find_program, variable};
 pub use file::expand_home;
 pub use mistake::{Mistake, nearest};
-pub use paths::{Paths, home_dir, project_of, tilde};
+pub use paths::{Paths, home_dir, project_of, root_of, tilde};
 pub use project::{Checkpoints, Project};
 pub use server::{McpServer, McpTransport};
 

@@ -73,6 +73,12 @@ pub fn tilde(path: &Path) -> String {
     }
 }
 
+/// The top of the checkout that a folder is in.
+pub fn root_of(folder: &Path) -> Option<PathBuf> {
+    let is_root = |root: &&Path| root.join(".git").is_file() || root.join(".git/HEAD").exists();
+    folder.ancestors().find(is_root).map(Path::to_owned)
+}
+
 /// The repository that a folder is in, also from one of its worktrees; or else the folder.
 pub fn project_of(folder: &Path) -> PathBuf {
     let Some(root) = folder.ancestors().find(|root| root.join(".git").exists()) else {

@@ -1,5 +1,3 @@
-mod writing;
-
 use std::fs;
 use std::path::Path;
 use std::process::Command;

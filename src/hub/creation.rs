@@ -8,9 +8,9 @@ use super::configs::Configs;
 use super::session::{Client, MAX_LIVE, Seed, Supervision};
 use super::sessions::Sessions;
 use crate::api::{NewSession, Origin, Refusal};
-use crate::config::{Agent, expand_home, project_of};
+use crate::config::{Agent, expand_home, project_of, root_of};
 use crate::session::SessionId;
-use crate::worktree::{self, Checkout};
+use crate::worktree::Checkout;
 
 /// A new session, with all that had to be read from the disk for it.
 pub struct Located {
@@ -42,7 +42,7 @@ impl Located {
             return Err(Refusal::RemoteWorktree);
         }
         let project = if agent.remote { cwd.clone() } else { project_of(&cwd) };
-        let root = if agent.remote { None } else { worktree::root_of(&cwd) };
+        let root = if agent.remote { None } else { root_of(&cwd) };
         let data = data.canonicalize().unwrap_or(data.to_owned());
         Ok(Located { new, origin, agent, cwd, project, root, data })
     }

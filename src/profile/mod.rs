@@ -5,6 +5,8 @@ mod counting;
 #[cfg(test)]
 mod tests;
 mod tools;
+#[cfg(test)]
+mod writing_tests;
 
 use std::sync::LazyLock;
 

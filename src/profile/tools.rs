@@ -93,6 +93,8 @@ pub struct Grant {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Results {
+    /// In a replayed history, a result comes as JSON text.
+    pub replayed_as_text: bool,
     /// A result's output is the first of these that holds text.
     pub output_at: Vec<String>,
     pub exit_code_at: Option<String>,

@@ -30,6 +30,8 @@ struct Held {
     running_since: Timestamp,
     /// The diffs were checked against the disk, so the agent's account does not replace them.
     diffs_checked: bool,
+    /// Agents report a call that was cut off as failed, some after saying once more that it runs.
+    was_abandoned: bool,
 }
 
 pub struct Transcript {
@@ -107,6 +109,7 @@ impl Transcript {
             tool.diffs = diffs;
         }
         let was_open = tool.status.is_open();
+        held.was_abandoned |= tool.status == ToolStatus::Abandoned;
         tool.status = match (tool.status, told.status) {
             // Agents report a declined call as failed, and one that still waits as running.
             (
@@ -114,7 +117,9 @@ impl Transcript {
                 ToolStatus::Running | ToolStatus::Failed | ToolStatus::Abandoned,
             ) => tool.status,
             (ToolStatus::Asking, ToolStatus::Running) => tool.status,
-            (ToolStatus::Abandoned, ToolStatus::Failed | ToolStatus::Declined) => tool.status,
+            (_, ToolStatus::Failed | ToolStatus::Declined) if held.was_abandoned => {
+                ToolStatus::Abandoned
+            }
             (_, status) => status,
         };
         let ran = was_open && matches!(tool.status, ToolStatus::Done | ToolStatus::Failed);
@@ -234,8 +239,15 @@ impl Transcript {
         self.keys.extend(key.clone().map(|key| (key, id)));
         let item = Item { body, at: now, by, segments: 0, cut: 0 };
         let segmenter = Segmenter::new(item.format());
-        let held =
-            Held { key, item, segmenter, sealed: 0, running_since: now, diffs_checked: false };
+        let held = Held {
+            key,
+            item,
+            segmenter,
+            sealed: 0,
+            running_since: now,
+            diffs_checked: false,
+            was_abandoned: false,
+        };
         self.held.insert(id, held);
         self.changed_heads.insert(id);
         id

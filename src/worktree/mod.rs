@@ -12,7 +12,7 @@ mod tally;
 mod undo;
 
 use std::fmt::Display;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 pub use checkout::Checkout;
 pub use git::without_repository;
@@ -21,12 +21,6 @@ pub use manifest::Comparison;
 pub use merge::Merged;
 pub use store::Store;
 pub use tally::Tally;
-
-/// The top of the checkout that a folder is in.
-pub fn root_of(folder: &Path) -> Option<PathBuf> {
-    let is_root = |root: &&Path| root.join(".git").is_file() || root.join(".git/HEAD").exists();
-    folder.ancestors().find(is_root).map(Path::to_owned)
-}
 
 /// The first few paths, for a sentence.
 pub fn some_of(paths: &[impl AsRef<Path>]) -> String {

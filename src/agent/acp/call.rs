@@ -103,7 +103,8 @@ impl Known {
     }
 
     fn read_status(&mut self, status: Option<ToolCallStatus>, raw: &Value, profile: &Profile) {
-        let (shape, result) = (&profile.tools.results, &raw["rawOutput"]);
+        let shape = &profile.tools.results;
+        let result = &results::of(raw, shape);
         self.is_in_background |= shape.in_background.iter().any(|sign| sign.shows_in(raw));
         self.row.exit_code =
             results::exit_code(result, &raw["_meta"], shape).or(self.row.exit_code);
@@ -253,15 +254,17 @@ impl Known {
         not_yet_run: bool,
         profile: &Profile,
     ) -> Option<Text> {
-        if let Some(data) = some_text(&raw["_meta"]["terminal_output"]["data"]) {
+        let streamed = |key: &str| some_text(&raw["_meta"][key]["data"]);
+        if let Some(data) = streamed("terminal_output").or(streamed("terminal_output_delta")) {
             return Some(Text::Append(data));
         }
         if not_yet_run {
             return None;
         }
+        let shape = &profile.tools.results;
         let diff_says_all = !self.edits.is_empty() && self.row.status != ToolStatus::Failed;
         let output = match words.is_empty() && self.output.is_empty() && !diff_says_all {
-            true => results::output(&raw["rawOutput"], &profile.tools.results)?,
+            true => results::output(&results::of(raw, shape), shape)?,
             false => words,
         };
         // Content replaces what came before, but mostly only extends it.

@@ -1,9 +1,17 @@
 //! How a tool call ended, read from its `rawOutput` at the places that the profile gives.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 use crate::agent::some_text;
 use crate::profile::Results;
+
+pub fn of<'a>(update: &'a Value, shape: &Results) -> Cow<'a, Value> {
+    let raw = &update["rawOutput"];
+    let text = raw.as_str().filter(|_| shape.replayed_as_text);
+    text.and_then(|text| serde_json::from_str(text).ok()).map_or(Cow::Borrowed(raw), Cow::Owned)
+}
 
 fn each(raw: &Value) -> &[Value] {
     raw.as_array().map_or(std::slice::from_ref(raw), Vec::as_slice)

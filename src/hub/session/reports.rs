@@ -171,7 +171,7 @@ impl Session {
             self.queue.hold();
             self.interrupt(step);
         }
-        self.notice(Level::Warning, text, step);
+        self.notice(Level::Error, text, step);
     }
 
     /// Follows up the requests that were just accepted.

@@ -10,7 +10,7 @@ use super::Reporter;
 use super::relay::Relay;
 use crate::agent::{self, Diagnostics, Handed, Launch, Opening, Order, Purpose};
 use crate::api::{Refusal, request};
-use crate::config::{Paths, home_dir};
+use crate::config::{Paths, home_dir, root_of};
 use crate::hub::configs::Configs;
 use crate::hub::creation::session_folder;
 use crate::hub::session::{Input, LaunchJob, Launched};
@@ -56,7 +56,7 @@ impl Launcher {
         let mut launched = Launched {
             place: Arc::new(Place::new(&cwd, home_dir().as_deref(), &own, agent.remote)),
             fallback: agent.fallback.clone(),
-            root: if agent.remote { None } else { worktree::root_of(&cwd) },
+            root: if agent.remote { None } else { root_of(&cwd) },
             warnings: Vec::new(),
         };
         for server in &config.mcp {

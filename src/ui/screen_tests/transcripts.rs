@@ -165,7 +165,7 @@ pub fn unasked() -> Vec<Change> {
         (Body::Prose(Prose::Prompt), "Clean up"),
         (ran("git status", Unasked::PlainRead), ""),
         (ran("rm -rf build", Unasked::Counted), ""),
-        (Body::Notice { level: Level::Warning, text: text.into() }, ""),
+        (Body::Notice { level: Level::Error, text: text.into() }, ""),
     ])
 }
 

@@ -149,7 +149,7 @@ fn clines_patch_names_every_file_or_none() {
         "*** Add File: a\n+new\n*** Update File: b\n*** Move to: c\n@@\n-one\n+1\n*** Delete File: d",
     );
     let moved = Change::Patch { hunks: "@@\n-one\n+1\n".into(), move_to: Some("c".into()) };
-    let written = Change::Write { text: "new\n".into() };
+    let written = Change::Write { text: "new".into() };
     assert_eq!(
         card.edits,
         [edit("a", written), edit("b", moved), edit("d", Change::Delete { text: None })]

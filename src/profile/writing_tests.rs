@@ -1,7 +1,9 @@
 //! Each agent's profile against the bytes that the real agent was seen to write.
 
-use super::*;
-use crate::profile::Profile;
+use std::fs;
+
+use super::Profile;
+use crate::diff::{Change, Check, Edit, FileDiff, Hazard, Sign, checked};
 
 const CRLF: &str = "a\r\nb\r\nc\r\n";
 const MOSTLY_LF: &str = "a\nb\nc\r\n";
@@ -10,11 +12,23 @@ const LATIN1: &[u8] = b"caf\xe9\nb\n";
 const UTF16: &[u8] = b"\xff\xfea\0\n\0b\0\n\0";
 
 fn by(agent: &str, before: &[u8], change: Change) -> FileDiff {
-    let folder = folder_with(&[]);
+    let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("f"), before).unwrap();
     let profile = Profile::presets().find(|profile| profile.name == agent);
     let writing = profile.unwrap_or(Profile::unknown()).writing;
-    crate::diff::checked(&edit("f", change), folder.path(), &writing)
+    checked(&Edit { path: "f".into(), change }, folder.path(), &writing)
+}
+
+fn write(text: &str) -> Change {
+    Change::Write { text: text.into() }
+}
+
+fn replace(old: &str, new: &str) -> Change {
+    Change::Replace { old: old.into(), new: new.into(), all: false }
+}
+
+fn patch(hunks: &str) -> Change {
+    Change::Patch { hunks: hunks.into(), move_to: None }
 }
 
 fn after(diff: &FileDiff) -> String {
