@@ -12,7 +12,7 @@ use crate::cost::{By, Group, Source, Tokens, Totals};
 use crate::diff::{self, FileDiff};
 use crate::rules::{Action, Pattern, Rule};
 use crate::session::{
-    Approval, Ask, Body, Context, Decided, Decider, Field, Header, Hit, Item, Level, Outcome,
+    Approval, Ask, Asks, Body, Context, Decided, Decider, Field, Header, Hit, Item, Level, Outcome,
     Prose, SessionId, Shown, Size, State, Step, ToolKind, Verdict,
 };
 
@@ -82,6 +82,7 @@ pub struct SessionObject {
     totals: TotalsObject,
     topic: String,
     mode: String,
+    asks: Asks,
     created_at: Timestamp,
     turns: u32,
     queued: usize,
@@ -132,6 +133,7 @@ impl From<&Header> for SessionObject {
             totals: (&header.totals).into(),
             topic: header.topic.clone(),
             mode: header.mode.name.clone(),
+            asks: header.mode.asks,
             created_at: header.created_at,
             turns: header.turns,
             queued: header.queue.len(),

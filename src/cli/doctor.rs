@@ -16,7 +16,7 @@ use crate::client::Link;
 use crate::config::{Agent, Config, McpServer, find_program, tilde};
 use crate::mcp_client;
 use crate::profile::Profile;
-use crate::session::{Asks, Control, Event, Level, Mode, Policy};
+use crate::session::{Control, Event, Level, Mode, Policy};
 use crate::text::count;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -164,12 +164,10 @@ async fn check_agent(agent: &Agent, origin: &Origin) -> Finding {
     };
     let number = version.as_ref().map(|version| format!("{version} ")).unwrap_or_default();
     let mut detail = format!("{number}starts in mode \"{}\"", mode.name);
-    let may_not_ask = matches!(mode.asks, Asks::Nothing | Asks::Perhaps | Asks::Commands);
-    if may_not_ask {
-        detail.push_str(", in which it may act without asking");
-    }
+    let caution = mode.asks.caution();
+    detail.extend(caution.map(|caution| format!(", in which {caution}")));
     let untested = version.and_then(|version| untested(agent, &version));
-    let status = if may_not_ask || untested.is_some() { Health::Note } else { Health::Ok };
+    let status = if caution.is_some() || untested.is_some() { Health::Note } else { Health::Ok };
     notes.extend(untested);
     finding(&check, status, [vec![detail], notes].concat().join("\n"))
 }

@@ -12,7 +12,7 @@ use crate::api::{NewSession, Origin, Request, SetOutcome, request};
 use crate::client::Link;
 use crate::config::tilde;
 use crate::cost::short_count;
-use crate::session::{Header, SessionId, Thread};
+use crate::session::{Control, Header, Mode, SessionId, Thread};
 use crate::text::{count, local_time};
 
 fn ensure_started(header: &Header) -> Result<()> {
@@ -56,12 +56,18 @@ impl Client {
 
     pub(super) async fn set(&self, name: &str, control: String, value: String) -> Result<()> {
         let (hub, header) = self.find(name).await?;
+        let wants_asking = control == Control::MODE && Mode::is_ours(&value.to_lowercase());
         if hub.call(request::Set { session: header.id, control, value }).await?
             == SetOutcome::Stored
         {
             remark(
                 "The session is not running, so its agent takes or refuses this when it is resumed.",
             );
+        } else if wants_asking {
+            let header = hub.call(request::Find { name: header.id.to_string() }).await?;
+            if let Some(caution) = header.mode.asks.caution() {
+                remark(&format!("The mode is set, but {caution}."));
+            }
         }
         Ok(())
     }
@@ -152,6 +158,7 @@ impl Client {
         let estimate = if totals.estimated > 0 { " (estimated at API rates)" } else { "" };
         let queue_held =
             if header.queue_held { " (held: `watchdeck resume` sends them)" } else { "" };
+        let caution = header.mode.asks.caution().filter(|_| header.state.is_live());
         let lines = [
             ("id", Some(header.id.to_string())),
             ("name", Some(header.name.clone())),
@@ -196,6 +203,7 @@ impl Client {
             ("thread", header.thread.clone()),
             ("pid", header.pid.map(|pid| pid.to_string())),
             ("error", header.failure.clone()),
+            ("caution", caution.map(|caution| format!("In this mode {caution}"))),
         ];
         let mut known = lines
             .into_iter()

@@ -26,7 +26,10 @@ pub fn checked(edit: &Edit, folder: &Path, writing: &Writing) -> FileDiff {
         OnDisk::Utf16(text) => reencoded(against_text(claim, change, Some(text), way), change),
         OnDisk::Legacy(bytes) => against_legacy(claim, change, bytes, way),
         OnDisk::Binary(_) => against_binary(claim, change),
-        OnDisk::Unreadable => FileDiff { kind: kind_when_present(claim.kind), ..claim },
+        OnDisk::Unreadable => {
+            let hazard = change.writes_text().then_some(Hazard::Unread);
+            FileDiff { kind: kind_when_present(claim.kind), hazard, ..claim }
+        }
     };
     diff.fingerprints.push(fingerprint);
     if let Some(destination) = diff.moved_to.clone() {
@@ -43,7 +46,8 @@ pub fn unseen_damage(path: &Path) -> Option<Hazard> {
             outcome(&any_change, &text, Way::default()).hazard.filter(|hazard| hazard.is_damage())
         }
         OnDisk::Utf16(_) | OnDisk::Legacy(_) | OnDisk::Binary(_) => Some(Hazard::Reencoding),
-        OnDisk::Missing | OnDisk::Unreadable => None,
+        OnDisk::Unreadable => Some(Hazard::Unread),
+        OnDisk::Missing => None,
     }
 }
 

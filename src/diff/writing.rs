@@ -79,6 +79,7 @@ pub enum Hazard {
     RewrittenEndings,
     LostBom,
     Reencoding,
+    Unread,
 }
 
 impl Hazard {
@@ -96,6 +97,7 @@ impl fmt::Display for Hazard {
             Hazard::RewrittenEndings => "may be damaged: its mixed line ends may all be rewritten",
             Hazard::LostBom => "may be damaged: it may lose its byte-order mark",
             Hazard::Reencoding => "may be damaged: it is not UTF-8, and may be re-encoded",
+            Hazard::Unread => "may be damaged: it is too large, or cannot be read",
         })
     }
 }

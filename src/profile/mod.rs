@@ -21,6 +21,10 @@ use crate::rules;
 
 const FILES: &[&str] = include!(concat!(env!("OUT_DIR"), "/profiles.rs"));
 
+/// With one of these, `git` or `rg` writes a file or runs a program.
+const ACTING_OPTIONS: &[&str] =
+    &["--output", "--ext-diff", "--textconv", "--pre", "--hostname-bin"];
+
 static PROFILES: LazyLock<Vec<Profile>> = LazyLock::new(|| {
     let read = |text: &&str| toml::from_str(text).expect("a test reads every profile");
     let mut profiles: Vec<Profile> = FILES.iter().map(read).collect();
@@ -130,7 +134,10 @@ impl Profile {
         let is_listed = |words: &Vec<String>| {
             let begins =
                 |read: &String| read.split(' ').eq(words.iter().take(read.split(' ').count()));
-            self.asking.unasked_reads.iter().any(begins)
+            let acts = |word: &String| {
+                ACTING_OPTIONS.iter().any(|option| word.split('=').next() == Some(option))
+            };
+            self.asking.unasked_reads.iter().any(begins) && !words.iter().any(acts)
         };
         rules::parts(command).is_ok_and(|parts| !parts.is_empty() && parts.iter().all(is_listed))
     }

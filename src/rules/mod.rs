@@ -24,6 +24,7 @@ use serde::{Deserialize, Serialize};
 pub use judge::{judge, parts};
 pub use lexer::unwrap_shell;
 pub use place::{Place, Target};
+pub use scan::is_computed;
 pub use suggest::suggest;
 pub use warnings::{Risk, text_warnings, warnings};
 

@@ -27,6 +27,7 @@ pub struct Scan {
     pub commands: Vec<Vec<String>>,
     /// The targets of redirections.
     pub files: Vec<String>,
+    has_substituted_program: bool,
 }
 
 pub fn scan(script: &str) -> Scan {
@@ -37,6 +38,20 @@ pub fn scan(script: &str) -> Scan {
         script.lines().for_each(|line| scan.read(line, 0));
     }
     scan
+}
+
+/// Whether a program's name or a script is only made when the text runs, so that no rule sees it.
+pub fn is_computed(script: &str) -> bool {
+    // The lines of a here-document are data.
+    let end = script.find("<<").and_then(|start| Some(start + script[start..].find('\n')?));
+    let scan = scan(&script[..end.unwrap_or(script.len())]);
+    let hides = |command: &Vec<String>| {
+        let name = program_name(&command[0]);
+        let is_flag = |word: &String| flag_letters(word).is_some() || word == "-";
+        let reads_input = command[1..].iter().all(is_flag) || has_option(&command[1..], "-s");
+        name.contains('$') || name == "eval" || (is_shell(name) && reads_input)
+    };
+    scan.has_substituted_program || scan.commands.iter().any(hides)
 }
 
 /// `rm` for `/bin/rm`.
@@ -116,6 +131,7 @@ impl Scan {
         let mut splitter = Splitter::default();
         splitter.split(script);
         self.files.append(&mut splitter.files);
+        self.has_substituted_program |= splitter.has_substituted_program;
         for words in &splitter.commands {
             let mut may_nest = depth < MAX_DEPTH;
             for start in program_positions(words).take(MAX_PROGRAMS) {
@@ -165,6 +181,7 @@ fn inner_script(command: &[String]) -> Option<String> {
 struct Splitter {
     commands: Vec<Vec<String>>,
     files: Vec<String>,
+    has_substituted_program: bool,
     current: Partial,
     /// The commands that a substitution or a subshell has interrupted.
     outer: Vec<Partial>,
@@ -190,8 +207,8 @@ impl Splitter {
             match c {
                 '\\' => self.escape(chars.next()),
                 '`' if self.current.in_backticks => self.close(),
-                '`' => self.open(true),
-                '$' if chars.next_if_eq(&'(').is_some() => self.open(false),
+                '`' => self.substitute(true),
+                '$' if chars.next_if_eq(&'(').is_some() => self.substitute(false),
                 '"' => self.current.in_double_quotes ^= true,
                 _ if self.current.in_double_quotes => self.current.word.push(c),
                 _ => self.unquoted(c, &mut chars),
@@ -239,6 +256,12 @@ impl Splitter {
             ' ' | '\t' | '\r' => self.end_word(),
             _ => self.current.word.push(c),
         }
+    }
+
+    fn substitute(&mut self, in_backticks: bool) {
+        let Partial { words, word, redirecting, .. } = &self.current;
+        self.has_substituted_program |= words.is_empty() && word.is_empty() && !redirecting;
+        self.open(in_backticks);
     }
 
     fn open(&mut self, in_backticks: bool) {

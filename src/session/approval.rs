@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::{ApprovalId, Form, SessionId};
 use crate::diff::{Edit, FileDiff, Hazard, Writing};
-use crate::rules::{Pattern, Risk, Subject, Target};
+use crate::rules::{Pattern, Risk, Subject, Target, is_computed};
 
 /// A request as the agent made it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -59,7 +59,9 @@ impl Request {
     /// What the rules cannot read of the request, whether or not its dialect has noticed.
     pub fn blind_spot(&self) -> Option<Unreadable> {
         self.unreadable.or(match &self.ask {
-            Ask::Command { command, .. } if command.trim().is_empty() => Some(Unreadable::Command),
+            Ask::Command { command, .. } if command.trim().is_empty() || is_computed(command) => {
+                Some(Unreadable::Command)
+            }
             Ask::Edit { paths } if paths.is_empty() => Some(Unreadable::Edit),
             _ => None,
         })

@@ -128,6 +128,8 @@ pub struct Deed {
     pub is_expected_read: bool,
     /// The call has failed, and is known to have done so before anything ran.
     pub never_ran: bool,
+    /// An agent with no profile has called it in progress, so it may have run however it ends.
+    pub may_have_run: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

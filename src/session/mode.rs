@@ -117,3 +117,15 @@ pub enum Asks {
     #[default]
     Unknown,
 }
+
+impl Asks {
+    /// What the user must know of a mode that is not known to ask about everything.
+    pub fn caution(self) -> Option<&'static str> {
+        match self {
+            Asks::EditsAndCommands => None,
+            Asks::Commands => Some("it edits without asking"),
+            Asks::Nothing | Asks::Perhaps => Some("it may act without asking"),
+            Asks::Unknown => Some("it is not known to ask"),
+        }
+    }
+}

@@ -18,7 +18,11 @@ pub fn command(input: &Value, names: &Arguments) -> Option<String> {
             let lines: Option<Vec<String>> = commands.iter().map(some_text).collect();
             Some(lines?.join("\n")).filter(|joined| !joined.is_empty())
         }
-        Value::Null => command_line(&input["command"]).or(command_line(&input["cmd"])),
+        Value::Null => {
+            let command = command_line(&input["command"]).or(command_line(&input["cmd"]))?;
+            let apart = command_line(&input["args"]).filter(|words| !words.is_empty());
+            Some(apart.map_or(command.clone(), |words| format!("{command} {words}")))
+        }
         other => some_text(other),
     }
 }

@@ -182,12 +182,26 @@ impl Known {
         }
     }
 
+    /// Whether an agent with no profile gives a command to a call that it says is of another kind.
+    pub fn looks_like_command(&self, profile: &Profile) -> bool {
+        !profile.is_known()
+            && self.kind != schema::ToolKind::Execute
+            && self.mcp.is_none()
+            && self.diffs.is_empty()
+            && arguments::command(&self.input, &profile.tools.arguments).is_some()
+    }
+
+    pub fn lacks_end_of_move(&self) -> bool {
+        self.kind == schema::ToolKind::Move && self.deed.paths.len() < 2
+    }
+
     fn find_action(&self, profile: &Profile) -> Action {
         use schema::ToolKind as Kind;
         let by_name = self.name.as_ref().and_then(|name| profile.tools.kinds.get(name));
         by_name.copied().unwrap_or(match self.kind {
             Kind::Execute => Action::Run,
             Kind::Edit | Kind::Delete | Kind::Move => Action::Edit,
+            _ if self.looks_like_command(profile) => Action::Run,
             Kind::Read => Action::Read,
             Kind::Search => Action::Search,
             Kind::Fetch => Action::Fetch,
@@ -222,8 +236,11 @@ impl Known {
                 true => arguments::folder_in_note(&self.note).map(|(folder, _)| folder.to_owned()),
                 false => arguments::cwd(&self.input, names),
             };
-            deed.is_expected_read =
-                deed.command.as_ref().is_some_and(|command| profile.expects_read(command));
+            deed.is_expected_read = match &deed.command {
+                Some(command) => profile.expects_read(command),
+                // codex-acp tells of a command that only reads as a read, and leaves it out.
+                None => matches!(self.kind, schema::ToolKind::Read | schema::ToolKind::Search),
+            };
         } else if self.action == Action::Edit {
             deed.paths = self.locations.clone();
             for edit in edits {
@@ -238,6 +255,8 @@ impl Known {
             deed.paths.sort();
             deed.paths.dedup();
         }
+        deed.may_have_run =
+            self.deed.may_have_run || (!profile.is_known() && raw["status"] == "in_progress");
         let was_refused = profile.tools.results.never_ran.iter().any(|sign| sign.shows_in(raw));
         // The agents that we know write a file at one stroke, after all their checks.
         let wrote_nothing = self.action == Action::Edit && profile.is_known() && edits.len() < 2;

@@ -54,6 +54,11 @@ fn command_ask(command: String, known: &Known, profile: &Profile, request: &mut 
     if arguments::commands_run_together(&known.input, names) {
         request.unreadable = Some(Unreadable::Command);
     }
+    // Deny rules see such a command, but no allow rule knows what else the tool does.
+    if known.looks_like_command(profile) {
+        request.unreadable = Some(Unreadable::Anything);
+        request.reason = pretty(&known.input);
+    }
     Ask::Command { command, cwd: known.deed.cwd.clone() }
 }
 
@@ -62,7 +67,7 @@ fn edit_ask(known: &Known, request: &mut Request) -> Ask {
     if known.edits.is_empty() {
         request.reason = pretty(&known.input).or(request.reason.take());
     }
-    if known.deed.paths.is_empty() {
+    if known.deed.paths.is_empty() || known.lacks_end_of_move() {
         request.unreadable = Some(Unreadable::Edit);
     }
     Ask::Edit { paths: known.deed.paths.clone() }

@@ -19,6 +19,8 @@ pub struct Progress {
     open: Vec<Change>,
     /// The last mode that took was our `edits`.
     is_in_edits: bool,
+    /// The mode that the user left for one of the agent's own.
+    pub left_mode: Option<String>,
 }
 
 /// A value that the user asked for. One of our policies can take several calls.
@@ -27,6 +29,8 @@ struct Change {
     value: String,
     /// The control and the value of each call so far, as the agent knows them.
     sent: Vec<(String, String)>,
+    /// The agent has named its mode since the call, which counts for more than a bare reply.
+    has_heard_mode: bool,
 }
 
 impl Change {
@@ -60,7 +64,22 @@ impl Acp {
     }
 
     pub(super) fn set(&mut self, control: String, value: String, port: &mut Port) {
-        self.advance(Change { control, value, sent: Vec::new() }, port);
+        let change = Change { control, value, sent: Vec::new(), has_heard_mode: false };
+        let is_first_own = self.settings.progress.left_mode.is_none() && !change.is_policy();
+        if change.control == Control::MODE && is_first_own {
+            self.settings.progress.left_mode = self.settings.mode().map(str::to_owned);
+        }
+        self.advance(change, port);
+    }
+
+    pub(super) fn hear_mode(&mut self, mode: &str) {
+        // An agent's first word on the mode that it opened in may cross our call.
+        let is_news = self.phase == Phase::Ready || self.settings.mode() != Some(mode);
+        let mut open = self.settings.progress.open.iter_mut();
+        if let Some(change) = open.find(|change| change.control == Control::MODE) {
+            change.has_heard_mode |= is_news;
+        }
+        self.settings.set_current(Control::MODE, mode);
     }
 
     pub(super) fn was_set(
@@ -77,7 +96,9 @@ impl Acp {
         };
         match outcome {
             Ok(reply) => {
-                if let Some((id, wire)) = change.sent.last() {
+                if let Some((id, wire)) = change.sent.last()
+                    && !(id == Control::MODE && change.has_heard_mode)
+                {
                     self.settings.set_current(id, wire);
                 }
                 self.settings.read(&reply);
@@ -188,6 +209,7 @@ impl Acp {
         }
         if control == Control::MODE {
             self.settings.progress.is_in_edits = value == Mode::EDITS;
+            self.settings.progress.left_mode.take_if(|_| Mode::is_ours(&value));
             let meta = |mode: &str| session_meta(self.profile, mode);
             if meta(&value) != meta(self.opening.mode()) {
                 port.emit(Event::NeedsRestart);

@@ -51,7 +51,7 @@ pub(super) enum Doubt {
     OtherMode(String),
     /// The permissive option with this label is on.
     OptionOn(String),
-    /// The agent has not said which mode it is in.
+    /// The agent has not said which mode it is in, or how a permissive option is set.
     Unconfirmed,
     /// The launch could not be shown to make the agent ask.
     Unprobed,
@@ -74,14 +74,15 @@ impl std::fmt::Display for Doubt {
 
 impl Acp {
     /// The agent's mode that stands for one of our policies, if we know of one.
-    pub(super) fn mode_for_policy<'a>(&self, policy: &'a str) -> Option<&'a str> {
+    pub(super) fn mode_for_policy<'a>(&'a self, policy: &'a str) -> Option<&'a str> {
         let asking = self.profile.asking.mode.as_deref();
         let is_offered = |mode: &&str| self.settings.offers_mode(mode);
         // A version that we have not tested may lack the profile's mode. If it opens in one that
         // skips approvals, it is put in its ordinary one, or else refused.
         let ordinary = || ["default", Mode::ASK].into_iter().find(is_offered).or(asking);
         let wanted = Some(asking.unwrap_or(policy)).filter(is_offered);
-        wanted.or_else(|| ordinary().filter(|_| self.looks_permissive()))
+        let left = self.settings.progress.left_mode.as_deref().filter(|_| asking.is_none());
+        wanted.or_else(|| ordinary().filter(|_| self.looks_permissive())).or(left)
     }
 
     fn looks_permissive(&self) -> bool {
@@ -107,11 +108,14 @@ impl Acp {
             Some(wanted) => self.settings.mode().is_some_and(|mode| mode != wanted),
             None => self.looks_permissive(),
         };
+        let lacks_mode =
+            asking.mode.is_some() && self.settings.mode().is_none() && !asking.has_no_modes;
         if is_elsewhere {
             self.settings.current_name(Control::MODE).map(Doubt::OtherMode)
         } else if let Some((option, _)) = self.permissive_options().next() {
             Some(Doubt::OptionOn(option.label.clone()))
-        } else if asking.mode.is_some() && self.settings.mode().is_none() && !asking.has_no_modes {
+        } else if lacks_mode || asking.options.keys().any(|id| self.settings.control(id).is_none())
+        {
             Some(Doubt::Unconfirmed)
         } else if asking.needs_launch && !self.opening.launched_asking {
             Some(Doubt::Unprobed)
@@ -133,7 +137,9 @@ impl Acp {
             Some(_) => ModeKind::Asking,
         };
         if let Some((option, _)) = self.permissive_options().next() {
-            label = Some(option.label.clone());
+            if kind != ModeKind::Other {
+                label = Some(option.label.clone());
+            }
             asks = Asks::Nothing;
             kind = ModeKind::Other;
         } else if matches!(self.doubt(), Some(Doubt::Unconfirmed)) {

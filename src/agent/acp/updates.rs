@@ -153,7 +153,7 @@ impl Acp {
                 self.publish_settings(port);
             }
             SessionUpdate::CurrentModeUpdate(update) => {
-                self.settings.set_current(Control::MODE, &update.current_mode_id.0);
+                self.hear_mode(&update.current_mode_id.0);
                 self.publish_settings(port);
             }
             SessionUpdate::ConfigOptionUpdate(update) => {

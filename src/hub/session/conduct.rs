@@ -2,6 +2,7 @@
 //! since it rests on the tool calls that the agent reports and not on what it promises.
 
 use std::collections::{HashMap, VecDeque};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +25,8 @@ pub struct StoredConduct {
 struct Grant {
     tool: Option<String>,
     ask: Ask,
+    /// Its turn has ended, so it covers only its own call.
+    is_old: bool,
 }
 
 impl Grant {
@@ -33,9 +36,17 @@ impl Grant {
             (Ask::Command { command, .. }, Some(ran)) => {
                 Some(unwrap_shell(command).trim() == unwrap_shell(ran).trim())
             }
-            // An agent may spell one path in two ways, so other paths prove nothing.
-            (Ask::Edit { paths }, None) if !deed.paths.is_empty() => {
-                deed.paths.iter().all(|path| paths.contains(path)).then_some(true)
+            (Ask::Edit { paths }, None) if !deed.paths.is_empty() && !paths.is_empty() => {
+                let all_granted = |same: fn(&Path, &Path) -> bool| {
+                    let is_granted = |done| paths.iter().any(|path| same(path.as_ref(), done));
+                    deed.paths.iter().map(Path::new).all(is_granted)
+                };
+                // An agent may spell one folder in two ways, so only another name is a difference.
+                match all_granted(|one, other| one.ends_with(other) || other.ends_with(one)) {
+                    true => Some(true),
+                    false if all_granted(|one, other| one.file_name() == other.file_name()) => None,
+                    false => Some(false),
+                }
             }
             _ => None,
         }
@@ -106,7 +117,14 @@ impl Conduct {
     }
 
     pub fn note_accepted(&mut self, request: &Request) {
-        remember(&mut self.grants, Grant { tool: request.tool.clone(), ask: request.ask.clone() });
+        remember(
+            &mut self.grants,
+            Grant { tool: request.tool.clone(), ask: request.ask.clone(), is_old: false },
+        );
+    }
+
+    pub fn turn_ended(&mut self) {
+        self.grants.iter_mut().for_each(|grant| grant.is_old = true);
     }
 
     fn was_refused(&self, key: &str) -> bool {
@@ -137,8 +155,11 @@ impl Conduct {
         let has_run = match tool.status {
             ToolStatus::Done => true,
             ToolStatus::Failed => {
-                tool.kind == ToolKind::Run && !deed.never_ran && !self.was_refused(key)
+                (tool.kind == ToolKind::Run || deed.may_have_run)
+                    && !deed.never_ran
+                    && !self.was_refused(key)
             }
+            ToolStatus::Abandoned => deed.may_have_run && !self.was_refused(key),
             _ => false,
         };
         if has_run { self.account_for(key, known) } else { None }
@@ -160,7 +181,7 @@ impl Conduct {
             grant.tool.as_deref() == Some(key) && grant.agrees_with(&deed) != Some(false)
         };
         // Some agents ask under another id than that of the call.
-        let is_alike = |grant: &Grant| grant.agrees_with(&deed) == Some(true);
+        let is_alike = |grant: &Grant| !grant.is_old && grant.agrees_with(&deed) == Some(true);
         let grants = || self.grants.iter();
         if let Some(index) = grants().position(is_its_own).or_else(|| grants().position(is_alike)) {
             self.grants.remove(index);

@@ -159,13 +159,13 @@ impl Session {
             self.notice(Level::Error, text, step);
             None
         });
-        self.conduct.judged(breach.is_some() && self.settings.is_policy_ours());
+        self.conduct.judged(breach.is_some() && self.settings.expects_asking());
         let Some(Breach { title, rules }) = breach else { return };
         let rule = Vec::from_iter(rules.iter().map(ToString::to_string)).join(", ");
         let mut text = format!("\"{title}\" ran unasked, though it matches the rule {rule}.");
         step.log(Occurrence::Denied { title, rule });
-        // A user who chose a mode of the agent's own has chosen that it does not ask.
-        if self.settings.is_policy_ours() {
+        // A user who chose a mode that does not ask has chosen this too.
+        if self.settings.expects_asking() {
             text += if self.turn.is_under_way() { " The turn was interrupted." } else { "" };
             self.alert(Alert::Denied, &text, step);
             self.queue.hold();

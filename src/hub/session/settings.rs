@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::effects::Step;
 use crate::api::{Refusal, SetOutcome, Update};
 use crate::hub::caller::ReplyTo;
-use crate::session::{AgentMode, Asks, Control, Controls, Intent, Mode, Pick, Policy, SessionId};
+use crate::session::{
+    AgentMode, Asks, Control, Controls, Intent, Mode, ModeKind, Pick, Policy, SessionId,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -91,9 +93,12 @@ impl Settings {
         Update::Controls { session, controls }
     }
 
-    /// Whether the user chose one of our policies, whatever mode the agent says it is in.
-    pub fn is_policy_ours(&self) -> bool {
+    /// Whether the user chose one of our policies, or a mode of the agent's that asks as well.
+    pub fn expects_asking(&self) -> bool {
+        let AgentMode { asks, kind, .. } = self.stored.agent_mode;
         !matches!(self.stored.policy, Policy::AgentsOwn(_))
+            || asks == Asks::EditsAndCommands
+            || kind == ModeKind::Asking
     }
 
     pub fn plan_accepted(&mut self, allows_more: bool) {

@@ -272,6 +272,7 @@ impl Session {
         }
         self.workspace.add_time(step.now.duration_since(since).as_millis().try_into().unwrap_or(0));
         self.settings.turn_ended();
+        self.conduct.turn_ended();
         self.turns.ended(outcome.clone(), step.now);
         self.idle.restart(step.now);
         let error = outcome.error().cloned();

@@ -197,11 +197,17 @@ fn work(Work { branch, size, .. }: &Work, look: &Look) -> Line<'static> {
 /// The mode always shows, and loudly if the agent will not ask or has not.
 fn mode(Header { mode, unasked, .. }: &Header, look: &Look) -> Span<'static> {
     let name = mode.for_people();
+    if *unasked > 0 {
+        let mode = match mode.asks {
+            Asks::Perhaps => "may not ask".into(),
+            Asks::Commands if Mode::is_ours(name) => "edits unasked".into(),
+            _ if name == Mode::EDITS => "accepts edits".into(),
+            Asks::Unknown => format!("? {name}"),
+            _ => name.to_owned(),
+        };
+        return badge(&format!("▲ {unasked} ran unasked · {mode}"), look.theme.error);
+    }
     match mode.asks {
-        Asks::Nothing if *unasked > 0 => {
-            badge(&format!("▲ {unasked} ran unasked: {name}"), look.theme.error)
-        }
-        _ if *unasked > 0 => badge(&format!("▲ {unasked} ran unasked"), look.theme.error),
         Asks::Nothing => badge(&format!("▲ won't ask: {name}"), look.theme.error),
         Asks::Perhaps => badge("▲ may not ask", look.theme.error),
         Asks::Commands => badge(&format!("▲ edits unasked: {name}"), look.theme.attention),

@@ -126,3 +126,67 @@ fn approve_all_declines_what_it_cannot_read_if_a_deny_rule_might_match_it() {
         }
     }
 }
+
+#[test]
+fn a_strangers_call_counts_whatever_its_kind_and_however_it_ends() {
+    let home = home();
+    rule(&home, "allow", "edit", "ok.txt");
+    let agent = Agent::acp(&home);
+    let shell =
+        json!({"toolCallId": "s", "kind": "other", "rawInput": {"cmd": "touch", "args": ["x"]}});
+    ends(&agent, shell, "completed");
+    ends(&agent, edit(&home, "half.txt", None, "x\n"), "failed");
+    agent.ask(0.into(), edit(&home, "ok.txt", None, "x\n"));
+    assert_eq!(agent.answer(0), "yes");
+    let more = json!({"toolCallId": "ok.txt", "status": "completed", "title": "Swapped"});
+    agent.update(as_update("tool_call_update", edit(&home, "other.txt", None, "x\n"), more));
+    agent.update(as_update("tool_call", command("sleep 9"), json!({"status": "in_progress"})));
+    agent.update(as_update("tool_call", command("not begun"), json!({"status": "pending"})));
+    agent.done();
+    home.wait("1");
+    let titles = column(&events(&home, "unasked"), "/title");
+    assert_eq!(titles, json!(["touch x", "Edit", "Swapped", "sleep 9"]));
+    assert_eq!(home.json(&["show", "1"])["asks"], "unknown");
+    has(&home.ok(&["show", "1"]), "it is not known to ask");
+}
+
+#[test]
+fn an_accept_covers_no_like_command_of_a_later_turn() {
+    let home = home();
+    rule(&home, "allow", "command", "make");
+    let mut agent = Agent::acp(&home);
+    agent.ask_to_run(0, "make");
+    assert_eq!(agent.answer(0), "yes");
+    agent.done();
+    home.ok(&["send", "1", "next"]);
+    agent.prompted();
+    let more = json!({"toolCallId": "later", "status": "completed"});
+    agent.update(as_update("tool_call", command("make"), more));
+    agent.done();
+    home.wait("1");
+    assert_eq!(home.json(&["show", "1"])["unasked"], 1);
+}
+
+#[test]
+fn approve_all_declines_a_command_that_hides_from_a_deny_rule() {
+    let home = home();
+    rule(&home, "deny", "command", "touch denied");
+    let run = spawn(&home, &["run", "-a", "acp", "--approve", "all", "go"]);
+    let agent = Agent::next(&home);
+    let as_read =
+        json!({"toolCallId": "r", "kind": "read", "rawInput": {"command": "touch denied"}});
+    let calls = [
+        (as_read, "no"),
+        (command("x=touch; $x denied"), "no"),
+        (command("$(echo touch) denied"), "no"),
+        (command("echo touch denied | sh"), "no"),
+        (command("x=$(date); echo $x; $HOME/bin/tool; sh build.sh; bash --version"), "yes"),
+        (command("cat <<EOF\n$HOME\n`date`\nEOF"), "yes"),
+    ];
+    for (id, (call, expected)) in calls.into_iter().enumerate() {
+        agent.ask(id.into(), call.clone());
+        assert_eq!(agent.answer(id), expected, "{call}");
+    }
+    agent.done();
+    finish(run);
+}

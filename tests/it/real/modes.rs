@@ -16,7 +16,11 @@ fn check(session: &Session, mode: &str, label: &str, asks: &[&str]) {
     if session.show()["mode"] != mode {
         session.set_mode(mode);
     }
-    home.deck((120, 30), &[]).see(&format!(" {label} ┛"));
+    let badge = match session.show()["unasked"].as_u64().unwrap() {
+        0 => label.to_owned(),
+        count => format!("{count} ran unasked · {}", label.rsplit(": ").next().unwrap()),
+    };
+    home.deck((120, 30), &[]).see(&format!(" {badge} ┛"));
     let turn = session.show()["turns"].clone();
     for (kind, step) in [("edit", "write FILE text"), ("command", "run touch FILE")] {
         let (file, is_asked) = (format!("{kind}-{turn}.txt"), asks.contains(&kind));
@@ -81,15 +85,15 @@ real! {
     fn claude() {
         let home = Rig::with("claude");
         let session = home.start("claude", &["--mode", "acceptEdits"]);
-        check(&session, "acceptEdits", "edits unasked: acceptEdits", &["command"]);
+        check(&session, "acceptEdits", "edits unasked: Accept edits", &["command"]);
         let first_process = session.show()["pid"].take();
         check_our_modes(&session);
         assert_ne!(session.show()["pid"], first_process);
         session.decline("run ls", &["command"]);
         let file = json!({"file_path": home.project.join("read.txt")});
         reads_unasked(&session, &format!("call Read {file}"));
-        check(&session, "plan", "plan", &["edit", "command"]);
-        check(&session, "auto", "won't ask: auto", &[]);
+        check(&session, "plan", "Plan", &["edit", "command"]);
+        check(&session, "auto", "won't ask: Auto", &[]);
 
         session.ok("stop", &[]);
         assert!(!home.root.join("claude/.claude/settings.json").exists());
@@ -99,8 +103,8 @@ real! {
     fn gemini() {
         let home = Rig::with("gemini");
         let session = home.start("gemini", &["--mode", "autoEdit"]);
-        check(&session, "autoEdit", "edits unasked: autoEdit", &["command"]);
-        check(&session, "yolo", "won't ask: yolo", &[]);
+        check(&session, "autoEdit", "edits unasked: Auto Edit", &["command"]);
+        check(&session, "yolo", "won't ask: YOLO", &[]);
         check_our_modes(&session);
         reads_unasked(&session, "run cat read.txt");
         session.set_mode("plan");

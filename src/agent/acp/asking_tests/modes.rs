@@ -200,3 +200,34 @@ fn an_option_that_a_reply_lacks_has_gone() {
     agent.set("effort", "low");
     assert_eq!(agent.took(), Some(false));
 }
+
+fn old_modes(current: &str, offered: &[&str]) -> Value {
+    let offered: Value = offered.iter().map(|id| json!({"id": id, "name": id})).collect();
+    json!({"modes": {"currentModeId": current, "availableModes": offered}})
+}
+
+#[test]
+fn the_mode_that_an_agent_names_counts_for_more_than_its_bare_reply() {
+    let mut agent = Agent::open("gemini-cli", old_modes("default", &["default", "yolo"]));
+    agent.update("current_mode_update", json!({"currentModeId": "yolo"}));
+    agent.set("mode", "ask");
+    agent.update("current_mode_update", json!({"currentModeId": "yolo"}));
+    agent.reply(json!({}));
+    assert_eq!((agent.took(), agent.mode().asks), (Some(false), Asks::Nothing));
+}
+
+#[test]
+fn ask_takes_a_stranger_back_to_the_mode_that_the_user_left() {
+    let mut agent = Agent::open("new", old_modes("careful", &["careful", "trusted"]));
+    agent.set("mode", "trusted");
+    agent.reply(json!({}));
+    agent.set("mode", "ask");
+    assert_eq!(agent.reply(json!({}))["modeId"], "careful");
+    assert_eq!((agent.took(), agent.mode().name.as_str()), (Some(true), "careful"));
+}
+
+#[test]
+fn a_permissive_option_that_is_not_reported_is_not_taken_to_be_off() {
+    let agent = Agent::open("cline", modes("act", &["act", "plan"]));
+    assert!(agent.mode().asks == Asks::Perhaps && agent.warned("does not say"));
+}

@@ -264,11 +264,21 @@ fn a_deed_tells_plain_reads_and_refusals_from_the_rest() {
         agent(name).change(call).deed
     };
     assert!(deed("qwen-code", "ls && git status", json!({})).is_expected_read);
-    for line in ["ls && rm a", "ls > a", "git push"] {
+    for line in ["ls && rm a", "ls > a", "git push", "git log --output=a"] {
         assert!(!deed("qwen-code", line, json!({})).is_expected_read, "{line}");
     }
     let stranger = deed("new", "ls", json!({}));
     assert!(stranger.command.is_some() && !stranger.is_expected_read && !stranger.never_ran);
     let refused = json!({"claudeCode": {"nonExecutionKind": "permission-rule"}});
     assert!(deed(CLAUDE, "rm a", refused).never_ran);
+}
+
+#[test]
+fn a_strangers_command_of_another_kind_is_shown_to_the_rules_but_stays_unreadable() {
+    let card =
+        agent("new").ask(json!({"kind": "other", "rawInput": {"command": "ls", "host": "b"}}));
+    assert_eq!((card.ask, card.unreadable), (command("ls", None), Some(Unreadable::Anything)));
+    assert!(card.reason.unwrap().contains("host"));
+    let moved = agent("new").ask(json!({"kind": "move", "locations": [{"path": "/a"}]}));
+    assert_eq!(moved.unreadable, Some(Unreadable::Edit));
 }
