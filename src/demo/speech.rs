@@ -92,6 +92,9 @@ impl Speech {
                 "approvalPolicy": "on-request",
                 "sandbox": {"type": "readOnly"},
             }),
+            // With no saved rules, the sandbox confines every command that does not ask.
+            "config/read" => json!({"layers": [{"name": {"file": "/demo/config.toml"}}]}),
+            "fs/readDirectory" => json!({"entries": []}),
             "model/list" => json!({"data": [{"model": model}]}),
             _ => json!({}),
         }
@@ -163,7 +166,10 @@ impl Speech {
         let mut item = match work {
             Work::Read(path) => json!({"type": "imageView", "path": path}),
             Work::Run(command) => {
-                json!({"type": "commandExecution", "command": command, "exitCode": exit, "aggregatedOutput": output})
+                json!({
+                    "type": "commandExecution", "source": "unifiedExecStartup", "command": command,
+                    "exitCode": exit, "aggregatedOutput": output,
+                })
             }
             Work::Edit { path, old, new } => {
                 let before = std::fs::read_to_string(path).unwrap_or_default();
