@@ -77,6 +77,7 @@ pub async fn run(
 
 /// Fits the launch to this machine and this agent. Returns what the user should be warned of.
 async fn prepare(launch: &mut Launch) -> Option<String> {
+    super::sandbox::prepare(launch);
     let Launch { agent, env, local_folder, opening, .. } = launch;
     if let Some(older) = agent.older_program(env, local_folder) {
         agent.command[0] = older.into();

@@ -15,6 +15,7 @@ mod process;
 mod remote;
 #[cfg(test)]
 mod replay;
+mod sandbox;
 mod servers;
 mod wire_log;
 
@@ -25,6 +26,7 @@ use serde_json::Value;
 pub use diagnostics::Diagnostics;
 pub use driver::{Launch, Order, run};
 pub use process::{Pipes, Process};
+pub use sandbox::Sandbox;
 pub use servers::Handed;
 
 use self::connection::Port;
@@ -44,6 +46,7 @@ pub struct Opening {
     /// The folder is known to lie in no git repository.
     pub is_outside_repository: bool,
     pub servers: Vec<Handed>,
+    pub sandbox: Sandbox,
     /// Somebody is there to answer a card, so the agent's ways of signing in can be offered.
     pub has_user: bool,
     /// The conversation was last held under another definition of the agent.
@@ -70,12 +73,17 @@ pub enum Purpose {
     List,
 }
 
-/// The modes that every agent has.
-fn our_modes() -> Vec<Pick> {
-    vec![
+const SANDBOX_MEANS: &str = "Sandbox: commands run unasked, and ask to write elsewhere or to use \
+    the network. They can still delete this folder's files and read any of yours, secrets too.";
+
+/// The modes that every agent has, and `sandbox` if it has one.
+fn our_modes(has_sandbox: bool) -> Vec<Pick> {
+    let sandbox = "Run commands and edits in this folder unasked; ask to leave it or go online";
+    let picks = [
         Pick::new(Mode::ASK, "", "Ask before edits and commands"),
         Pick::new(Mode::EDITS, "", "Accept edits in this folder; ask about everything else"),
-    ]
+    ];
+    picks.into_iter().chain(has_sandbox.then(|| Pick::new(Mode::SANDBOX, "", sandbox))).collect()
 }
 
 /// The images for a prompt, if the agent takes any. Either way the transcript says what went.

@@ -6,11 +6,12 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::{Changes, HubStatus};
 use crate::cost::{By, Group, Source, Tokens, Totals};
 use crate::diff::{self, FileDiff};
-use crate::rules::{Action, Pattern, Rule};
+use crate::rules::{Action, Rule};
 use crate::session::{
     Approval, Ask, Asks, Body, Context, Decided, Decider, Field, Header, Hit, Item, Level, Outcome,
     Prose, SessionId, Shown, Size, State, Step, ToolKind, Verdict,
@@ -396,19 +397,40 @@ impl ChangesObject {
     }
 }
 
+/// A rule with the keys of its `[[rules]]` table, and no others.
+#[derive(Serialize)]
+pub struct RuleKeys {
+    action: Action,
+    #[serde(flatten)]
+    pattern: BTreeMap<&'static str, Value>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    exact: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    unless_warned: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    project: Option<PathBuf>,
+}
+
+impl From<&Rule> for RuleKeys {
+    fn from(rule: &Rule) -> RuleKeys {
+        let Rule { action, pattern, project, unless_warned, exact } = rule.clone();
+        let pattern = [(pattern.key(), pattern.text().map_or(true.into(), Value::from))].into();
+        RuleKeys { action, pattern, exact, unless_warned, project }
+    }
+}
+
 #[derive(Serialize)]
 pub struct RuleObject {
-    action: Action,
+    #[serde(flatten)]
+    keys: RuleKeys,
     project: Option<PathBuf>,
     session: Option<String>,
-    #[serde(flatten)]
-    pattern: Pattern,
 }
 
 impl RuleObject {
     pub fn new(rule: &Rule, session: Option<SessionId>) -> RuleObject {
-        let Rule { action, pattern, project } = rule.clone();
-        RuleObject { action, project, session: session.map(|id| id.to_string()), pattern }
+        let mut keys = RuleKeys::from(rule);
+        RuleObject { project: keys.project.take(), keys, session: session.map(|id| id.to_string()) }
     }
 }
 

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use super::{Changes, HubStatus, NewSession, Origin, Reader, Seen, SetOutcome};
 use crate::cost::{Budget, Query, Statement};
 use crate::rpc::Json;
-use crate::rules::Rule;
+use crate::rules::{Lesson, Rule};
 use crate::session::{
     self, Approval, ApprovalId, Change, Context, Decided, Header, Hit, Position, SessionId, Thread,
 };
@@ -110,6 +110,8 @@ requests! {
     ContextHistory { session: SessionId } -> Vec<Option<Context>>, Read, Briefly;
     /// Lists the rules that last for one session.
     SessionRules {} -> Vec<(SessionId, Rule)>, Read, Briefly;
+    /// Finds the rules that, beside these, would have given the user's recorded answers.
+    Learn { in_force: Vec<Rule> } -> Vec<Lesson>, Read, Indefinitely;
     /// Shows the changes of one turn, or of the whole session.
     Diff { session: SessionId, turn: Option<u32> } -> Changes, Read, Indefinitely;
 

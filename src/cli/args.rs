@@ -42,7 +42,7 @@ pub struct Options {
     /// The reasoning effort, as the agent names it
     #[arg(long)]
     pub effort: Option<String>,
-    /// ask, edits, or one of the agent's own modes
+    /// ask, edits, sandbox, or one of the agent's own modes
     #[arg(long)]
     pub mode: Option<String>,
     /// Work on a branch and in a git worktree of its own
@@ -389,6 +389,17 @@ pub enum RulesVerb {
     Add(RuleSpec),
     /// Remove a rule
     Remove(RuleSpec),
+    /// Turn your Claude Code and Codex allow and deny lists into rules
+    Import {
+        /// Import this project's own files instead, for this project only
+        #[arg(long, value_name = "DIR")]
+        project: Option<PathBuf>,
+        /// Add the rules, instead of only showing them
+        #[arg(long)]
+        yes: bool,
+    },
+    /// List the rules that would have given the answers that you gave by hand
+    Suggest(Form),
 }
 
 #[derive(Args)]
@@ -397,6 +408,15 @@ pub struct RuleSpec {
     pub action: Action,
     #[command(flatten)]
     pub subject: Subject,
+    /// Commands that only read inside the session's folder
+    #[arg(long, group = "what")]
+    pub reads: bool,
+    /// Still ask when there is a warning that the rule does not spell out
+    #[arg(long)]
+    pub unless_warned: bool,
+    /// Cover no further words of the command
+    #[arg(long)]
+    pub exact: bool,
     /// Only in this project
     #[arg(long, value_name = "DIR")]
     pub project: Option<PathBuf>,

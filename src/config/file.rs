@@ -39,6 +39,9 @@ pub struct RuleTable {
     command: Option<Spanned<String>>,
     edit: Option<Spanned<String>>,
     mcp: Option<Spanned<String>>,
+    reads: Option<Spanned<bool>>,
+    unless_warned: Option<Spanned<bool>>,
+    exact: Option<Spanned<bool>>,
     project: Option<Spanned<String>>,
 }
 
@@ -198,29 +201,42 @@ impl RuleTable {
     pub fn to_rule(&self) -> Result<Rule, Fault> {
         let actions = [("allow", Action::Allow), ("ask", Action::Ask), ("deny", Action::Deny)];
         let action = fixed_word("action", &self.action, &actions)?;
-        let (text, pattern): (_, fn(String) -> Pattern) =
-            match (&self.command, &self.edit, &self.mcp) {
-                (Some(text), None, None) => (text, Pattern::Command),
-                (None, Some(text), None) => (text, Pattern::Edit),
-                (None, None, Some(text)) => (text, Pattern::Mcp),
-                _ => {
-                    return Err((
-                        self.action.span(),
-                        "a rule needs exactly one of `command`, `edit` and `mcp`".into(),
-                    ));
-                }
-            };
-        let project = self.project.as_ref().map(project_path);
-        let rule =
-            Rule { action, pattern: pattern(text.as_ref().clone()), project: project.transpose()? };
-        rule.validate().map_err(|cause| (text.span(), cause))?;
+        let of = |text: &Option<Spanned<String>>, pattern: fn(String) -> Pattern| {
+            text.as_ref().map(|text| (text.span(), pattern(text.as_ref().clone())))
+        };
+        if let Some(reads) = self.reads.as_ref().filter(|reads| !reads.as_ref()) {
+            return Err((reads.span(), "write `reads = true`, or take the rule out".into()));
+        }
+        let patterns = [
+            of(&self.command, Pattern::Command),
+            of(&self.edit, Pattern::Edit),
+            of(&self.mcp, Pattern::Mcp),
+            self.reads.as_ref().map(|reads| (reads.span(), Pattern::Reads)),
+        ];
+        let Ok([(span, pattern)]) =
+            <[_; 1]>::try_from(Vec::from_iter(patterns.into_iter().flatten()))
+        else {
+            let cause = "a rule needs exactly one of `command`, `edit`, `mcp` and `reads`";
+            return Err((self.action.span(), cause.into()));
+        };
+        let is_set = |key: &Option<Spanned<bool>>| key.as_ref().is_some_and(|key| *key.as_ref());
+        let rule = Rule {
+            action,
+            pattern,
+            project: self.project.as_ref().map(project_path).transpose()?,
+            unless_warned: is_set(&self.unless_warned),
+            exact: is_set(&self.exact),
+        };
+        rule.validate().map_err(|cause| (span, cause))?;
         Ok(rule)
     }
 
     /// Where its last value ends.
     pub fn end(&self) -> usize {
-        let values = [&self.command, &self.edit, &self.mcp, &self.project].into_iter().flatten();
-        values.map(|value| value.span().end).fold(self.action.span().end, usize::max)
+        let texts = [&self.command, &self.edit, &self.mcp, &self.project].into_iter().flatten();
+        let switches = [&self.reads, &self.unless_warned, &self.exact].into_iter().flatten();
+        let spans = texts.map(Spanned::span).chain(switches.map(Spanned::span));
+        spans.map(|span| span.end).fold(self.action.span().end, usize::max)
     }
 }
 

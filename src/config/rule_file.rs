@@ -10,8 +10,11 @@ use super::{Mistake, read, tilde};
 use crate::rules::Rule;
 
 fn fields(rule: &Rule) -> Vec<(&'static str, Value)> {
-    let (key, pattern) = (rule.pattern.key(), rule.pattern.text());
-    let mut fields = vec![("action", rule.action.to_string().into()), (key, pattern.into())];
+    let pattern = rule.pattern.text().map_or(true.into(), Value::from);
+    let mut fields =
+        vec![("action", rule.action.to_string().into()), (rule.pattern.key(), pattern)];
+    fields.extend(rule.exact.then(|| ("exact", true.into())));
+    fields.extend(rule.unless_warned.then(|| ("unless_warned", true.into())));
     fields.extend(rule.project.as_ref().map(|project| ("project", tilde(project).into())));
     fields
 }
@@ -23,13 +26,26 @@ fn edit_inline(text: &str, change: impl FnOnce(&mut Array)) -> Option<String> {
     Some(document.to_string())
 }
 
-pub fn add(path: &Path, rule: &Rule) -> Result<(), Mistake> {
-    let text = read(path)?;
-    if parse(&text, path)?.rules.contains(rule) {
+/// Adds all of the rules or none.
+pub fn add(path: &Path, rules: &[Rule]) -> Result<(), Mistake> {
+    let mut text = read(path)?;
+    let mut known = parse(&text, path)?.rules;
+    let had = known.len();
+    for rule in rules {
+        if !known.contains(rule) {
+            known.push(rule.clone());
+        }
+    }
+    let new = &known[had..];
+    if new.is_empty() {
         return Ok(());
     }
-    let inline = edit_inline(&text, |rules| rules.push(InlineTable::from_iter(fields(rule))));
-    let changed = inline.unwrap_or_else(|| {
+    let tables = new.iter().map(|rule| InlineTable::from_iter(fields(rule)));
+    if let Some(changed) = edit_inline(&text, |rules| tables.for_each(|table| rules.push(table))) {
+        return write(path, &changed);
+    }
+    let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    for rule in new {
         let gap = match text.chars().last() {
             None => "",
             Some('\n') => "\n",
@@ -37,10 +53,9 @@ pub fn add(path: &Path, rule: &Rule) -> Result<(), Mistake> {
         };
         let lines: String =
             fields(rule).iter().map(|(key, value)| format!("{key} = {value}\n")).collect();
-        let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
-        text.clone() + &format!("{gap}[[rules]]\n{lines}").replace('\n', newline)
-    });
-    write(path, &changed)
+        text += &format!("{gap}[[rules]]\n{lines}").replace('\n', newline);
+    }
+    write(path, &text)
 }
 
 pub fn remove(path: &Path, rule: &Rule) -> Result<(), Mistake> {

@@ -6,6 +6,7 @@ mod clients;
 mod configs;
 mod creation;
 mod day;
+mod lessons;
 mod outbox;
 mod pace;
 mod reads;

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::caller::{Caller, ReplyTo};
 use super::session::{Input, Session, Viewer};
 use super::waits::{AfterInspection, open_approvals};
-use super::{Hub, stored};
+use super::{Hub, lessons, stored};
 use crate::api::{Access, Command, HubStatus, PROTOCOL, Refusal, Update, request};
 use crate::session::{Header, SessionId, State};
 
@@ -82,6 +82,12 @@ impl Hub {
             }
             Command::Decisions(it) => {
                 self.workers.read(caller.of(&it), move |journal| journal.decisions_from(it.from));
+            }
+            Command::Learn(it) => {
+                let own = self.paths.own();
+                self.workers.read(caller.of(&it), move |journal| {
+                    lessons::learn(journal, &it.in_force, &own)
+                });
             }
             Command::Spend(it) => {
                 let now = jiff::Timestamp::now();

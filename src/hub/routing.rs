@@ -142,6 +142,7 @@ impl Hub {
             | Command::Spend(_)
             | Command::Diagnostics(_)
             | Command::ContextHistory(_)
+            | Command::Learn(_)
             | Command::SessionRules(_)) => return self.read(caller, query),
         };
         self.command(id, command, caller, access)
@@ -253,9 +254,7 @@ impl Hub {
                     AfterInspection::Acknowledge(reply),
                 );
             }
-            None => self.edit_rules(reply, config, move |file| {
-                rules.iter().try_for_each(|rule| rule_file::add(file, rule))
-            }),
+            None => self.edit_rules(reply, config, move |file| rule_file::add(file, &rules)),
         }
         Ok(())
     }

@@ -31,6 +31,10 @@ fn change(row: &Row) -> rusqlite::Result<Change> {
     Ok(Change { at, part })
 }
 
+fn decided(row: &Row) -> rusqlite::Result<Decided> {
+    Ok(Decided { shown: decode(row, 0)?, at: decode(row, 1)?, decision: decode(row, 2)? })
+}
+
 fn page(
     db: &Connection,
     session: SessionId,
@@ -147,9 +151,13 @@ impl Journal {
     pub fn decisions_from(&self, id: ApprovalId) -> Result<Vec<Decided>, Error> {
         let sql = "SELECT shown, decided_at, decision FROM approvals
                    WHERE id >= ? AND decision IS NOT NULL ORDER BY id LIMIT 100";
-        let decided = |row: &Row| {
-            Ok(Decided { shown: decode(row, 0)?, at: decode(row, 1)?, decision: decode(row, 2)? })
-        };
         self.run(|db| rows(db, sql, [id], decided))
+    }
+
+    /// The decisions that a person made, newest first.
+    pub fn latest_decisions_of_user(&self, most: u32) -> Result<Vec<Decided>, Error> {
+        let sql = "SELECT shown, decided_at, decision FROM approvals
+                   WHERE decision ->> 'by' IN ('deck', 'command_line') ORDER BY id DESC LIMIT ?";
+        self.run(|db| rows(db, sql, [most], decided))
     }
 }

@@ -19,6 +19,10 @@ pub const IGNORES_CASE: bool = cfg!(target_os = "macos");
 /// Whether terminals send the Alt key unless they are set up otherwise.
 pub const SENDS_ALT: bool = !cfg!(target_os = "macos");
 
+/// Claude's sandbox needs these programs. On macOS the system has all that it needs.
+pub const SANDBOX_PROGRAMS: &[&str] =
+    if cfg!(target_os = "linux") { &["bwrap", "socat"] } else { &[] };
+
 /// Makes this process the parent of any descendant whose own parent ends.
 pub fn adopt_orphans() -> io::Result<()> {
     #[cfg(target_os = "linux")]

@@ -24,6 +24,8 @@ pub struct Asking {
     /// A mode whose ban on edits our asking launch would soften, and the folder it may write.
     pub edit_ban: Option<(String, String)>,
     pub list: Option<AskList>,
+    /// The agent takes Claude's sandbox settings in `session_meta`, and so has the mode `sandbox`.
+    pub has_claude_sandbox: bool,
     /// The agent runs commands that begin with these words unasked, and they only read.
     pub unasked_reads: Vec<String>,
 }

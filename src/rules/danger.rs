@@ -1,56 +1,141 @@
-//! Commands that destroy something, by their looks.
+//! Commands that destroy something or run another program, by `assets/rules/dangers.toml`.
 
-use super::scan::{program_name, resembles};
+use std::sync::LazyLock;
 
-const DELETES: &str = "deletes files";
-const DISCARDS: &str = "discards uncommitted work";
-const REWRITES_REMOTE: &str = "rewrites or deletes a remote branch";
-const ERASES: &str = "can erase data";
-const TEARS_DOWN: &str = "deletes infrastructure";
+use serde::Deserialize;
 
-const DESTRUCTIVE: &[(&[&str], &str)] = &[
-    (&["rm", "-r"], "deletes folders and all they hold"),
-    (&["rm"], DELETES),
-    (&["unlink"], DELETES),
-    (&["shred"], DELETES),
-    (&["find", "-delete"], DELETES),
-    (&["rsync", "--delete"], DELETES),
-    (&["truncate"], ERASES),
-    (&["dd"], ERASES),
-    (&["wipefs"], ERASES),
-    (&["dropdb"], ERASES),
-    (&["git", "reset", "--hard"], DISCARDS),
-    (&["git", "clean"], DISCARDS),
-    (&["git", "restore"], DISCARDS),
-    (&["git", "checkout", "--"], DISCARDS),
-    (&["git", "checkout", "."], DISCARDS),
-    (&["git", "checkout", "-f"], DISCARDS),
-    (&["git", "stash", "drop"], DISCARDS),
-    (&["git", "stash", "clear"], DISCARDS),
-    (&["git", "branch", "-D"], "deletes a branch, merged or not"),
-    (&["git", "push", "-f"], REWRITES_REMOTE),
-    (&["git", "push", "--force"], REWRITES_REMOTE),
-    (&["git", "push", "--force-with-lease"], REWRITES_REMOTE),
-    (&["git", "push", "--delete"], REWRITES_REMOTE),
-    (&["git", "push", "--mirror"], REWRITES_REMOTE),
-    (&["chmod", "-R"], "changes permissions throughout a folder"),
-    (&["chown", "-R"], "changes owners throughout a folder"),
-    (&["pkill"], "ends processes by name"),
-    (&["killall"], "ends processes by name"),
-    (&["reboot"], "stops the machine"),
-    (&["shutdown"], "stops the machine"),
-    (&["docker", "system", "prune"], ERASES),
-    (&["docker", "volume", "prune"], ERASES),
-    (&["docker", "volume", "rm"], ERASES),
-    (&["kubectl", "delete"], TEARS_DOWN),
-    (&["terraform", "destroy"], TEARS_DOWN),
-];
+use super::programs::{Names, is_option, program_name};
+use super::scan::{has_option, resembles};
+use super::shell::Step;
+use super::{Place, Risk};
 
-/// What the command would destroy, as in "rm deletes files".
-pub fn destruction(command: &[String]) -> Option<String> {
-    if program_name(command.first()?).starts_with("mkfs") {
-        return Some(format!("mkfs {ERASES}"));
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Table {
+    destroys: Vec<Entry>,
+    runs: Vec<Entry>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Entry {
+    effect: String,
+    commands: Names,
+    #[serde(default)]
+    holding: Vec<String>,
+    #[serde(default)]
+    starting: Vec<String>,
+    #[serde(default)]
+    containing: Vec<String>,
+    #[serde(default)]
+    unless: Vec<String>,
+    #[serde(default)]
+    despite: Vec<String>,
+    #[serde(default)]
+    of_files: bool,
+    #[serde(default)]
+    spares_temporary: bool,
+}
+
+static TABLE: LazyLock<Table> = LazyLock::new(|| {
+    toml::from_str(include_str!("../../assets/rules/dangers.toml")).expect("a built-in table")
+});
+
+#[derive(PartialEq)]
+pub struct Danger {
+    pub risk: Risk,
+    /// The command has operands beyond the words that make it dangerous.
+    pub names_its_object: bool,
+}
+
+/// All that is dangerous about a command within this step, with the most telling first.
+pub fn dangers(command: &[String], step: &Step, place: &Place) -> Vec<Danger> {
+    let kinds: [(_, fn(String) -> Risk); 2] =
+        [(&TABLE.destroys, Risk::Destructive), (&TABLE.runs, Risk::RunsAnother)];
+    let mut found = Vec::new();
+    for (entries, risk) in kinds {
+        for entry in entries {
+            for pattern in entry.commands.iter() {
+                if let Some(named) = entry.named_in(command, pattern, step, place) {
+                    let risk = risk(format!("{named} {}", entry.effect));
+                    let names_its_object = operands(command).count() > operands(pattern).count();
+                    found.push(Danger { risk, names_its_object });
+                }
+            }
+        }
     }
-    let (pattern, effect) = DESTRUCTIVE.iter().find(|(pattern, _)| resembles(command, pattern))?;
-    Some(format!("{} {effect}", pattern.join(" ")))
+    found
+}
+
+/// Whether a command that begins with these words may be one of the table's.
+pub fn further_words_may_warn(words: &[String]) -> bool {
+    let patterns = TABLE.destroys.iter().flat_map(|entry| entry.commands.iter());
+    patterns
+        .filter(|pattern| pattern[0] == program_name(&words[0]))
+        .any(|pattern| operands(pattern).zip(operands(words)).all(|(wanted, word)| wanted == word))
+}
+
+fn operands(command: &[String]) -> impl Iterator<Item = &String> {
+    command[1..].iter().filter(|word| !is_option(word))
+}
+
+impl Entry {
+    /// The words that make the command dangerous, if it is.
+    fn named_in(
+        &self,
+        command: &[String],
+        pattern: &[String],
+        step: &Step,
+        place: &Place,
+    ) -> Option<String> {
+        // `mkfs.ext4` is `mkfs`.
+        let program = program_name(&command[0]).split('.').next().filter(|it| *it == pattern[0])?;
+        let respelled = command[1..].iter().flat_map(|word| respell(word, pattern));
+        let command: Vec<String> = [program.to_owned()].into_iter().chain(respelled).collect();
+        let arguments = &command[1..];
+        let has_any = |options: &[String]| options.iter().any(|it| has_option(arguments, it));
+        if !resembles(&command, pattern) || has_any(&self.unless) && !has_any(&self.despite) {
+            return None;
+        }
+        let named = pattern.join(" ");
+        let mut files = operands(&command).skip(operands(pattern).count()).peekable();
+        let is_temporary = |path: &String| {
+            !step.matched.contains(path)
+                && !path.contains(['*', '$', '{'])
+                && place.is_temporary(&step.resolve(path, place))
+        };
+        if self.of_files {
+            let exists = |path: &String| !place.is_remote() && step.folder.join(path).exists();
+            return files.any(exists).then(|| format!("{named} of a file"));
+        }
+        if self.spares_temporary && files.peek().is_some() && files.all(is_temporary) {
+            return None;
+        }
+        if [&self.holding, &self.starting, &self.containing].iter().all(|list| list.is_empty()) {
+            return Some(named);
+        }
+        let telling = arguments.iter().find_map(|word| self.telling_part(word))?;
+        Some(format!("{named} with {:?}", telling.trim()))
+    }
+
+    fn telling_part(&self, word: &str) -> Option<&String> {
+        let value = word.strip_prefix("-X").or(word.rsplit('=').next()).unwrap_or(word);
+        let lowercase = word.to_lowercase();
+        (self.holding.iter().find(|it| it.eq_ignore_ascii_case(value)))
+            .or_else(|| self.starting.iter().find(|it| word.starts_with(*it)))
+            .or_else(|| self.containing.iter().find(|it| lowercase.contains(*it)))
+    }
+}
+
+/// The word, and the pattern's options that it stands for: `--har` is `--hard`, `-uqvnf` has `-f`.
+fn respell(word: &str, pattern: &[String]) -> Vec<String> {
+    let name = word.split('=').next().unwrap_or(word);
+    let letters = name.strip_prefix('-').filter(|it| it.chars().all(|c| c.is_ascii_alphanumeric()));
+    let means = |option: &&String| match option.strip_prefix('-') {
+        Some(long) if long.starts_with('-') => name.len() > 3 && option.starts_with(name),
+        Some(letter) if letter.len() == 1 => letters.is_some_and(|it| it.contains(letter)),
+        _ => name.strip_prefix('-') == Some(option),
+    };
+    let meant = pattern.iter().filter(|option| is_option(option)).filter(means);
+    meant.cloned().chain([word.to_owned()]).collect()
 }

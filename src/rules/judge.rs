@@ -2,16 +2,12 @@
 
 use std::path::Path;
 
+use super::cover::Understood;
 use super::glob::{PathPattern, matches_tool};
-use super::lexer::{self, Obstacle, unwrap_shell};
-use super::scan::{resembles, scan};
+use super::scan::{commands_in, resembles, scan};
+use super::shell::{self, Plan, unwrap_shell};
 use super::warnings::hidden_character;
 use super::{Action, Pattern, Place, Rule, Subject, Target, Verdict, quoted};
-
-/// How many shells within shells are looked through.
-const MAX_NESTING: usize = 4;
-/// Each `cd` may fail, which doubles the folders that a script could be in.
-const MAX_FOLDERS: usize = 16;
 
 /// The rules that allow a request, or the sentence that says why none does.
 type Cover<'a> = Result<Vec<&'a Rule>, String>;
@@ -30,7 +26,9 @@ pub fn judge(rules: &[Rule], subject: &Subject, place: &Place) -> Verdict {
         return decided(Action::Ask, &caught);
     }
     let cover = match *subject {
-        Subject::Command { text, cwd } => cover_command(&allowing, text, cwd, place),
+        Subject::Command { text, cwd } => {
+            Understood::of(text, cwd, place).and_then(|command| command.cover(&allowing))
+        }
         Subject::Edit(targets) => cover_edit(&allowing, targets, place),
         Subject::Mcp { server, tool } => cover_tool(&allowing, server, tool),
         Subject::Other => Err("No rule can cover this kind of request.".into()),
@@ -56,11 +54,11 @@ fn decided(action: Action, deciding: &[&Rule]) -> Verdict {
 /// The deny and ask rules that match any part of the request.
 fn catching<'a>(mut rules: Vec<&'a Rule>, subject: &Subject, place: &Place) -> Vec<&'a Rule> {
     let commands = match subject {
-        Subject::Command { text, .. } if !rules.is_empty() => scan(&unwrap_shell(text)).commands,
+        Subject::Command { text, cwd } if !rules.is_empty() => visible_commands(text, *cwd, place),
         _ => Vec::new(),
     };
     rules.retain(|rule| match (&rule.pattern, subject) {
-        (Pattern::Command(pattern), Subject::Command { .. }) => lexer::rule_words(pattern)
+        (Pattern::Command(pattern), Subject::Command { .. }) => shell::rule_words(pattern)
             .is_ok_and(|words| commands.iter().any(|command| resembles(command, &words))),
         (Pattern::Edit(pattern), Subject::Edit(targets)) => PathPattern::new(pattern, place)
             .is_some_and(|pattern| {
@@ -75,74 +73,20 @@ fn catching<'a>(mut rules: Vec<&'a Rule>, subject: &Subject, place: &Place) -> V
     rules
 }
 
-/// Every command that the text would run, looking through `bash -c`.
-pub fn parts(script: &str) -> Result<Vec<Vec<String>>, Obstacle> {
-    if hidden_character(script).is_some() {
-        return Err("hidden characters");
-    }
-    nested_parts(script, 0)
-}
-
-fn nested_parts(script: &str, depth: usize) -> Result<Vec<Vec<String>>, Obstacle> {
-    let mut parts = Vec::new();
-    for words in lexer::commands(script)? {
-        match lexer::shell_script(&words) {
-            Some(_) if depth == MAX_NESTING => return Err("too many shells within shells"),
-            Some(inner) => parts.extend(nested_parts(inner, depth + 1)?),
-            None => parts.push(words),
-        }
-    }
-    Ok(parts)
-}
-
-fn cover_command<'a>(
-    rules: &[&'a Rule],
-    text: &str,
-    cwd: Option<&Target>,
-    place: &Place,
-) -> Cover<'a> {
-    if let Some(cwd) = cwd.filter(|cwd| cwd.relative.is_none()) {
-        return Err(format!("It would run outside the folder, in {}.", quoted(&cwd.name())));
-    }
-    let parts =
-        parts(text).map_err(|obstacle| format!("It has {obstacle}, which no rule can allow."))?;
-    if parts.is_empty() {
-        return Err("The command is empty.".into());
-    }
-    let prefixes: Vec<(&Rule, Vec<String>)> = rules
-        .iter()
-        .filter_map(|&rule| match &rule.pattern {
-            Pattern::Command(pattern) => Some((rule, lexer::rule_words(pattern).ok()?)),
-            _ => None,
-        })
-        .collect();
-    let covering = parts.iter().map(|words| {
-        let found = prefixes.iter().find(|(_, prefix)| words.starts_with(prefix));
-        found.map(|(rule, _)| *rule).ok_or_else(|| no_rule(&words.join(" ")))
+/// The commands as they are written, and with their variables and wildcards filled in.
+fn visible_commands(text: &str, cwd: Option<&Target>, place: &Place) -> Vec<Vec<String>> {
+    let scan = scan(&unwrap_shell(text));
+    let plan = Plan::of(text, cwd.map_or(place.folder(), |cwd| &cwd.absolute), place);
+    let steps = plan.map(|plan| plan.steps).unwrap_or_default();
+    let planned = steps.iter().flat_map(|step| {
+        // A wildcard may also stand for its matches alone.
+        let is_pattern =
+            |word: &&String| step.matched.contains(word) && word.contains(['*', '?', '[']);
+        let matches: Vec<String> =
+            step.words.iter().filter(|it| !is_pattern(it)).cloned().collect();
+        commands_in(&matches)
     });
-    let rules = covering.collect::<Cover>()?;
-    if !stays_inside(&parts, cwd.map_or(place.folder(), |cwd| &cwd.absolute), place) {
-        return Err("It changes to a folder that may be outside the session's.".into());
-    }
-    Ok(rules)
-}
-
-fn stays_inside(parts: &[Vec<String>], start: &Path, place: &Place) -> bool {
-    let mut folders = vec![start.to_owned()];
-    for words in parts.iter().filter(|words| matches!(words[0].as_str(), "cd" | "pushd" | "popd")) {
-        let [_, destination] = words.as_slice() else { return false };
-        if destination.starts_with(['-', '+']) || folders.len() >= MAX_FOLDERS {
-            return false;
-        }
-        for folder in folders.clone() {
-            let target = place.resolve(&folder.join(destination).to_string_lossy());
-            if target.relative.is_none() {
-                return false;
-            }
-            folders.push(target.absolute);
-        }
-    }
-    true
+    scan.commands.into_iter().chain(scan.documented).chain(planned).collect()
 }
 
 fn cover_edit<'a>(rules: &[&'a Rule], targets: &[Target], place: &Place) -> Cover<'a> {

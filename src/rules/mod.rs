@@ -1,15 +1,21 @@
 //! One set of approval rules for every agent: request in, verdict out.
 //!
 //! Allowing is strict and refusing is generous. An allow rule covers only what is fully
-//! understood, while a deny or ask rule catches whatever can be seen. Only `place` reads the disk.
+//! understood, while a deny or ask rule catches whatever can be seen. Judging reads the disk.
 
+mod cover;
 mod danger;
 mod glob;
+pub mod import;
 mod judge;
-mod lexer;
+mod learn;
 mod place;
+mod programs;
+mod reads;
 mod scan;
 mod sensitive;
+mod shell;
+mod splitter;
 mod suggest;
 #[cfg(test)]
 mod tests;
@@ -21,10 +27,11 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-pub use judge::{judge, parts};
-pub use lexer::unwrap_shell;
+pub use judge::judge;
+pub use learn::{Answered, Lesson, Requested, learn};
 pub use place::{Place, Target};
-pub use scan::is_computed;
+pub use scan::{folders_entered, is_computed};
+pub use shell::{parts, unwrap_shell};
 pub use suggest::suggest;
 pub use warnings::{Risk, text_warnings, warnings};
 
@@ -45,6 +52,8 @@ pub enum Pattern {
     Edit(String),
     /// `server/tool`, where `*` stands for any text.
     Mcp(String),
+    /// Commands that only read inside the session's folder.
+    Reads,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,6 +62,12 @@ pub struct Rule {
     pub pattern: Pattern,
     /// Absolute. The rule applies only to sessions whose folder is in it.
     pub project: Option<PathBuf>,
+    /// A warning stops this allow rule, unless its own words earn that warning.
+    #[serde(default)]
+    pub unless_warned: bool,
+    /// This allow rule covers no further words of a command.
+    #[serde(default)]
+    pub exact: bool,
 }
 
 /// What an agent asks to do.
@@ -84,35 +99,94 @@ pub fn for_project(rules: impl IntoIterator<Item = Rule>, project: &Path) -> Vec
 }
 
 impl Pattern {
+    pub const READS_MEANS: &str = "ls, cat, grep, git diff and their like, inside the session's \
+        folder. Secrets, and anything that writes, still ask.";
+
     /// Its key in the config.
     pub fn key(&self) -> &'static str {
         match self {
             Pattern::Command(_) => "command",
             Pattern::Edit(_) => "edit",
             Pattern::Mcp(_) => "mcp",
+            Pattern::Reads => "reads",
         }
     }
 
-    pub fn text(&self) -> &str {
-        let (Pattern::Command(text) | Pattern::Edit(text) | Pattern::Mcp(text)) = self;
-        text
+    /// `reads` has none.
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Pattern::Command(text) | Pattern::Edit(text) | Pattern::Mcp(text) => Some(text),
+            Pattern::Reads => None,
+        }
     }
 
-    pub fn text_mut(&mut self) -> &mut String {
-        let (Pattern::Command(text) | Pattern::Edit(text) | Pattern::Mcp(text)) = self;
-        text
+    pub fn with_text(&self, text: String) -> Pattern {
+        match self {
+            Pattern::Command(_) => Pattern::Command(text),
+            Pattern::Edit(_) => Pattern::Edit(text),
+            Pattern::Mcp(_) => Pattern::Mcp(text),
+            Pattern::Reads => Pattern::Reads,
+        }
     }
 }
 
 impl Rule {
+    pub fn new(action: Action, pattern: Pattern) -> Rule {
+        Rule { action, pattern, project: None, unless_warned: false, exact: false }
+    }
+
+    /// An allow rule that the user has not written: one that we suggest, import or learn.
+    pub fn suggested(pattern: Pattern) -> Rule {
+        Rule { unless_warned: true, ..Rule::new(Action::Allow, pattern) }
+    }
+
+    pub fn heeds_warnings(&self) -> bool {
+        self.unless_warned || self.pattern == Pattern::Reads
+    }
+
+    /// Whether the two are the same but for `unless_warned` and `exact`.
+    pub fn is_like(&self, other: &Rule) -> bool {
+        (self.action, &self.pattern, &self.project)
+            == (other.action, &other.pattern, &other.project)
+    }
+
+    /// Whether further words can make it run any program, or destroy something with no card.
+    pub fn is_wide(&self) -> bool {
+        let Pattern::Command(text) = &self.pattern else { return false };
+        let is_open = |words: Vec<String>| {
+            programs::programs().runs_anything(&words)
+                || !self.unless_warned && danger::further_words_may_warn(&words)
+        };
+        self.action == Action::Allow && !self.exact && shell::rule_words(text).is_ok_and(is_open)
+    }
+
+    /// How it differs from a rule with only these words, for a list of rules.
+    pub fn remark(&self) -> &'static str {
+        match (self.is_wide(), self.unless_warned, self.exact) {
+            (true, true, _) => "wide: runs anything",
+            (true, false, _) => "wide: no warning stops it",
+            (false, _, true) => "these words only",
+            (false, true, false) if self.pattern != Pattern::Reads => "unless warned",
+            _ => "",
+        }
+    }
+
     pub fn applies_in(&self, place: &Place) -> bool {
         self.project.as_deref().is_none_or(|project| place.is_in(project))
     }
 
     /// Says why the pattern could never match, and what to write instead.
     pub fn validate(&self) -> Result<(), String> {
+        let is_for_allowing = self.heeds_warnings() || self.exact;
+        if is_for_allowing && self.action != Action::Allow {
+            return Err("`reads`, `unless_warned` and `exact` go only with the action allow".into());
+        }
+        if self.exact && !matches!(self.pattern, Pattern::Command(_)) {
+            return Err("`exact` goes only with `command`".into());
+        }
         match &self.pattern {
-            Pattern::Command(text) => lexer::rule_words(text).map(drop),
+            Pattern::Reads => Ok(()),
+            Pattern::Command(text) => shell::rule_words(text).map(drop),
             Pattern::Edit(text) => glob::validate(text),
             Pattern::Mcp(text) => match text.split_once('/') {
                 Some((server, tool)) if !server.is_empty() && !tool.is_empty() => Ok(()),
@@ -149,7 +223,8 @@ impl FromStr for Action {
 
 impl fmt::Display for Pattern {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{} {:?}", self.key(), self.text())
+        formatter.write_str(self.key())?;
+        self.text().map_or(Ok(()), |text| write!(formatter, " {text:?}"))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Where a session works, and where a path really leads from there.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -9,6 +10,7 @@ use super::sensitive::Sensitivity;
 
 /// As many symbolic links as Linux follows in one path.
 const MAX_LINKS: usize = 40;
+const TEMPORARY: &[&str] = &["/tmp", "/private/tmp", "/var/tmp", "/private/var/tmp"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Place {
@@ -18,6 +20,8 @@ pub struct Place {
     home: Option<PathBuf>,
     /// watchdeck's own folders.
     own: Vec<PathBuf>,
+    /// The repository that the folder is in, or is a worktree of.
+    project: Option<PathBuf>,
     remote: bool,
 }
 
@@ -32,6 +36,8 @@ pub struct Target {
     /// With every link followed but the last, which is what a deletion or a move acts on.
     pub(super) entry: PathBuf,
     pub(super) sensitivity: Option<Sensitivity>,
+    /// Every program would take the path to lead there.
+    is_certain: bool,
 }
 
 impl Place {
@@ -45,8 +51,70 @@ impl Place {
             folder_as_given: normalize(&folder),
             home: home.map(real),
             own: own.iter().map(|path| real(path)).collect(),
+            project: None,
             remote,
         }
+    }
+
+    /// A home folder that is kept in git is no project: all that the user has is in it.
+    pub fn in_project(self, project: &Path) -> Place {
+        let is_project = |project: &PathBuf| {
+            !self.remote && self.home.as_ref().is_none_or(|home| !home.starts_with(project))
+        };
+        Place { project: follow(project, self.remote).filter(is_project), ..self }
+    }
+
+    /// The other folders inside that a shell may be in after these `cd`s, any of which may fail.
+    pub fn folders_after(&self, destinations: &[String]) -> Vec<Target> {
+        let mut folders: Vec<Target> = Vec::new();
+        for destination in destinations {
+            let starts = folders.iter().map(|folder| &folder.absolute).chain([&self.folder]);
+            let enter = |start: &PathBuf| self.resolve(&start.join(destination).to_string_lossy());
+            for folder in starts.map(enter).collect::<Vec<_>>() {
+                let is_new = folder.absolute != self.folder
+                    && folders.iter().all(|known| known.absolute != folder.absolute);
+                if is_new && folder.relative.is_some() && folder.absolute.is_dir() {
+                    folders.push(folder);
+                }
+            }
+        }
+        folders
+    }
+
+    /// The same place, judged by names alone.
+    pub(super) fn without_disk(&self) -> Place {
+        Place { remote: true, ..self.clone() }
+    }
+
+    /// Whether it is surely in the session's folder, its repository, or a worktree of that.
+    pub(super) fn is_in_project(&self, target: &Target) -> bool {
+        let is_in = |project: &PathBuf| {
+            let mut checkouts = [project.clone()].into_iter().chain(worktrees(project));
+            checkouts.any(|checkout| target.absolute.starts_with(checkout))
+        };
+        target.relative.is_some() || target.is_certain && self.project.iter().any(is_in)
+    }
+
+    /// Whether it is a scratch file or folder: in the system's folder for those, and apart from
+    /// all that matters and may happen to be there too.
+    pub(super) fn is_temporary(&self, target: &Target) -> bool {
+        let path = &target.absolute;
+        let Some(top) = TEMPORARY.iter().find_map(|root| {
+            let first = path.strip_prefix(root).ok()?.components().next()?;
+            Some(Path::new(root).join(first))
+        }) else {
+            return false;
+        };
+        let mut kept =
+            [&self.folder].into_iter().chain(&self.home).chain(&self.own).chain(&self.project);
+        let is_shared =
+            |found: fs::Metadata| !found.is_dir() && (!found.is_file() || found.nlink() > 1);
+        target.is_certain
+            && target.sensitivity.is_none()
+            && !self.remote
+            && !kept.any(|kept| kept.starts_with(&top) || top.starts_with(kept))
+            && !path.metadata().is_ok_and(is_shared)
+            && !path.ancestors().any(|folder| folder.join(".git").exists())
     }
 
     pub fn folder(&self) -> &Path {
@@ -95,7 +163,7 @@ impl Place {
         let relative = inside.map(Path::to_owned);
         let sensitivity =
             [&absolute, &entry, &written].iter().find_map(|path| self.sensitivity(path));
-        Target { absolute, relative, written, entry, sensitivity }
+        Target { absolute, relative, written, entry, sensitivity, is_certain: certain }
     }
 
     /// Worktrees are kept among watchdeck's and agents' own files, yet hold ordinary work.
@@ -119,6 +187,16 @@ impl Target {
     pub(super) fn name(&self) -> String {
         self.relative.as_ref().unwrap_or(&self.absolute).display().to_string()
     }
+}
+
+/// The worktrees that the repository names.
+fn worktrees(project: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir(project.join(".git/worktrees")).into_iter().flatten().flatten();
+    entries.filter_map(|entry| {
+        let pointer = fs::read_to_string(entry.path().join("gitdir")).ok()?;
+        let pointer = entry.path().join(pointer.trim()).canonicalize().ok()?;
+        pointer.parent().filter(|_| pointer.is_file()).map(Path::to_owned)
+    })
 }
 
 fn normalize(path: &Path) -> PathBuf {

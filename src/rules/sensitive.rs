@@ -11,6 +11,14 @@ const SECRET_FILES: &[&str] = &[
     ".env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".htpasswd", ".git-credentials",
     ".credentials.json", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519",
 ];
+/// Tools keep the user's tokens in these.
+const LOGINS: &[&str] = &[
+    ".codex/auth.json",
+    "opencode/auth.json",
+    "oauth_creds.json",
+    "gh/hosts.yml",
+    ".docker/config.json",
+];
 const SECRET_EXTENSIONS: &[&str] =
     &["env", "pem", "key", "p12", "pfx", "jks", "keystore", "tfvars"];
 const SECRET_STEMS: &[&str] = &["credentials", "secrets", "secret"];
@@ -36,7 +44,9 @@ impl Sensitivity {
     pub fn of(path: &Path) -> Option<Sensitivity> {
         let path = path.to_string_lossy().to_lowercase();
         let passes = |names: &[&str]| path.split('/').any(|part| names.contains(&part));
-        if passes(SECRET_FOLDERS) || path.rsplit('/').next().is_some_and(is_secret_file) {
+        let is_login = LOGINS.iter().any(|login| path.ends_with(login));
+        if is_login || passes(SECRET_FOLDERS) || path.rsplit('/').next().is_some_and(is_secret_file)
+        {
             Some(Sensitivity::Secret)
         } else if passes(&[".git", ".gitconfig"]) {
             Some(Sensitivity::Git)
@@ -52,6 +62,10 @@ fn is_secret_file(name: &str) -> bool {
     let Some((stem, extension)) = name.rsplit_once('.') else {
         return SECRET_FILES.contains(&name);
     };
+    // These are code that a search names.
+    if ["process.env", "import.meta.env"].contains(&name) {
+        return false;
+    }
     SECRET_FILES.contains(&name)
         || (name.starts_with(".env.") && !SAMPLE_EXTENSIONS.contains(&extension))
         || (!stem.is_empty() && SECRET_EXTENSIONS.contains(&extension))

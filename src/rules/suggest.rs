@@ -1,113 +1,175 @@
-//! Allow patterns to offer for a request: wide enough to be useful, never a blank cheque.
+//! Allow rules to offer for a request: wide enough to be useful, never a blank cheque.
 
-use super::danger::destruction;
-use super::judge::parts;
-use super::scan::{is_shell, is_wrapper, program_name};
-use super::{Pattern, Subject, Target};
+use super::cover::{Part, Understood};
+use super::programs::{is_option, programs};
+use super::shell::rule_text;
+use super::{Action, Pattern, Place, Rule, Subject, Target, judge};
 
-/// Programs that run whatever their arguments say. Compared without a version, as in `python3.12`.
-#[rustfmt::skip]
-const INTERPRETERS: &[&str] = &[
-    ".", "awk", "eval", "lua", "node", "osascript", "perl", "php", "pwsh", "python", "ruby", "source",
-];
-/// Programs whose second word says what they do.
-#[rustfmt::skip]
-const TOOLBOXES: &[&str] = &[
-    "apt", "apt-get", "aws", "brew", "bun", "bundle", "bunx", "cargo", "composer", "deno", "docker",
-    "dotnet", "gcloud", "gh", "git", "go", "gradle", "gradlew", "helm", "just", "kubectl", "make",
-    "mix", "mvn", "npm", "npx", "pip", "pnpm", "podman", "poetry", "rake", "rustup", "swift",
-    "systemctl", "terraform", "uv", "uvx", "watchdeck", "yarn",
-];
-/// Second words that still leave the real choice to the third.
-const GROUPS: &[&str] = &["compose", "dlx", "exec", "issue", "pip", "pr", "run", "tool", "x"];
-/// Programs that are harmless or not depending on their arguments.
-#[rustfmt::skip]
-const OPEN_ENDED: &[&str] = &[
-    "chmod", "chown", "cp", "curl", "find", "kill", "ln", "mv", "rsync", "scp", "sed", "tee", "wget",
-];
+/// A longer command is not likely to come again word for word.
+const LONGEST_EXACT: usize = 60;
 
-/// For a command, one pattern for each part, and none if no rule could allow it. For an edit or a
-/// tool, alternatives.
-pub fn suggest(subject: &Subject) -> Vec<Pattern> {
-    let candidates: Vec<Pattern> = match *subject {
-        Subject::Command { text, .. } => {
-            let parts = parts(text).unwrap_or_default();
-            parts.iter().filter_map(|words| prefix(words)).map(command_pattern).collect()
-        }
+/// The rules that, all together and beside those in force, would allow the request. There are none
+/// if it is allowed already, or if no safe rule would do.
+pub fn suggest(in_force: &[Rule], subject: &Subject, place: &Place) -> Vec<Rule> {
+    let allowing: Vec<&Rule> = (in_force.iter())
+        .filter(|rule| rule.action == Action::Allow && rule.applies_in(place))
+        .collect();
+    let is_allowed = |subject: &Subject, more: &[Rule]| {
+        judge(&[in_force, more].concat(), subject, place).action == Action::Allow
+    };
+    let wanted = match *subject {
+        Subject::Command { text, cwd } => Understood::of(text, cwd, place)
+            .ok()
+            .and_then(|command| for_command(&command, &allowing, place)),
         Subject::Edit(targets) => {
-            let files = targets.iter().map(|target| globset::escape(&target.name()));
-            targets.iter().filter_map(top_folder).chain(files).map(Pattern::Edit).collect()
+            let is_open = |it: &&Target| !is_allowed(&Subject::Edit(std::slice::from_ref(it)), &[]);
+            Some(targets.iter().filter(is_open).map(for_file).collect())
         }
-        Subject::Mcp { server, .. } if server.contains(['*', '/']) => Vec::new(),
         Subject::Mcp { server, tool } => {
-            vec![Pattern::Mcp(format!("{server}/{tool}")), Pattern::Mcp(format!("{server}/*"))]
+            let is_literal = !server.contains(['*', '/']) && !tool.contains('*');
+            let rule = Rule::suggested(Pattern::Mcp(format!("{server}/{tool}")));
+            (is_literal && !is_allowed(subject, &[])).then(|| vec![rule])
         }
-        Subject::Other => Vec::new(),
+        Subject::Other => None,
     };
-    let mut patterns = Vec::new();
-    for pattern in candidates {
-        if !patterns.contains(&pattern) {
-            patterns.push(pattern);
+    let mut rules = Vec::new();
+    for rule in wanted.unwrap_or_default() {
+        if !rules.contains(&rule) {
+            rules.push(rule);
         }
     }
-    patterns
+    if !rules.is_empty() && is_allowed(subject, &rules) { rules } else { Vec::new() }
 }
 
-fn top_folder(target: &Target) -> Option<String> {
-    let path = target.relative.as_ref().filter(|_| target.sensitivity.is_none())?.to_str()?;
-    let (folder, _) = path.split_once('/')?;
-    Some(format!("{}/**", globset::escape(folder)))
-}
-
-fn command_pattern(words: &[String]) -> Pattern {
-    let quote = |word: &String| {
-        let is_plain = |c: char| c.is_alphanumeric() || "-_./:,+@=".contains(c);
-        if word.is_empty() || word.starts_with('=') || !word.chars().all(is_plain) {
-            format!("'{}'", word.replace('\'', r"'\''"))
-        } else {
-            word.clone()
-        }
+fn for_file(target: &Target) -> Rule {
+    let path = target.relative.as_ref().filter(|_| target.sensitivity.is_none());
+    let glob = match path.and_then(|path| path.to_str()?.split_once('/')) {
+        Some((folder, _)) => format!("{}/**", globset::escape(folder)),
+        None => globset::escape(&target.name()),
     };
-    Pattern::Command(words.iter().map(quote).collect::<Vec<_>>().join(" "))
+    Rule::suggested(Pattern::Edit(glob))
 }
 
-fn unversioned_name(word: &str) -> &str {
-    match program_name(word) {
-        "." => ".",
-        name => name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'),
-    }
-}
-
-fn is_interpreter(name: &str) -> bool {
-    is_shell(name) || INTERPRETERS.contains(&name)
-}
-
-fn runs_anything(name: &str) -> bool {
-    is_wrapper(name) || is_interpreter(name) || name == "ssh"
-}
-
-fn prefix(words: &[String]) -> Option<&[String]> {
-    let name = unversioned_name(&words[0]);
-    let operand = |index: usize| {
-        let word = words.get(index)?.as_str();
-        (!word.starts_with(['-', '+']) && !runs_anything(unversioned_name(word))).then_some(word)
-    };
-    let length = if is_interpreter(name) {
-        let script = if name == "python" && words.get(1)? == "-m" { 2 } else { 1 };
-        operand(script).map(|_| script + 1)?
-    } else if runs_anything(name) {
+fn for_command(command: &Understood, allowing: &[&Rule], place: &Place) -> Option<Vec<Rule>> {
+    if command.cover(allowing).is_ok() {
         return None;
-    } else if destruction(words).is_some() || OPEN_ENDED.contains(&name) {
-        (words.len() > 1).then_some(words.len())?
-    } else if TOOLBOXES.contains(&name) {
-        match operand(1) {
-            Some(group) if GROUPS.contains(&group) && name != "cargo" => operand(2).map(|_| 3)?,
-            Some(_) => 2,
-            None if name == "make" => words.len(),
-            None => operand(words.len() - 1).filter(|_| words.len() > 1).map(|_| words.len())?,
+    }
+    let mut rules: Vec<Rule> = Vec::new();
+    // An aid needs a rule only where no other step's rule takes it along.
+    for wants_aids in [false, true] {
+        for part in command.parts.iter().filter(|part| part.is_aid(place) == wants_aids) {
+            let known: Vec<&Rule> = allowing.iter().copied().chain(&rules).collect();
+            if command.cover(&known).is_err() && command.rule_for(part, &known).is_err() {
+                rules.push(for_part(part)?);
+            }
         }
-    } else {
-        1
+    }
+    Some(rules)
+}
+
+fn for_part(part: &Part) -> Option<Rule> {
+    if part.only_reads && part.risks.is_empty() {
+        return Some(Rule::suggested(Pattern::Reads));
+    }
+    let step = &part.unwrapped;
+    let rule = |words: &[String]| Rule::suggested(Pattern::Command(rule_text(words)));
+    let width = match width(&step.words) {
+        _ if step.words[0] == "cd" => Width::Words(1),
+        _ if step.words[0] == "rm" && !only_clears_builds(&step.words) => Width::NoRule,
+        _ if step.words[0] != "rm" && !part.risks.is_empty() => Width::NoRule,
+        width => width,
     };
-    Some(&words[..length])
+    let length = if let Width::Words(length) = width { length } else { step.words.len() };
+    let words = &step.words[..length];
+    let is_repeatable = rule_text(words).len() <= LONGEST_EXACT
+        && !words.iter().any(|word| word.contains('\n') || step.matched.contains(word));
+    match width {
+        Width::Words(_) if is_repeatable => Some(rule(words)),
+        Width::Exact if is_repeatable => Some(Rule { exact: true, ..rule(words) }),
+        _ => None,
+    }
+}
+
+fn only_clears_builds(words: &[String]) -> bool {
+    let is_built = |path: &String| {
+        let name = path.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+        let is_near = !path.starts_with('/') && !path.contains("..");
+        is_near && programs().built_folders.iter().any(|built| built == name)
+    };
+    words[1..].iter().filter(|word| !is_option(word)).all(is_built)
+}
+
+/// How much of a command a rule must spell out.
+#[derive(Clone, Copy)]
+enum Width {
+    Words(usize),
+    Exact,
+    /// It does whatever its arguments say.
+    NoRule,
+}
+
+impl Width {
+    fn after(self, count: usize) -> Width {
+        if let Width::Words(length) = self { Width::Words(count + length) } else { self }
+    }
+}
+
+fn width(words: &[String]) -> Width {
+    let known = programs();
+    let operand = |index: usize| words.get(index).filter(|word| !word.starts_with(['-', '+']));
+    let is_barred = [&known.wrappers, &known.unbounded, &known.never_suggested];
+    if words.is_empty() || is_barred.iter().any(|names| names.begin(words)) {
+        Width::NoRule
+    } else if let Some(length) = known.launchers.length_in(words) {
+        let after_dashes = words.iter().position(|word| word == "--").map(|at| at + 1);
+        let first = (length..words.len()).find(|&index| operand(index).is_some());
+        // With no options before it, the first operand is the program, and `--` is its own.
+        let start = first.filter(|&at| at == length).or(after_dashes).or(first);
+        start.map_or(Width::NoRule, |start| width(&words[start..]).after(start))
+    } else if known.shells.begin(words) || known.interpreters.begin(words) {
+        match words.get(1).map(String::as_str) {
+            Some("-m") if operand(2).is_some() => width(&words[2..]).after(2),
+            Some("--version" | "-V") if words.len() == 2 => Width::Exact,
+            _ => operand(1)
+                .filter(|it| !it.starts_with("/dev/"))
+                .map_or(Width::NoRule, |_| Width::Words(2)),
+        }
+    } else if known.word_by_word.begin(words) {
+        Width::Exact
+    } else if known.bare.begin(words) {
+        Width::Words(1)
+    } else {
+        through_subcommand(words)
+    }
+}
+
+/// Any other program may take a subcommand, so the rule reaches to the word that would be one.
+fn through_subcommand(words: &[String]) -> Width {
+    let known = programs();
+    let mut named = vec![words[0].as_str()];
+    let mut may_be_a_value = false;
+    for (index, word) in words.iter().enumerate().skip(1) {
+        if is_option(word) {
+            may_be_a_value = !word.contains('=');
+            continue;
+        }
+        if std::mem::take(&mut may_be_a_value) && !known.runs_anything(&words[index..=index]) {
+            continue;
+        }
+        named.push(word);
+        let is_group = known.groups.has(&named) && !known.not_groups.has(&named);
+        if known.launchers.has(&named) {
+            return width(&words[index + 1..]).after(index + 1);
+        } else if known.unbounded.has(&named) || known.never_suggested.has(&named) {
+            return Width::NoRule;
+        } else if known.runs_anything(&words[index..=index]) && word != "." && !is_group {
+            return match width(&words[index..]) {
+                Width::NoRule if index + 1 == words.len() => Width::Exact,
+                width => width.after(index),
+            };
+        } else if !is_group {
+            return Width::Words(index + 1);
+        }
+    }
+    Width::Exact
 }

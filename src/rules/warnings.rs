@@ -5,20 +5,17 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::danger::destruction;
-use super::lexer::unwrap_shell;
-use super::scan::{program_name, scan};
+use super::danger::{Danger, dangers};
+use super::programs::programs;
+use super::reads::{Reach, reach};
+use super::scan::{commands_in, resembles, scan};
 use super::sensitive::Sensitivity;
+use super::shell::{Plan, Step, unwrap_shell};
 use super::{Place, Subject, Target, quoted};
 
-/// Words of a command that are looked up on the disk. The rest are judged by name alone.
-const MAX_RESOLVED_WORDS: usize = 64;
+/// Commands and words of a script that are looked up on the disk. Others are judged by name alone.
+const MAX_RESOLVED: usize = 1_024;
 const MAX_WARNINGS: usize = 8;
-/// Programs whose arguments are files that they may change.
-const CHANGE_FILES: &[&str] = &[
-    "chmod", "chown", "cp", "dd", "install", "ln", "mkdir", "mv", "rm", "rmdir", "rsync", "shred",
-    "tee", "touch", "truncate", "unlink",
-];
 
 /// How tokens begin, how many characters at least follow, and what they are.
 const TOKENS: &[(&str, usize, &str)] = &[
@@ -42,20 +39,37 @@ const TOKENS: &[(&str, usize, &str)] = &[
 pub enum Risk {
     /// The command destroys something, as in "rm deletes files".
     Destructive(String),
+    /// An option has the command run a program, as in "rg --pre runs another program".
+    RunsAnother(String),
     /// The text holds a secret of this kind. The secret itself is never repeated.
     Secret(String),
     HiddenCharacter(char),
     Outside(String),
     RunsOutside(String),
     Sensitive(String, Sensitivity),
+    /// A search through a folder would show what this file holds.
+    SearchesSecret(String),
+    UncheckedSearch,
     /// There are more than a card has room for.
     More,
+}
+
+impl Risk {
+    /// No rule's words can spell it out.
+    pub(super) fn is_found_on_disk(&self) -> bool {
+        matches!(self, Risk::SearchesSecret(_) | Risk::UncheckedSearch)
+    }
 }
 
 impl fmt::Display for Risk {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Risk::Destructive(effect) => write!(out, "destructive: {effect}"),
+            Risk::RunsAnother(effect) => out.write_str(effect),
+            Risk::SearchesSecret(path) => {
+                write!(out, "also searches {}, which {}", quoted(path), Sensitivity::Secret)
+            }
+            Risk::UncheckedSearch => write!(out, "searches too many files to check for secrets"),
             Risk::Secret(kind) => write!(out, "contains what looks like {kind}"),
             Risk::HiddenCharacter(character) => {
                 let kind = if is_bidirectional(*character) { "bidirectional" } else { "hidden" };
@@ -71,7 +85,7 @@ impl fmt::Display for Risk {
 
 pub fn warnings(subject: &Subject, place: &Place) -> Vec<Risk> {
     let found = match *subject {
-        Subject::Command { text, cwd } => command_warnings(&unwrap_shell(text), cwd, place),
+        Subject::Command { text, cwd } => command_warnings(text, cwd, place),
         Subject::Edit(targets) => targets.iter().flat_map(path_warnings).collect(),
         Subject::Mcp { server, tool } => {
             [server, tool].into_iter().filter_map(hidden_warning).collect()
@@ -110,47 +124,104 @@ fn path_warnings(target: &Target) -> Vec<Risk> {
     warnings
 }
 
-fn command_warnings(script: &str, cwd: Option<&Target>, place: &Place) -> Vec<Risk> {
-    let scan = scan(script);
-    let mut warnings = text_warnings(script);
-    let destroyed = scan.commands.iter().filter_map(|command| destruction(command));
-    warnings.extend(destroyed.map(Risk::Destructive));
-    if let Some(cwd) = cwd.filter(|cwd| cwd.relative.is_none()) {
+fn command_warnings(text: &str, cwd: Option<&Target>, place: &Place) -> Vec<Risk> {
+    let mut warnings = script_risks(text, place);
+    if let Some(cwd) = cwd.filter(|cwd| !place.is_in_project(cwd)) {
         warnings.push(Risk::RunsOutside(cwd.name()));
     }
-    let start = cwd.map_or(place.folder(), |cwd| &cwd.absolute);
-    let arguments = scan.commands.iter().flat_map(|command| &command[1..]);
-    let changing =
-        scan.commands.iter().filter(|command| CHANGE_FILES.contains(&program_name(&command[0])));
-    let changed: Vec<&String> =
-        changing.flat_map(|command| &command[1..]).take(MAX_RESOLVED_WORDS).collect();
-    let paths = scan.files.iter().chain(arguments).filter_map(|word| possible_path(word));
-    for (index, path) in paths.enumerate() {
-        let target = match path.strip_prefix("$HOME/").or_else(|| path.strip_prefix("~/")) {
-            _ if index >= MAX_RESOLVED_WORDS => None,
-            Some(rest) => Some(place.resolve(&format!("~/{rest}"))),
-            None => Some(place.resolve(&start.join(path).to_string_lossy())),
-        };
-        let is_written =
-            scan.files.iter().any(|file| file == path) || changed.iter().any(|word| *word == path);
-        if let Some(target) =
-            target.as_ref().filter(|target| is_written && target.relative.is_none())
-            && !target.absolute.starts_with("/dev")
-            && !target.written.starts_with("/dev")
-        {
-            warnings.push(Risk::Outside(target.name()));
-        }
-        let sensitivity =
-            target.map_or_else(|| Sensitivity::of(Path::new(path)), |target| target.sensitivity);
-        warnings.extend(sensitivity.map(|sensitivity| Risk::Sensitive(path.into(), sensitivity)));
-    }
+    let folder = cwd.map_or(place.folder(), |cwd| &cwd.absolute);
+    let steps = match Plan::of(text, folder, place) {
+        Ok(plan) => plan.steps,
+        Err(_) => guessed_steps(&unwrap_shell(text), folder, place),
+    };
+    let (near, far) = steps.split_at(steps.len().min(MAX_RESOLVED));
+    warnings.extend(near.iter().flat_map(|step| step_risks(&step.unwrapped(place), place)));
+    warnings.extend(far.iter().flat_map(|step| step_risks(step, &place.without_disk())));
     warnings
 }
 
-/// The path in `.env`, `--file=.env` or curl's `@.env`.
-fn possible_path(word: &str) -> Option<&str> {
-    let path = word.rsplit(['=', '@']).next()?;
-    (!path.is_empty() && !path.starts_with('-') && !path.contains('\n')).then_some(path)
+/// The steps of a script that is not understood, as far as they can be seen.
+fn guessed_steps(script: &str, folder: &Path, place: &Place) -> Vec<Step> {
+    let at_home = |word: String| {
+        let below = ["~/", "$HOME/", "${HOME}/"].iter().find_map(|home| word.strip_prefix(home));
+        let path = below.zip(place.home()).map(|(below, home)| home.join(below));
+        path.map_or(word.clone(), |path| path.display().to_string())
+    };
+    let step = |words: Vec<String>| Step {
+        words: words.into_iter().map(at_home).collect(),
+        folder: folder.to_owned(),
+        ..Step::default()
+    };
+    let scan = scan(script);
+    let outputs = scan.files.into_iter().map(at_home).collect();
+    let redirections = Step { outputs, ..step(vec!["true".into()]) };
+    scan.commands.into_iter().map(step).chain([redirections]).collect()
+}
+
+/// The risks in a script's text that are in none of its commands' own words.
+pub(super) fn script_risks(text: &str, place: &Place) -> Vec<Risk> {
+    let script = unwrap_shell(text);
+    let step = Step { folder: place.folder().to_owned(), ..Step::default() };
+    let documented = scan(&script).documented;
+    let first_danger = |command| dangers(command, &step, place).into_iter().next();
+    let dangers = documented.iter().filter_map(|command| first_danger(command));
+    text_warnings(&script).into_iter().chain(dangers.map(|danger| danger.risk)).collect()
+}
+
+pub(super) fn step_dangers(step: &Step, place: &Place) -> Vec<Danger> {
+    commands_in(&step.words).iter().flat_map(|command| dangers(command, step, place)).collect()
+}
+
+pub(super) fn step_risks(step: &Step, place: &Place) -> Vec<Risk> {
+    let commands = commands_in(&step.words);
+    let first_danger = |command| dangers(command, step, place).into_iter().next();
+    let mut risks: Vec<Risk> =
+        commands.iter().filter_map(|command| Some(first_danger(command)?.risk)).collect();
+    let mut paths: Vec<(&str, bool)> = step.inputs.iter().map(|it| (it.as_str(), false)).collect();
+    paths.extend(step.outputs.iter().map(|path| (path.as_str(), true)));
+    let mut found = None;
+    if let Some(Reach { paths: read, risk }) = reach(step, place) {
+        paths.extend(read.into_iter().map(|path| (path, false)));
+        found = risk;
+    } else {
+        for command in &commands {
+            let changes = programs().change_files.iter().any(|name| resembles(command, name));
+            let named = command[1..].iter().filter_map(|word| possible_path(word, step));
+            paths.extend(named.map(|path| (path, changes)));
+        }
+    }
+    let without_disk = place.without_disk();
+    for (index, (path, is_changed)) in paths.into_iter().enumerate() {
+        let place = if index < MAX_RESOLVED { place } else { &without_disk };
+        risks.extend(named_path_risks(path, is_changed, step, place));
+    }
+    risks.into_iter().chain(found).collect()
+}
+
+fn named_path_risks(path: &str, is_changed: bool, step: &Step, place: &Place) -> Vec<Risk> {
+    let target = step.resolve(path, place);
+    let is_device = target.absolute.starts_with("/dev") || target.written.starts_with("/dev");
+    let is_outside = is_changed && target.relative.is_none() && !is_device;
+    let outside =
+        (is_outside && !place.is_temporary(&target)).then(|| Risk::Outside(target.name()));
+    // To read git's data or an agent's notes does no harm.
+    let matters = |kind: &Sensitivity| {
+        is_changed || matches!(kind, Sensitivity::Secret | Sensitivity::OwnSettings)
+    };
+    let below_home = place.home().and_then(|home| Path::new(path).strip_prefix(home).ok());
+    let name = below_home.map_or(path.to_owned(), |below| format!("~/{}", below.display()));
+    let sensitive = target.sensitivity.filter(matters).map(|kind| Risk::Sensitive(name, kind));
+    outside.into_iter().chain(sensitive).collect()
+}
+
+/// The path in `.env`, `--file=.env` or curl's `@.env`. A sentence is none, unless it is a file.
+fn possible_path<'a>(word: &'a str, step: &Step) -> Option<&'a str> {
+    let is_file = step.folder.join(word).symlink_metadata().is_ok();
+    let path =
+        if is_file || word.starts_with('/') { word } else { word.rsplit(['=', '@']).next()? };
+    let is_sentence = word.contains(' ') && !is_file && !word.contains('/');
+    (!path.is_empty() && !path.starts_with('-') && !path.contains('\n') && !is_sentence)
+        .then_some(path)
 }
 
 fn hidden_warning(text: &str) -> Option<Risk> {

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::{ApprovalId, Form, SessionId};
 use crate::diff::{Edit, FileDiff, Hazard, Writing};
-use crate::rules::{Pattern, Risk, Subject, Target, is_computed};
+use crate::rules::{Pattern, Risk, Rule, Subject, Target, is_computed};
 
 /// A request as the agent made it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -169,11 +169,17 @@ pub struct Approval {
     pub diffs: Vec<FileDiff>,
     pub choices: Vec<Choice>,
     pub warnings: Vec<Warning>,
-    /// Rules that would allow it.
-    pub suggestions: Vec<Pattern>,
+    /// These rules, all together, would allow it.
+    pub suggestions: Vec<Rule>,
 }
 
 impl Approval {
+    /// The `reads` rule, if that alone would allow it.
+    pub fn reads_rule(&self) -> Option<&Rule> {
+        let [rule] = self.suggestions.as_slice() else { return None };
+        (rule.pattern == Pattern::Reads && self.once().is_some()).then_some(rule)
+    }
+
     /// The option that a plain accept means. Among several, only the user may choose.
     pub fn once(&self) -> Option<usize> {
         let allows_once = |&index: &usize| self.choices[index].effect == Effect::AllowOnce;

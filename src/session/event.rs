@@ -126,6 +126,8 @@ pub struct Deed {
     pub paths: Vec<String>,
     /// The command is a plain read that the agent's profile expects to run unasked.
     pub is_expected_read: bool,
+    /// The agent's own rules may have let the command out of its sandbox.
+    pub may_leave_sandbox: bool,
     /// The call has failed, and is known to have done so before anything ran.
     pub never_ran: bool,
     /// An agent with no profile has called it in progress, so it may have run however it ends.

@@ -152,6 +152,8 @@ pub struct Tool {
 pub enum Unasked {
     /// The agent's profile expects such a read, so it is not counted against the session.
     PlainRead,
+    /// The user chose the mode `sandbox`, so it is counted and no alarm.
+    Sandboxed,
     Counted,
 }
 

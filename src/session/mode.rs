@@ -12,6 +12,8 @@ pub enum Policy {
     Ask,
     /// The agent asks, and the hub accepts ordinary edits inside the session's folder.
     Edits,
+    /// As `Edits`, and commands run unasked inside the agent's own sandbox.
+    Sandbox,
     /// The agent runs in this mode of its own.
     AgentsOwn(String),
 }
@@ -21,6 +23,7 @@ impl From<String> for Policy {
         match name.to_lowercase().as_str() {
             Mode::ASK => Policy::Ask,
             Mode::EDITS => Policy::Edits,
+            Mode::SANDBOX => Policy::Sandbox,
             _ => Policy::AgentsOwn(name),
         }
     }
@@ -31,6 +34,7 @@ impl From<Policy> for String {
         match policy {
             Policy::Ask => Mode::ASK.into(),
             Policy::Edits => Mode::EDITS.into(),
+            Policy::Sandbox => Mode::SANDBOX.into(),
             Policy::AgentsOwn(name) => name,
         }
     }
@@ -54,6 +58,8 @@ pub struct AgentMode {
 pub enum ModeKind {
     /// Our policies put the agent in this mode.
     Asking,
+    /// The agent asks only to leave the sandbox that we had it set up.
+    Sandboxed,
     /// The agent has no mode that we know to be its asking one.
     Unknown,
     #[default]
@@ -64,12 +70,17 @@ impl Policy {
     /// An agent can suspend the policy by leaving its asking mode, as for planning. It cannot
     /// bring the policy about.
     pub fn accepts_edits(&self, reported: &AgentMode) -> bool {
-        *self == Policy::Edits && reported.kind != ModeKind::Other
+        match self {
+            Policy::Edits => reported.kind != ModeKind::Other,
+            Policy::Sandbox => reported.kind == ModeKind::Sandboxed,
+            Policy::Ask | Policy::AgentsOwn(_) => false,
+        }
     }
 
     /// The mode to show: the policy while it is in force, and otherwise the agent's own word.
     pub fn shown_with(&self, reported: &AgentMode) -> Mode {
         let name = match reported.kind {
+            ModeKind::Sandboxed => Mode::SANDBOX.into(),
             _ if self.accepts_edits(reported) => Mode::EDITS.into(),
             ModeKind::Asking => Mode::ASK.into(),
             ModeKind::Unknown if reported.name == Mode::ASK => Mode::ASK.into(),
@@ -94,12 +105,13 @@ pub struct Mode {
 impl Mode {
     pub const ASK: &str = "ask";
     pub const EDITS: &str = "edits";
+    pub const SANDBOX: &str = "sandbox";
 
     pub fn for_people(&self) -> &str {
         self.label.as_ref().unwrap_or(&self.name)
     }
 
-    /// Whether a name is that of one of our policies.
+    /// Whether a name is that of one of the two policies that every agent has.
     pub fn is_ours(name: &str) -> bool {
         name == Mode::ASK || name == Mode::EDITS
     }
@@ -111,6 +123,8 @@ impl Mode {
 pub enum Asks {
     EditsAndCommands,
     Commands,
+    /// Only about what would leave its sandbox.
+    OutsideSandbox,
     Nothing,
     /// The agent is known not to ask unless its own settings say so.
     Perhaps,
@@ -124,6 +138,7 @@ impl Asks {
         match self {
             Asks::EditsAndCommands => None,
             Asks::Commands => Some("it edits without asking"),
+            Asks::OutsideSandbox => Some("it runs commands in its sandbox without asking"),
             Asks::Nothing | Asks::Perhaps => Some("it may act without asking"),
             Asks::Unknown => Some("it is not known to ask"),
         }

@@ -13,7 +13,14 @@ use crate::session::{Control, Header, Level, Position, SessionId};
 impl App {
     pub fn act(&mut self, action: Action, key: &Key) {
         match (action, self.focused_card()) {
-            (Action::Accept | Action::Decline | Action::DeclineWithNote | Action::Always, None) => {
+            (
+                Action::Accept
+                | Action::Decline
+                | Action::DeclineWithNote
+                | Action::Always
+                | Action::AllowReads,
+                None,
+            ) => {
                 // With no card to answer, these letters are as stray as any other.
                 if key.text().is_some() {
                     self.guard.disarm(key.at);
@@ -24,6 +31,7 @@ impl App {
                 | Action::Decline
                 | Action::DeclineWithNote
                 | Action::Always
+                | Action::AllowReads
                 | Action::Review
                 | Action::CardDown
                 | Action::CardUp,

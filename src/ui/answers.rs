@@ -77,6 +77,17 @@ impl App {
                     self.open(menu);
                 }
             }
+            (Action::AllowReads, ..) => match approval.reads_rule().cloned() {
+                Some(rule) if self.may_answer(id, key) => {
+                    let rules = self.look.keymap.key(Scope::Deck, Action::Rules);
+                    let saved = format!("Reads are allowed from now on. {rules} revokes that.");
+                    let config = self.origin.config.clone();
+                    let add = request::AddRules { rules: vec![rule], session: None, config };
+                    self.call(add, |app, ()| app.say_at_length(saved));
+                }
+                Some(_) => {}
+                None => self.guard.disarm(key.at),
+            },
             (Action::Decline, ..) => drop(self.answer(id, Answer::Decline, key)),
             (Action::DeclineWithNote, ..) => {
                 let about = format!(

@@ -56,6 +56,8 @@ pub struct App {
     pub config: Arc<Config>,
     pub origin: Origin,
     pub demo: bool,
+    /// The agents' settings hold this many rules, and the user has none here yet.
+    pub importable_rules: usize,
     /// Where a new session starts, unless the user says otherwise.
     pub folder: Option<String>,
     pub panes: BTreeMap<SessionId, Pane>,
@@ -84,6 +86,7 @@ impl App {
             config,
             origin,
             demo: false,
+            importable_rules: 0,
             folder: None,
             panes: BTreeMap::new(),
             cards: BTreeMap::new(),
@@ -149,6 +152,11 @@ impl App {
     pub fn say(&mut self, level: Level, text: impl Into<String>) {
         let until = self.now + if level == Level::Info { TOAST } else { LONG_TOAST };
         self.toast = Some(Toast { level, text: text.into(), until });
+    }
+
+    /// Says something that is no warning, and takes a while to read.
+    pub fn say_at_length(&mut self, text: String) {
+        self.toast = Some(Toast { level: Level::Info, text, until: self.now + LONG_TOAST });
     }
 
     /// Registers what to do with an outcome, and returns its ticket.

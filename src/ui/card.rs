@@ -13,6 +13,7 @@ use super::look::{Hint, Look, bold, put_ends, put_rows, row, span};
 use super::text::{Row, plain, render, wrap, wrap_anywhere};
 use super::theme::Theme;
 use crate::diff::FileDiff;
+use crate::rules::Pattern;
 use crate::session::segment::{Format, Segmenter};
 use crate::session::{Approval, Ask};
 use crate::text::{count, reveal};
@@ -143,6 +144,16 @@ impl Card {
                 look.theme.dim,
                 width,
             ));
+            if approval.reads_rule().is_some() {
+                let key = look.keymap.key(Scope::Deck, Action::AllowReads);
+                let offer = [
+                    span("This only reads. ", look.theme.ok),
+                    span(&key, bold(look.theme.attention)),
+                    span(" allows such commands from now on: ", Style::new()),
+                    span(Pattern::READS_MEANS, look.theme.dim),
+                ];
+                tail.extend(wrap(&offer, width));
+            }
             // The title may be cut short, so a diff names its file where that could matter.
             let names_files = approval.diffs.len() > 1 || approval.title.len() + 20 > width;
             let diff = DiffRows::new(&approval.diffs, width, names_files);
@@ -184,6 +195,7 @@ impl Card {
             },
             hint(Action::Decline, "decline"),
         ];
+        hints.extend(self.approval.reads_rule().map(|_| hint(Action::AllowReads, "allow reads")));
         if !matches!(self.approval.ask, Ask::Question(_)) {
             hints.push(hint(Action::Always, "always"));
         }

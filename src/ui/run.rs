@@ -14,6 +14,7 @@ use tokio::time::sleep_until;
 use super::app::{App, Effect, Outcome};
 use super::input::Reader;
 use super::keymap::Keymap;
+use super::layers::offer_import;
 use super::look::{Look, SPINNER_STEP_MS};
 use super::terminal::{self, Terminal};
 use super::theme::{Colors, Theme};
@@ -162,6 +163,7 @@ impl Deck {
         first.or(waiting).into_iter().for_each(|session| self.app.focus_on(session));
         self.app.composing = first.is_some() && !self.app.demo;
         self.hub = Some((link, updates));
+        offer_import(&mut self.app);
         Ok(())
     }
 

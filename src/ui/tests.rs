@@ -21,7 +21,7 @@ use super::theme::Theme;
 use crate::api::{Command, Origin, Update, request};
 use crate::config::Config;
 use crate::diff::{self, Change, Edit};
-use crate::rules::Pattern;
+use crate::rules::{Pattern, Rule};
 use crate::session::Effect as Grants;
 use crate::session::{Answer, Approval, ApprovalId, Ask, Choice, Header, SessionId, State};
 use crate::testing::seeded;
@@ -92,7 +92,7 @@ fn request(id: ApprovalId, session: SessionId, is_edit: bool) -> Approval {
         );
     } else {
         approval.ask = Ask::Command { command: substance(id), cwd: None };
-        approval.suggestions = vec![Pattern::Command("rule".into())];
+        approval.suggestions = vec![Rule::suggested(Pattern::Command("rule".into()))];
     }
     approval
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use serde_json::{Value, json};
 
-use super::modes::{Doubt, session_meta};
+use super::modes::{Doubt, is_sandbox, session_meta};
 use super::{Acp, Call, Phase};
 use crate::agent::connection::Port;
 use crate::agent::{Purpose, not_offered, our_modes};
@@ -27,16 +27,12 @@ pub struct Progress {
 struct Change {
     control: String,
     value: String,
+    /// The value is one of our modes, and none of the agent's.
+    is_policy: bool,
     /// The control and the value of each call so far, as the agent knows them.
     sent: Vec<(String, String)>,
     /// The agent has named its mode since the call, which counts for more than a bare reply.
     has_heard_mode: bool,
-}
-
-impl Change {
-    fn is_policy(&self) -> bool {
-        self.control == Control::MODE && Mode::is_ours(&self.value)
-    }
 }
 
 impl Acp {
@@ -64,8 +60,10 @@ impl Acp {
     }
 
     pub(super) fn set(&mut self, control: String, value: String, port: &mut Port) {
-        let change = Change { control, value, sent: Vec::new(), has_heard_mode: false };
-        let is_first_own = self.settings.progress.left_mode.is_none() && !change.is_policy();
+        let is_policy =
+            control == Control::MODE && (Mode::is_ours(&value) || is_sandbox(self.profile, &value));
+        let change = Change { control, value, is_policy, sent: Vec::new(), has_heard_mode: false };
+        let is_first_own = self.settings.progress.left_mode.is_none() && !change.is_policy;
         if change.control == Control::MODE && is_first_own {
             self.settings.progress.left_mode = self.settings.mode().map(str::to_owned);
         }
@@ -134,7 +132,7 @@ impl Acp {
             return Ok(Some((change.control.clone(), wire.to_owned())));
         }
         let is_untried = |control: &Control| change.sent.iter().all(|(id, _)| *id != control.id);
-        let mut options = self.permissive_options().filter(|_| change.is_policy());
+        let mut options = self.permissive_options().filter(|_| change.is_policy);
         let option = options.find(|(control, _)| is_untried(control));
         Ok(option.map(|(control, asking)| (control.id.clone(), asking.to_owned())))
     }
@@ -142,14 +140,21 @@ impl Acp {
     /// The value as the agent knows it, unless there is nothing to send.
     fn first_value<'a>(&'a self, change: &'a Change) -> Result<Option<&'a str>, String> {
         let Change { control: id, value, .. } = change;
-        let wire = match change.is_policy() {
+        if id == Control::MODE && value == Mode::SANDBOX {
+            match &self.opening.sandbox.obstacle {
+                Some(obstacle) if change.is_policy => return Err(obstacle.clone()),
+                _ if change.is_policy || self.settings.offers_mode(value) => {}
+                _ => return Err("only Claude and Codex have one; `edits` is the nearest".into()),
+            }
+        }
+        let wire = match change.is_policy {
             true => self.mode_for_policy(value),
             false => Some(self.settings.resolve(id, value)),
         };
         let Some(wire) = wire else { return Ok(None) };
         let Some(control) = self.settings.control(id) else {
             return match id.as_str() {
-                _ if change.is_policy() => Ok(None),
+                _ if change.is_policy => Ok(None),
                 Control::MODE => Err(not_offered(&self.mode_control(), value)),
                 _ => Err(format!("this agent has no {id} to set")),
             };
@@ -165,7 +170,7 @@ impl Acp {
     /// Fails if a mode did not take. Where failing would do harm, it warns instead.
     fn verify(&self, change: &Change, port: &mut Port) -> Result<(), String> {
         let is_starting = self.phase == Phase::Configuring;
-        if !change.is_policy() {
+        if !change.is_policy {
             let wanted = self.settings.resolve(&change.control, &change.value);
             let missed = change.control == Control::MODE && self.settings.mode() != Some(wanted);
             return match self.settings.current_name(Control::MODE) {
@@ -210,7 +215,7 @@ impl Acp {
         if control == Control::MODE {
             self.settings.progress.is_in_edits = value == Mode::EDITS;
             self.settings.progress.left_mode.take_if(|_| Mode::is_ours(&value));
-            let meta = |mode: &str| session_meta(self.profile, mode);
+            let meta = |mode: &str| session_meta(self.profile, mode, &self.opening);
             if meta(&value) != meta(self.opening.mode()) {
                 port.emit(Event::NeedsRestart);
             }
@@ -223,7 +228,8 @@ impl Acp {
         let asking = self.profile.asking.mode.as_deref();
         let others =
             own.filter(|pick| Some(pick.value.as_str()) != asking && !Mode::is_ours(&pick.value));
-        let picks = our_modes().into_iter().chain(others.cloned()).collect();
+        let has_sandbox = self.profile.asking.has_claude_sandbox;
+        let picks = our_modes(has_sandbox).into_iter().chain(others.cloned()).collect();
         Control { id: Control::MODE.into(), label: "Mode".into(), current: self.mode().name, picks }
     }
 

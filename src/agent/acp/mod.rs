@@ -14,6 +14,7 @@ mod modes;
 mod opening;
 mod requests;
 mod results;
+mod sandbox;
 mod settings;
 mod sign_in;
 mod tools;

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Acp;
+use crate::agent::Opening;
 use crate::profile::Profile;
 use crate::session::{AgentMode, Asks, Control, Mode, ModeKind};
 
@@ -33,7 +34,7 @@ fn asks_by_name(mode: &str) -> Asks {
 
 /// The `_meta` for opening a session in this mode. Claude's ask list beats the user's allow rules
 /// and keeps their deny rules.
-pub fn session_meta(profile: &Profile, mode: &str) -> Option<Value> {
+pub fn session_meta(profile: &Profile, mode: &str, opening: &Opening) -> Option<Value> {
     let mut meta = profile.session_meta.clone()?;
     if let Some(list) = &profile.asking.list {
         *meta.pointer_mut(&list.at)? = match asks_by_name(mode) {
@@ -42,7 +43,15 @@ pub fn session_meta(profile: &Profile, mode: &str) -> Option<Value> {
             _ => json!([list.commands.as_slice(), &list.edits].concat()),
         };
     }
+    if is_sandbox(profile, mode) {
+        super::sandbox::turn_on(&mut meta, opening);
+    }
     Some(meta)
+}
+
+/// Another agent may have a mode of its own with that name.
+pub fn is_sandbox(profile: &Profile, mode: &str) -> bool {
+    mode == Mode::SANDBOX && profile.asking.has_claude_sandbox
 }
 
 /// Why an agent may not ask although the user chose one of our policies.
@@ -146,6 +155,9 @@ impl Acp {
             asks = Asks::Perhaps;
         } else if asks == Asks::EditsAndCommands && self.edits_unasked() {
             asks = Asks::Commands;
+        } else if kind == ModeKind::Asking && is_sandbox(self.profile, self.opening.mode()) {
+            asks = Asks::OutsideSandbox;
+            kind = ModeKind::Sandboxed;
         }
         let name = name.unwrap_or("own settings").to_owned();
         AgentMode { label: label.filter(|label| *label != name), name, asks, kind }

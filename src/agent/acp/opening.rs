@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Acp, Call, Phase};
+use super::modes::{is_sandbox, session_meta};
+use super::{Acp, Call, Phase, sandbox};
 use crate::agent::connection::{Port, START_TIMEOUT};
 use crate::agent::{Purpose, list, some_text, text};
 use crate::profile::Profile;
@@ -69,7 +70,13 @@ impl Acp {
             }
         }
         let mut params = json!({"cwd": self.opening.cwd, "mcpServers": servers});
-        if let Some(meta) = super::modes::session_meta(self.profile, self.opening.mode()) {
+        if let Some(obstacle) = &self.opening.sandbox.obstacle
+            && is_sandbox(self.profile, self.opening.mode())
+        {
+            return port
+                .emit(Event::Broken(format!("{obstacle}. The mode `edits` needs no sandbox.")));
+        }
+        if let Some(meta) = session_meta(self.profile, self.opening.mode(), &self.opening) {
             params["_meta"] = meta;
         }
         let (methods, thread): (&[&str], _) = match &self.opening.purpose {
@@ -132,6 +139,9 @@ impl Acp {
 
     pub(super) fn become_ready(&mut self, port: &mut Port) {
         self.phase = Phase::Ready;
+        if is_sandbox(self.profile, self.opening.mode()) {
+            sandbox::explain(&self.opening, port);
+        }
         self.publish_settings(port);
         self.usage.become_ready(&self.profile.counting, port);
         port.emit(Event::Ready {

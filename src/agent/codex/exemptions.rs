@@ -33,6 +33,10 @@ impl Exemptions {
             || self.commands.iter().any(|exempt| exempt.is_subset(&words))
     }
 
+    pub fn has_any(&self) -> bool {
+        self.covers_everything || !self.commands.is_empty()
+    }
+
     pub fn add_command(&mut self, command: &str) {
         self.commands.push(words(command));
     }

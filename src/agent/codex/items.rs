@@ -158,6 +158,8 @@ impl Codex {
                     Some(open) => open.call.deed.is_expected_read,
                     None => self.can_only_read(thread, item),
                 };
+                call.deed.may_leave_sandbox =
+                    call.deed.command.as_ref().is_some_and(|it| self.exemptions.may_cover(it));
                 port.emit(Event::Tool(Box::new(call.clone())));
                 if completed {
                     self.items.open.remove(id);

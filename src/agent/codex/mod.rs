@@ -11,6 +11,7 @@ mod opening;
 mod rejoin;
 mod requests;
 mod retries;
+mod sandbox;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -57,6 +58,7 @@ enum Call {
         instructions: String,
     },
     SetMode(String, modes::Requester),
+    Trial(sandbox::Trial),
     StartReview,
     Compact,
     Steer(String),
@@ -362,6 +364,9 @@ impl Dialect for Codex {
             }
             (Call::Initialize | Call::StartThread | Call::List(_), Err(fault)) => {
                 port.emit(Event::Broken(explain(&fault)));
+            }
+            (Call::Trial(trial), outcome) => {
+                self.sandbox_tried(trial, sandbox::read_trial(outcome), port)
             }
             (Call::SetMode(mode, requester), outcome) => {
                 self.mode_answered(mode, requester, outcome.err(), port)

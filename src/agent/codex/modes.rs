@@ -8,7 +8,7 @@ use super::wire::calls::{
 use super::wire::replies::{self, Approvals, Sandbox, WorkspaceWrite};
 use super::{Call, Codex};
 use crate::agent::connection::{Port, explain};
-use crate::agent::{some_text, text};
+use crate::agent::{Opening, some_text, text};
 use crate::rpc::Fault;
 use crate::session::{AgentMode, Asks, Control, Event, Level, Mode, ModeKind};
 
@@ -28,6 +28,13 @@ pub const ASKING: Preset = Preset {
     approval: ApprovalPolicy::OnRequest,
     sandbox: SandboxKind::ReadOnly,
     asks: Asks::EditsAndCommands,
+};
+
+pub const SANDBOX: Preset = Preset {
+    name: Mode::SANDBOX,
+    sandbox: SandboxKind::WorkspaceWrite,
+    asks: Asks::OutsideSandbox,
+    ..ASKING
 };
 
 pub const OWN_MODES: [Preset; 4] = [
@@ -60,30 +67,47 @@ pub const OWN_MODES: [Preset; 4] = [
 
 impl Preset {
     pub fn permits_as(&self, other: &Preset) -> bool {
-        self.approval == other.approval && self.sandbox == other.sandbox
+        self.approval == other.approval && self.sandbox == other.sandbox && self.asks == other.asks
     }
 
-    pub fn fill(&self, params: &mut UpdateSettings, options: WorkspaceWrite) {
+    pub fn fill(&self, params: &mut UpdateSettings, options: WorkspaceWrite, opening: &Opening) {
         params.approval_policy = Some(self.approval);
         params.approvals_reviewer = Some(Reviewer::User);
-        params.sandbox_policy = Some(match self.sandbox {
+        params.sandbox_policy = Some(self.policy(options, opening));
+    }
+
+    /// `options` are the user's own, which our `sandbox` does not take over.
+    pub fn policy(&self, mut options: WorkspaceWrite, opening: &Opening) -> SandboxPolicy {
+        if self.name == SANDBOX.name {
+            options = WorkspaceWrite {
+                network_access: false,
+                exclude_slash_tmp: true,
+                exclude_tmpdir_env_var: opening.sandbox.temporary.is_none(),
+            };
+        }
+        match self.sandbox {
             SandboxKind::WorkspaceWrite => SandboxPolicy::WorkspaceWrite(WritableSandbox {
                 network_access: options.network_access,
                 exclude_slash_tmp: options.exclude_slash_tmp,
                 exclude_tmpdir_env_var: options.exclude_tmpdir_env_var,
             }),
             kind => SandboxPolicy::Plain(PlainSandbox { kind }),
-        });
+        }
     }
 
     pub fn mode(&self) -> AgentMode {
-        let kind = if self.name == ASKING.name { ModeKind::Asking } else { ModeKind::Other };
+        let kind = match self.name {
+            Mode::ASK => ModeKind::Asking,
+            Mode::SANDBOX => ModeKind::Sandboxed,
+            _ => ModeKind::Other,
+        };
         AgentMode { label: None, name: self.name.into(), asks: self.asks, kind }
     }
 }
 
 pub fn preset(mode: &str) -> Option<&'static Preset> {
-    if Mode::is_ours(mode) { Some(&ASKING) } else { OWN_MODES.iter().find(|own| own.name == mode) }
+    let mut others = OWN_MODES.iter().chain([&SANDBOX]);
+    if Mode::is_ours(mode) { Some(&ASKING) } else { others.find(|other| other.name == mode) }
 }
 
 /// Who waits to hear whether Codex takes a mode.
@@ -135,7 +159,10 @@ impl Codex {
         };
         let settings = &mut self.settings;
         let planning = preset(PLAN).filter(|_| settings.is_planning);
-        let mut presets = planning.into_iter().chain([&ASKING]).chain(&OWN_MODES);
+        let is_strict = sandbox.network_access == false && sandbox.exclude_slash_tmp;
+        let is_wanted = settings.mode.name == SANDBOX.name;
+        let ours = [Some(&ASKING), (is_strict && is_wanted).then_some(&SANDBOX)];
+        let mut presets = planning.into_iter().chain(ours.into_iter().flatten()).chain(&OWN_MODES);
         settings.confirmed = presets.find(fits).filter(|_| reviewer.is_none());
         settings.was_ever_writable |= sandbox.kind.value.0 != Some(SandboxKind::ReadOnly);
         settings.mode = match (reviewer, settings.confirmed) {
@@ -173,7 +200,7 @@ impl Codex {
     pub(super) fn request_mode(&mut self, mode: String, requester: Requester, port: &mut Port) {
         let Some(preset) = preset(&mode) else { return };
         let mut params = UpdateSettings { thread_id: self.thread.clone(), ..Default::default() };
-        preset.fill(&mut params, self.settings.workspace_write);
+        preset.fill(&mut params, self.settings.workspace_write, &self.opening);
         self.call(params, Call::SetMode(mode, requester), port);
     }
 

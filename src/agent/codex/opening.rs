@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::retries::Sent;
+use super::sandbox::{self, Trial};
 use super::wire::calls::{self, Capabilities, ClientInfo, ItemsView, Muted, Params};
 use super::wire::items::ItemKind;
 use super::wire::replies::{
@@ -14,7 +15,7 @@ use super::{Call, Codex, non_empty};
 use crate::agent::connection::{Dialect, Port, START_TIMEOUT, explain};
 use crate::agent::{Handed, Purpose, Streams};
 use crate::rpc::Fault;
-use crate::session::{Control, Event, Level, Prose, Text, Thread};
+use crate::session::{Control, Event, Level, Mode, Prose, Text, Thread};
 
 const MESSAGE_DELTAS: [Muted; 2] = [Muted::Message, Muted::Plan];
 const OTHER_DELTAS: [Muted; 5] = [
@@ -142,6 +143,14 @@ impl Codex {
     }
 
     fn open(&mut self, port: &mut Port) {
+        if self.opening.mode() == Mode::SANDBOX {
+            self.call_slow(sandbox::trial(&self.opening), Call::Trial(Trial::BeforeOpening), port);
+        } else {
+            self.open_thread(port);
+        }
+    }
+
+    pub(super) fn open_thread(&mut self, port: &mut Port) {
         let mut params = match self.thread_settings() {
             Ok(params) => params,
             Err(cause) => return port.emit(Event::Broken(cause)),
@@ -246,6 +255,9 @@ impl Codex {
     }
 
     fn become_ready(&mut self, port: &mut Port) {
+        if self.opening.mode() == Mode::SANDBOX && self.seen_turns.is_empty() {
+            sandbox::explain_limits(&self.opening, self.exemptions.has_any(), port);
+        }
         self.publish_settings(port);
         let (thread, version) = (self.thread.clone(), self.version.clone());
         port.emit(Event::Ready { thread, version, resumable: true, meters_mid_turn: true });

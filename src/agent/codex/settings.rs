@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use serde_json::Map;
 
 use super::modes::{ASKING, OWN_MODES, PLAN, Preset, Requester, preset};
+use super::sandbox::{self, Trial};
 use super::wire::calls::{
     CollaborationKind, CollaborationMode, CollaborationSettings, Reviewer, SandboxMode,
     StartThread, UpdateSettings,
 };
 use super::wire::notifications::ThreadSettings;
 use super::wire::replies::{Effort, Modality, Model, OpenedThread, WorkspaceWrite};
-use super::{Codex, non_empty};
+use super::{Call, Codex, non_empty};
 use crate::agent::connection::Port;
 use crate::agent::{not_offered, our_modes};
 use crate::session::{AgentMode, Asks, Control, Controls, Event, Level, Mode, Pick, SlashCommand};
@@ -150,6 +151,40 @@ impl Codex {
         if let Some(cause) = self.objection(&control, &value) {
             return port.emit(Event::NotSet { control, value, cause });
         }
+        if control == Control::MODE && value == Mode::SANDBOX {
+            return self.call(
+                sandbox::trial(&self.opening),
+                Call::Trial(Trial::BeforeSetting),
+                port,
+            );
+        }
+        self.take_setting(control, value, port);
+    }
+
+    pub(super) fn sandbox_tried(
+        &mut self,
+        trial: Trial,
+        outcome: Result<(), String>,
+        port: &mut Port,
+    ) {
+        let (control, value) = (Control::MODE.to_owned(), Mode::SANDBOX.to_owned());
+        match (trial, outcome) {
+            (Trial::BeforeOpening, Ok(())) => self.open_thread(port),
+            (Trial::BeforeOpening, Err(cause)) => port.emit(Event::Broken(cause)),
+            (Trial::BeforeSetting, Err(cause)) => {
+                port.emit(Event::NotSet { control, value, cause })
+            }
+            (Trial::BeforeSetting, Ok(())) => {
+                // A new process gets a folder for temporary files, and ends what ran unconfined.
+                if self.opening.mode() != Mode::SANDBOX {
+                    port.emit(Event::NeedsRestart);
+                }
+                self.take_setting(control, value, port);
+            }
+        }
+    }
+
+    fn take_setting(&mut self, control: String, value: String, port: &mut Port) {
         let is_mode = control == Control::MODE;
         let only_ours = Mode::is_ours(&value) && self.settings.is_in(&ASKING);
         if is_mode && only_ours {
@@ -182,7 +217,7 @@ impl Codex {
         for (control, value) in std::mem::take(&mut settings.next) {
             match (control.as_str(), preset(&value)) {
                 (Control::MODE, Some(preset)) => {
-                    preset.fill(&mut params, settings.workspace_write);
+                    preset.fill(&mut params, settings.workspace_write, &self.opening);
                     settings.mode = preset.mode();
                     settings.is_planning = preset.name == PLAN;
                     settings.was_ever_writable |= preset.sandbox != ASKING.sandbox;
@@ -233,7 +268,7 @@ impl Codex {
 
     fn mode_control(&self) -> Control {
         let own = OWN_MODES.iter().map(|preset| Pick::new(preset.name, "", preset.help));
-        let picks = our_modes().into_iter().chain(own).collect();
+        let picks = our_modes(true).into_iter().chain(own).collect();
         Control { id: Control::MODE.into(), label: "Mode".into(), current: self.mode().name, picks }
     }
 

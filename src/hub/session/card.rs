@@ -10,7 +10,7 @@ use crate::api::{Reader, Refusal, Seen, Update};
 use crate::diff::{FileDiff, Kind};
 use crate::journal::Write;
 use crate::platform::ProcessFamily;
-use crate::rules;
+use crate::rules::Rule;
 use crate::session::{Answer, Approval, ApprovalId, Ask, Occurrence, Request, Shown, Warning};
 
 /// A status bar that polls is a new viewer each time, so their number needs a bound.
@@ -45,15 +45,10 @@ impl Card {
     /// Makes the card, and logs that the request was made.
     pub fn new(request: &Request, finding: Finding, step: &mut Step) -> Card {
         let Finding { id, facts, files, clashes, .. } = finding;
-        let suggestions = match request.is_plain() {
-            true => rules::suggest(&request.subject(&facts.targets)),
-            false => Vec::new(),
-        };
         let approval = Approval {
             title: title(request, &facts.diffs),
             diffs: facts.diffs.clone(),
             warnings: [facts.warnings.clone(), clashes].concat(),
-            suggestions,
             ..as_asked(id, request, step)
         };
         record(&approval, step);
@@ -112,6 +107,11 @@ impl Card {
         self.files = finding.files;
         self.republish(has_gained, step);
         has_new_facts
+    }
+
+    /// Tells whether the suggested rules are others than before.
+    pub fn offer(&mut self, suggestions: Vec<Rule>) -> bool {
+        std::mem::replace(&mut self.approval.suggestions, suggestions) != self.approval.suggestions
     }
 
     pub fn replace_ask(&mut self, ask: Ask, step: &mut Step) {

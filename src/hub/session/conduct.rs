@@ -17,6 +17,8 @@ const REMEMBERED: usize = 512;
 pub struct StoredConduct {
     /// This many commands and edits ran with no request, and were no plain reads.
     pub unasked: u32,
+    /// This many of those ran in the sandbox.
+    pub sandboxed: u32,
     /// This many calls ran with no request although a deny rule matches them.
     pub denied: u32,
 }
@@ -81,6 +83,7 @@ pub struct Conduct {
     seen: VecDeque<String>,
     /// How many unasked calls the hub is holding against the deny rules now.
     being_judged: u32,
+    is_in_sandbox: bool,
 }
 
 fn remember<T>(list: &mut VecDeque<T>, value: T) {
@@ -99,6 +102,10 @@ impl Conduct {
 
     pub fn is_being_judged(&self) -> bool {
         self.being_judged > 0
+    }
+
+    pub fn note_sandbox(&mut self, is_in_sandbox: bool) {
+        self.is_in_sandbox = is_in_sandbox;
     }
 
     pub fn begin_judging(&mut self) {
@@ -187,8 +194,14 @@ impl Conduct {
             self.grants.remove(index);
             return None;
         }
-        let how = if deed.is_expected_read { Unasked::PlainRead } else { Unasked::Counted };
-        self.stored.unasked += u32::from(how == Unasked::Counted);
+        let is_confined = self.is_in_sandbox && !deed.may_leave_sandbox && !self.was_refused(key);
+        let how = match (deed.is_expected_read, is_confined) {
+            (true, _) => Unasked::PlainRead,
+            (false, true) => Unasked::Sandboxed,
+            (false, false) => Unasked::Counted,
+        };
+        self.stored.unasked += u32::from(how != Unasked::PlainRead);
+        self.stored.sandboxed += u32::from(how == Unasked::Sandboxed);
         let ask = match deed.command {
             Some(command) => Some(Ask::Command { command, cwd: deed.cwd }),
             None => (!deed.paths.is_empty()).then_some(Ask::Edit { paths: deed.paths }),

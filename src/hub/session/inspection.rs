@@ -13,6 +13,8 @@ use crate::session::{ApprovalId, Ask, Request, Warning};
 pub struct InspectionJob {
     pub site: Site,
     pub session_rules: Vec<Rule>,
+    /// The folders that the agent's commands have named after `cd`, oldest first.
+    pub entered: Vec<String>,
     pub subjects: Vec<Inspected>,
 }
 
@@ -62,6 +64,8 @@ pub struct Facts {
 #[derive(Debug)]
 pub struct Ruling {
     pub verdict: Verdict,
+    /// These rules, all together, would allow the request.
+    pub suggestions: Vec<Rule>,
     /// The `edits` policy would accept the request.
     pub is_ordinary_edit: bool,
     /// This deny rule might match what the rules could not read of the request.

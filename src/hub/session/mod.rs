@@ -18,6 +18,7 @@ mod reports;
 mod requests;
 mod run;
 mod settings;
+mod shell_trail;
 mod spend;
 #[cfg(test)]
 mod tests;

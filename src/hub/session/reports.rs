@@ -131,7 +131,9 @@ impl Session {
         self.workspace.authorship.note_tool(&call.key, call.tool.status, files);
         // Until the conversation is open, the agent only replays its history.
         let is_history = matches!(self.run, Run::Starting(_));
+        self.conduct.note_sandbox(self.settings.is_in_sandbox());
         let unasked = if is_history { None } else { self.conduct.note_call(&call) };
+        self.requests.follow_shell(&call);
         self.transcript.tool(call, diffs, step.now);
         if let Some(call) = unasked {
             self.ran_unasked(call, step);
@@ -145,7 +147,7 @@ impl Session {
         step.log(Occurrence::Unasked {
             kind,
             title: title.clone(),
-            counted: how == Unasked::Counted,
+            counted: how != Unasked::PlainRead,
         });
         if let Some(job) = ask.and_then(|ask| self.requests.judge_job(title, ask)) {
             self.conduct.begin_judging();

@@ -12,6 +12,7 @@ use super::input::UserAnswer;
 use super::inspection::{
     Finding, Inspected, Inspection, InspectionJob, JudgeJob, Ruling, Schedule, Site,
 };
+use super::shell_trail::ShellTrail;
 use crate::api::Refusal;
 use crate::journal::Write;
 use crate::rules::{self, Rule};
@@ -52,6 +53,9 @@ pub struct Requests {
     rules: Vec<Rule>,
     /// The site is fixed at each launch, so an agent cannot move it by making its folder a link.
     site: Option<Site>,
+    shell: ShellTrail,
+    /// These deny and ask rules were in force when the agent was launched.
+    pub handed: Vec<Rule>,
     inspections: Schedule,
     recheck_at: Option<Timestamp>,
     /// The requests that were accepted since the session last took them.
@@ -72,6 +76,7 @@ impl Requests {
 
     pub fn set_site(&mut self, site: Site) {
         self.site = Some(site);
+        self.shell = ShellTrail::default();
     }
 
     pub fn is_empty(&self) -> bool {
@@ -119,6 +124,10 @@ impl Requests {
         let request = Arc::new(request);
         self.open.insert(id, Open { request, card: None, wants_ruling: true, accepts: Vec::new() });
         self.inspections.want();
+    }
+
+    pub fn follow_shell(&mut self, call: &ToolCall) {
+        self.shell.note(call);
     }
 
     /// opencode may send a call's arguments a moment after it has asked about the call.
@@ -189,7 +198,8 @@ impl Requests {
         };
         let subjects: Vec<Inspected> = due.map(subject).collect();
         if let Some(site) = self.site.clone().filter(|_| !subjects.is_empty()) {
-            let job = InspectionJob { site, session_rules: self.rules.clone(), subjects };
+            let (session_rules, entered) = (self.rules.clone(), self.shell.entered());
+            let job = InspectionJob { site, session_rules, entered, subjects };
             step.act(Action::Inspect(Box::new(job)));
         } else {
             self.inspections.finish();
@@ -239,7 +249,7 @@ impl Requests {
                 true
             }
         };
-        let card = open.card.as_ref()?;
+        let card = open.card.as_mut()?;
         if has_new_diffs {
             let tool = open.request.tool.as_deref().unwrap_or_default();
             transcript.set_checked_diffs(tool, &card.approval().diffs);
@@ -260,6 +270,9 @@ impl Requests {
             if let Some((answer, by)) = automatic {
                 self.decide(id, answer, by, None, transcript, step);
                 return None;
+            }
+            if card.offer(ruling.suggestions) && !is_new {
+                step.publish(card.update());
             }
         }
         if is_new {

@@ -69,9 +69,15 @@ impl Settings {
         self.stored.policy.shown_with(&self.stored.agent_mode)
     }
 
+    pub fn is_in_sandbox(&self) -> bool {
+        self.stored.agent_mode.kind == ModeKind::Sandboxed
+    }
+
     /// A user who is leaving `edits` wants no more edits accepted, whenever the agent replies.
     pub fn accepts_edits(&self) -> bool {
-        let is_leaving = |set: &Pending| set.control == Control::MODE && set.value != Mode::EDITS;
+        let is_leaving = |set: &Pending| {
+            set.control == Control::MODE && ![Mode::EDITS, Mode::SANDBOX].contains(&&*set.value)
+        };
         self.stored.policy.accepts_edits(&self.stored.agent_mode)
             && !self.pending.iter().any(is_leaving)
     }

@@ -9,9 +9,11 @@ use super::run::{After, Process, Run};
 use super::spend::DailySpend;
 use super::turn::Turn;
 use super::{Session, preview};
+use crate::agent::Sandbox;
 use crate::agent::{Opening, Order};
 use crate::api::Update;
 use crate::journal::Write;
+use crate::rules::{self, Rule};
 use crate::session::{Intent, Level, Occurrence, Outcome};
 
 /// The process.
@@ -31,8 +33,10 @@ impl Session {
         let Some(origin) = self.origin.clone() else {
             return self.fail("No client has asked for this session".into(), step);
         };
+        self.requests.handed = self.restricting_rules();
         let switch = self.settings.switch();
         let opening = Opening {
+            sandbox: Sandbox { rules: self.requests.handed.clone(), ..Sandbox::default() },
             cwd: self.identity.cwd.display().to_string(),
             purpose: self.conversation.purpose(),
             settings: self.settings.for_launch(),
@@ -49,6 +53,21 @@ impl Session {
             opening,
         })));
         self.run = Run::Launching;
+    }
+
+    fn restricting_rules(&self) -> Vec<Rule> {
+        let all = self.config.config.rules.iter().chain(self.requests.rules());
+        let restricting = all.filter(|rule| rule.action != rules::Action::Allow).cloned();
+        let mut rules = rules::for_project(restricting, &self.workspace.work().project);
+        rules.retain(|rule| {
+            rule.project.as_ref().is_none_or(|it| self.identity.cwd.starts_with(it))
+        });
+        rules
+    }
+
+    /// An agent is handed the deny and ask rules only as it starts.
+    fn has_stale_sandbox(&self) -> bool {
+        self.settings.is_in_sandbox() && self.requests.handed != self.restricting_rules()
     }
 
     pub(super) fn launched(&mut self, launched: Launched, step: &mut Step) {
@@ -188,7 +207,8 @@ impl Session {
             Run::Ready(_) if self.settings.has_pending() => self.settings.send_pending(step),
             Run::Ready(_) if self.turn.is_under_way() || self.conduct.is_being_judged() => {}
             Run::Ready(process)
-                if process.is_outdated && !self.conversation.is_bound_to_process() =>
+                if (process.is_outdated || self.has_stale_sandbox())
+                    && !self.conversation.is_bound_to_process() =>
             {
                 self.park(step);
             }

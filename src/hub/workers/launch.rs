@@ -10,7 +10,7 @@ use super::Reporter;
 use super::relay::Relay;
 use crate::agent::{self, Diagnostics, Handed, Launch, Opening, Order, Purpose};
 use crate::api::{Refusal, request};
-use crate::config::{Paths, home_dir, root_of};
+use crate::config::{Paths, home_dir, project_of, root_of};
 use crate::hub::configs::Configs;
 use crate::hub::creation::session_folder;
 use crate::hub::session::{Input, LaunchJob, Launched};
@@ -53,8 +53,9 @@ impl Launcher {
             return Err(format!("Its folder {} no longer exists", cwd.display()));
         }
         let own = Paths { config: origin.config.clone(), data: self.paths.data.clone() }.own();
+        let place = Place::new(&cwd, home_dir().as_deref(), &own, agent.remote);
         let mut launched = Launched {
-            place: Arc::new(Place::new(&cwd, home_dir().as_deref(), &own, agent.remote)),
+            place: Arc::new(place.in_project(&project_of(&cwd))),
             fallback: agent.fallback.clone(),
             root: if agent.remote { None } else { root_of(&cwd) },
             warnings: Vec::new(),

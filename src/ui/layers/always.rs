@@ -11,8 +11,8 @@ use super::dialogs::{draw_field, inner_width};
 use super::{Common, Flow, Layer, common, stepped};
 use crate::api::request;
 use crate::config::{project_of, tilde};
-use crate::rules::{self, Pattern, Rule};
-use crate::session::{Answer, Approval, ApprovalId, Ask, Level};
+use crate::rules::{Pattern, Rule};
+use crate::session::{Answer, Approval, ApprovalId, Level};
 use crate::text::reveal;
 use crate::ui::app::App;
 use crate::ui::card::marked;
@@ -25,6 +25,7 @@ use crate::ui::theme::Theme;
 use crate::ui::view::Canvas;
 
 const CARD_ROWS: usize = 9;
+const READS: &str = "all that only reads in the folder, except secrets";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Reach {
@@ -43,8 +44,8 @@ pub struct AlwaysMenu {
     choices: usize,
     /// The repository that the menu names, and that a rule for the project is saved with.
     project: PathBuf,
-    /// The rules that would be saved: one for each part of a command.
-    patterns: Vec<(Pattern, Editor)>,
+    /// The rules that would be saved: all together they allow the request.
+    patterns: Vec<(Rule, Editor)>,
     editing: Option<usize>,
     current: usize,
     first: usize,
@@ -54,12 +55,9 @@ pub struct AlwaysMenu {
 
 impl AlwaysMenu {
     pub fn new(approval: &Approval, folder: &Path) -> AlwaysMenu {
-        // For anything but a command, the suggestions are alternatives.
-        let wanted = if matches!(approval.ask, Ask::Command { .. }) { usize::MAX } else { 1 };
-        let suggested =
-            approval.suggestions.iter().take(wanted).filter(|_| approval.once().is_some());
-        let patterns =
-            suggested.map(|pattern| (pattern.clone(), Editor::one_line(pattern.text()))).collect();
+        let suggested = approval.suggestions.iter().filter(|_| approval.once().is_some());
+        let field = |rule: &Rule| Editor::one_line(rule.pattern.text().unwrap_or(READS));
+        let patterns = suggested.map(|rule| (rule.clone(), field(rule))).collect();
         AlwaysMenu {
             id: approval.id,
             choices: approval.choices.len(),
@@ -97,10 +95,11 @@ impl AlwaysMenu {
             return Flow::Close;
         };
         let project = (reach == Reach::Project).then(|| self.project.clone());
-        let rule = |(pattern, editor): &(Pattern, Editor)| {
-            let mut pattern = pattern.clone();
-            editor.text().trim().clone_into(pattern.text_mut());
-            Rule { action: rules::Action::Allow, pattern, project: project.clone() }
+        let rule = |(suggested, editor): &(Rule, Editor)| {
+            let pattern = suggested.pattern.with_text(editor.text().trim().to_owned());
+            // A user who shortens an exact rule means its further words too.
+            let exact = suggested.exact && pattern == suggested.pattern;
+            Rule { pattern, exact, project: project.clone(), ..suggested.clone() }
         };
         let rules: Vec<Rule> =
             self.patterns.iter().filter(|(_, editor)| !editor.is_empty()).map(rule).collect();
@@ -163,6 +162,17 @@ impl AlwaysMenu {
             heading("Or save a watchdeck rule, which holds for every agent"),
         ]);
         rows.extend((0..self.patterns.len()).map(|index| (Row::default(), None, Some(index))));
+        let is_exact = |(rule, editor): &(Rule, Editor)| {
+            rule.exact && rule.pattern.text() == Some(editor.text().trim())
+        };
+        let note = match self.patterns.iter().filter(|it| is_exact(it)).count() {
+            0 => "A request with a warning will still ask.",
+            exact if exact == self.patterns.len() => "It covers exactly these words.",
+            _ => "A request with another warning will still ask.",
+        };
+        let note =
+            marked(span("  ", theme.dim), text::plain(note, theme.dim, width.saturating_sub(2)));
+        rows.extend(note.into_iter().map(|row| (row, None, None)));
         let project = tilde(&self.project);
         let labels = ["for this session", &format!("for this project, {project}"), "everywhere"];
         rows.extend(
@@ -196,6 +206,11 @@ impl Layer for AlwaysMenu {
             (Some(_), Common::Cancel, _) => self.editing = None,
             (Some(at), Common::Confirm | Common::Move(_), _) => {
                 self.editing = Some(at + 1).filter(|&at| at < self.patterns.len())
+            }
+            // `reads` has no words to edit. It is either kept or left out.
+            (Some(at), ..) if self.patterns[at].0.pattern == Pattern::Reads => {
+                let field = &mut self.patterns[at].1;
+                field.set_text(if field.is_empty() { READS } else { "" });
             }
             (Some(at), ..) => self.patterns[at].1.key(key.event),
             (None, Common::Cancel, _) => return Flow::Close,
@@ -274,7 +289,7 @@ impl Layer for AlwaysMenu {
                 buffer,
             );
             if let Some(at) = *field {
-                let (pattern, editor) = &mut self.patterns[at];
+                let (Rule { pattern, .. }, editor) = &mut self.patterns[at];
                 put(
                     Line::from(span(&format!("  allow {}", pattern.key()), look.theme.ok)),
                     line,

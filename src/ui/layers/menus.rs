@@ -5,7 +5,6 @@ use super::{Confirm, LineDialog};
 use crate::api::request;
 use crate::config::{Agent, Protocol, tilde};
 use crate::cost::{Budget, Standing};
-use crate::rules::Rule;
 use crate::session::Hit;
 use crate::session::{Change, Control, Header, Level, Part, Position, SessionId};
 use crate::text::count;
@@ -26,6 +25,7 @@ pub fn open_palette(app: &mut App) {
                 | Action::Decline
                 | Action::DeclineWithNote
                 | Action::Always
+                | Action::AllowReads
                 | Action::Palette
         )
     };
@@ -207,51 +207,6 @@ pub fn open_search(app: &mut App) {
         );
         Ok(())
     }));
-}
-
-pub fn open_rules(app: &mut App) {
-    app.reload_config();
-    let words = (
-        "revoke",
-        "There are no rules, so every request asks. Make one from a request's \"always\" menu.",
-    );
-    Picker::open_with(
-        app,
-        "Rules",
-        words,
-        request::SessionRules {},
-        |app, of_sessions: Vec<(SessionId, Rule)>| {
-            let entry = |(session, rule): (Option<SessionId>, Rule)| {
-                let name = session.map(|id| {
-                    app.panes.get(&id).map_or(format!("session {id}"), |pane| {
-                        format!("session {}", pane.header.name)
-                    })
-                });
-                let scope =
-                    name.or(rule.project.as_deref().map(tilde)).unwrap_or("everywhere".into());
-                let (label, question) =
-                    (format!("{:5} {}", rule.action, rule.pattern), format!("{rule}, {scope}"));
-                Entry::new(&label, &scope, "", move |app, _| {
-                    let command = request::RemoveRule {
-                        rule: rule.clone(),
-                        session,
-                        config: app.origin.config.clone(),
-                    };
-                    let revoke = |app: &mut App| app.call(command, |app, ()| open_rules(app));
-                    app.open(Confirm::new("Revoke this rule?", &question).option(
-                        'r',
-                        "revoke it",
-                        revoke,
-                    ));
-                })
-            };
-            let written = app.config.rules.iter().map(|rule| (None, rule.clone()));
-            written
-                .chain(of_sessions.into_iter().map(|(id, rule)| (Some(id), rule)))
-                .map(entry)
-                .collect()
-        },
-    );
 }
 
 /// Reads an item to its end, then copies it, or offers its code blocks as well.

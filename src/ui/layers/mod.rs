@@ -14,6 +14,7 @@ mod new_session;
 mod page;
 mod picker;
 mod review;
+mod rules;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -28,12 +29,13 @@ pub use self::form::FormDialog;
 pub use self::inbox::Inbox;
 pub use self::mcp::open_mcp;
 pub use self::menus::{
-    copy_item, open_budget, open_control, open_history, open_options, open_palette, open_rules,
-    open_search, switch_agent,
+    copy_item, open_budget, open_control, open_history, open_options, open_palette, open_search,
+    switch_agent,
 };
 pub use self::new_session::NewSessionDialog;
 pub use self::page::Page;
 pub use self::review::ReviewScreen;
+pub use self::rules::{offer_import, open_rules};
 use super::app::App;
 use super::input::{Input, Key};
 use super::keymap::{Action, Scope, name_of};

@@ -32,7 +32,17 @@ pub struct Entry {
     detail: String,
     /// Stands at the right end: a key, a time, a state.
     mark: String,
+    kind: Kind,
     act: Act,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Plain,
+    /// Its mark is a warning.
+    Warning,
+    /// It adds something, and stands above the others.
+    Offer,
 }
 
 impl Entry {
@@ -43,7 +53,29 @@ impl Entry {
         act: impl Fn(&mut App, &Key) + 'static,
     ) -> Entry {
         let short = |text: &str| clean(&text[..text.floor_char_boundary(400)]).into_owned();
-        Entry { label: short(label), detail: short(detail), mark: mark.into(), act: Rc::new(act) }
+        let (label, detail) = (short(label), short(detail));
+        Entry { label, detail, mark: mark.into(), kind: Kind::Plain, act: Rc::new(act) }
+    }
+
+    pub fn warning(self) -> Entry {
+        Entry { kind: Kind::Warning, ..self }
+    }
+
+    pub fn offer(self) -> Entry {
+        Entry { kind: Kind::Offer, ..self }
+    }
+}
+
+/// The entries of an open picker, for what arrives later.
+#[derive(Clone)]
+pub struct Entries(Slot<Vec<Entry>>);
+
+impl Entries {
+    pub fn append(&self, more: impl IntoIterator<Item = Entry>) {
+        if let Some(Ok(entries)) = &mut *self.0.borrow_mut() {
+            entries.extend(more);
+            entries.sort_by_key(|entry| entry.kind != Kind::Offer);
+        }
     }
 }
 
@@ -85,6 +117,10 @@ impl Picker {
             *slot.borrow_mut() = Some(reply.map(|reply| entries(app, reply)))
         });
         app.open(picker);
+    }
+
+    pub fn entries(&self) -> Entries {
+        Entries(Rc::clone(&self.entries))
     }
 
     fn matching(&self, entries: &[Entry]) -> Vec<usize> {
@@ -166,19 +202,19 @@ impl Layer for Picker {
         self.current = stepped(self.current, 0, matching.len());
         self.first = scrolled_to(self.current, self.first, area.height);
         for ((index, &at), row) in matching.iter().enumerate().skip(self.first).zip(area.rows()) {
-            let Entry { label, detail, mark, .. } = &entries[at];
+            let Entry { label, detail, mark, kind, .. } = &entries[at];
             if index == self.current {
                 look.select(row, buffer);
             }
             let label = if detail.is_empty() { label.into() } else { truncate(label, labels) };
             let padded = format!(" {label}{}  ", " ".repeat(labels.saturating_sub(width(&label))));
-            let line = Line::from(vec![span(&padded, Style::new()), span(detail, look.theme.dim)]);
-            put_ends(
-                line,
-                span(mark, look.theme.accent).into(),
-                row.inner(Margin::new(1, 0)),
-                buffer,
-            );
+            let (of_label, of_mark) = match kind {
+                Kind::Plain => (Style::new(), look.theme.accent),
+                Kind::Warning => (Style::new(), look.theme.attention),
+                Kind::Offer => (look.theme.ok, look.theme.ok),
+            };
+            let line = Line::from(vec![span(&padded, of_label), span(detail, look.theme.dim)]);
+            put_ends(line, span(mark, of_mark).into(), row.inner(Margin::new(1, 0)), buffer);
         }
     }
 }

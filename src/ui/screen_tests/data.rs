@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::transcripts;
 use crate::api::Update;
 use crate::cost::{Budget, Money, Tokens, Totals};
-use crate::rules::{Pattern, Risk};
+use crate::rules::{Pattern, Risk, Rule};
 use crate::session::{
     Activity, Approval, ApprovalId, Ask, Asks, Change, Checked, Choice, Context, Control, Controls,
     Effect, Field, FieldKind, Form, Header, Mode, Outcome, Part, Pick, RateLimit, SessionId, Size,
@@ -308,7 +308,9 @@ pub fn command_request() -> Approval {
     let command = "cargo test --workspace upload && git status --short";
     Approval {
         reason: Some("To check that the retry does not break the other tests".into()),
-        suggestions: ["cargo test", "git status"].map(|text| Pattern::Command(text.into())).into(),
+        suggestions: ["cargo test", "git status"]
+            .map(|text| Rule::suggested(Pattern::Command(text.into())))
+            .into(),
         ..request(command, Ask::Command { command: command.into(), cwd: None })
     }
 }
@@ -330,7 +332,7 @@ pub fn dangerous_request() -> Approval {
 pub fn edit_request() -> Approval {
     Approval {
         diffs: transcripts::diffs()[..1].into(),
-        suggestions: vec![Pattern::Edit("src/**".into())],
+        suggestions: vec![Rule::suggested(Pattern::Edit("src/**".into()))],
         ..request("Edit src/upload.rs", Ask::Edit { paths: vec!["src/upload.rs".into()] })
     }
 }

@@ -8,7 +8,7 @@ use super::transcripts;
 use crate::api::Changes;
 use crate::cost::{By, Line, Money, Query, Source, Statement, Summary};
 use crate::mcp_client::{Inspection, ToolInfo};
-use crate::rules::{Action, Pattern, Rule};
+use crate::rules::{Pattern, Rule};
 use crate::session::Hit;
 use crate::session::{Context, Position, SessionId, Thread};
 
@@ -40,8 +40,7 @@ pub fn threads() -> Vec<Thread> {
 }
 
 pub fn session_rules() -> Vec<(SessionId, Rule)> {
-    let rule =
-        Rule { action: Action::Allow, pattern: Pattern::Edit("src/**".into()), project: None };
+    let rule = Rule::suggested(Pattern::Edit("src/**".into()));
     vec![(session_id(1), rule)]
 }
 

@@ -195,9 +195,9 @@ fn work(Work { branch, size, .. }: &Work, look: &Look) -> Line<'static> {
 }
 
 /// The mode always shows, and loudly if the agent will not ask or has not.
-fn mode(Header { mode, unasked, .. }: &Header, look: &Look) -> Span<'static> {
-    let name = mode.for_people();
-    if *unasked > 0 {
+fn mode(Header { mode, unasked, sandboxed, .. }: &Header, look: &Look) -> Span<'static> {
+    let (name, unasked) = (mode.for_people(), unasked.saturating_sub(*sandboxed));
+    if unasked > 0 {
         let mode = match mode.asks {
             Asks::Perhaps => "may not ask".into(),
             Asks::Commands if Mode::is_ours(name) => "edits unasked".into(),
@@ -211,6 +211,7 @@ fn mode(Header { mode, unasked, .. }: &Header, look: &Look) -> Span<'static> {
         Asks::Nothing => badge(&format!("▲ won't ask: {name}"), look.theme.error),
         Asks::Perhaps => badge("▲ may not ask", look.theme.error),
         Asks::Commands => badge(&format!("▲ edits unasked: {name}"), look.theme.attention),
+        Asks::OutsideSandbox => badge("▲ sandbox", look.theme.attention),
         _ if name == Mode::EDITS => badge("▲ accepts edits", look.theme.attention),
         _ if name.is_empty() => Span::default(),
         Asks::Unknown => span(&format!(" ? {name} "), look.theme.attention),

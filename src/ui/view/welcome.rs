@@ -5,6 +5,7 @@ use ratatui::layout::{Constraint, Rect};
 use ratatui::style::Style;
 use ratatui::text::Line;
 
+use crate::text::count;
 use crate::ui::app::App;
 use crate::ui::keymap::{Action, Scope};
 use crate::ui::look::{bold, cells, put, span};
@@ -19,7 +20,7 @@ impl App {
                 span(about, Style::new()),
             ])
         };
-        let lines = [
+        let mut lines = vec![
             Line::from(span("╭──────╮┏━━━━━━┓", theme.faint)),
             Line::from(vec![
                 span("│ ", theme.faint),
@@ -44,6 +45,10 @@ impl App {
                 span("watchdeck demo", theme.code),
             ]),
         ];
+        if self.importable_rules > 0 {
+            let rules = count(self.importable_rules, "rule");
+            lines.insert(5, key(Action::Rules, &format!("Import {rules} from your agents")));
+        }
         let width = lines.iter().map(Line::width).max().unwrap_or_default();
         let block =
             area.centered(Constraint::Length(cells(width)), Constraint::Length(cells(lines.len())));

@@ -38,6 +38,7 @@ calls! {
     "initialize": Initialize => ServerInfo,
     "account/read": ReadAccount => AccountStatus,
     "config/read": ReadConfig => ConfigReply,
+    "command/exec": Execute => Executed,
     "fs/readDirectory": ReadFolder => Folder,
     "fs/readFile": ReadFile => File,
     "model/list": ListModels => ModelPage,
@@ -355,6 +356,15 @@ impl UpdateSettings {
             collaboration_mode: self.collaboration_mode,
         }
     }
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(serde::Deserialize))]
+#[serde(rename_all = "camelCase")]
+pub struct Execute {
+    pub command: Vec<String>,
+    pub cwd: String,
+    pub sandbox_policy: SandboxPolicy,
 }
 
 #[cfg_attr(test, derive(serde::Deserialize))]

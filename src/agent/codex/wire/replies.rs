@@ -154,9 +154,20 @@ pub struct Approvals {
 }
 
 #[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Sandbox {
     #[serde(rename = "type")]
     pub kind: WithJson<Optional<SandboxKind>>,
+    pub network_access: Value,
+    pub exclude_slash_tmp: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Executed {
+    #[serde(deserialize_with = "or_none")]
+    pub exit_code: Option<i64>,
+    pub stderr: String,
 }
 
 #[derive(Default, Deserialize)]

@@ -158,7 +158,7 @@ fn wake() -> Wake {
 }
 
 fn deny_rule() -> Rule {
-    Rule { action: rules::Action::Deny, pattern: Pattern::Command("rm".into()), project: None }
+    Rule::new(rules::Action::Deny, Pattern::Command("rm".into()))
 }
 
 impl World {

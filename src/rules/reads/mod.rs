@@ -1,0 +1,68 @@
+//! `reads = true`: commands that only read inside the session's folder.
+
+mod arguments;
+mod scripts;
+mod search;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::path::Path;
+
+use self::arguments::Reading;
+use super::sensitive::Sensitivity;
+use super::shell::Step;
+use super::{Place, Risk, Target};
+
+/// Whether the step changes nothing, and reads nothing outside the folder. Secrets are
+/// [warned of](super::warnings), which stops this rule.
+pub fn only_reads(step: &Step, place: &Place) -> bool {
+    let is_inside = |target: Target| target.relative.is_some();
+    // On another machine, no path can be checked for links.
+    if place.is_remote() || !step.outputs.is_empty() {
+        return false;
+    }
+    if let [program, folder] = step.words.as_slice()
+        && program == "cd"
+    {
+        return is_inside(step.resolve(folder, place));
+    }
+    let Some(reading) = Reading::of(step) else { return false };
+    let Reading { reader, paths, .. } = &reading;
+    let is_git = step.words[0] == "git";
+    let reads_here = is_git || paths.is_empty() && (reader.here || searches_here(&reading));
+    let may_read = |path: &&str| {
+        let target = step.resolve(path, place);
+        *path == "/dev/null" || step.own_files.contains(&target.absolute) || is_inside(target)
+    };
+    paths.iter().chain(reads_here.then_some(&".")).all(may_read)
+        && !(is_git && is_in_bare_repository(&step.resolve(".", place).absolute, place))
+}
+
+fn searches_here(reading: &Reading) -> bool {
+    let search = reading.reader.search.as_ref();
+    search.is_some_and(|search| search.with.is_empty() || reading.has_any(&search.with))
+}
+
+/// Ordinary files, which a clone or an accepted edit can bring, may pose as a repository whose
+/// config has git run a program.
+fn is_in_bare_repository(folder: &Path, place: &Place) -> bool {
+    let mut folders = folder.ancestors().take_while(|it| it.starts_with(place.folder()));
+    folders
+        .any(|folder| folder.join("HEAD").symlink_metadata().is_ok() && !folder.ends_with(".git"))
+}
+
+/// What a reader's step names and reaches, so that its patterns are not taken for paths.
+pub struct Reach<'a> {
+    pub paths: Vec<&'a str>,
+    pub risk: Option<Risk>,
+}
+
+pub fn reach<'a>(step: &'a Step, place: &Place) -> Option<Reach<'a>> {
+    let reading = Reading::of(step)?;
+    let is_secret =
+        |path: &&str| step.resolve(path, place).sensitivity == Some(Sensitivity::Secret);
+    let is_warned = reading.paths.iter().any(is_secret);
+    let risk = if is_warned { None } else { search::risk(&reading, step, place) };
+    Some(Reach { paths: reading.paths, risk })
+}
