@@ -64,7 +64,9 @@ fn saving_and_revoking_a_rule_keeps_comments_and_layout() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("config.toml");
     let pattern = Pattern::Command("git commit -m \"a b\"".into());
-    let rule = Rule { action: Action::Allow, pattern, project: Some("/no/such/project".into()) };
+    let project = Some("/no/such/project".into());
+    let exact = Rule { project, exact: true, ..Rule::suggested(pattern) };
+    let rules = [exact, Rule::new(Action::Allow, Pattern::Reads)];
     for before in [
         "",
         "# mine\n[[rules]]   # first\naction='deny'\ncommand='rm'\n\n[ui]\ntheme = 'light' # eyes\n",
@@ -72,10 +74,26 @@ fn saving_and_revoking_a_rule_keeps_comments_and_layout() {
         "rules = [{ action = 'deny', command = 'rm' }] # inline\n",
     ] {
         std::fs::write(&path, before).unwrap();
-        rule_file::add(&path, &rule).unwrap();
-        assert_eq!(Config::load(&path).unwrap().rules.last(), Some(&rule));
-        rule_file::remove(&path, &rule).unwrap();
+        rule_file::add(&path, &rules).unwrap();
+        assert!(Config::load(&path).unwrap().rules.ends_with(&rules));
+        for rule in &rules {
+            rule_file::remove(&path, rule).unwrap();
+        }
         assert_eq!(std::fs::read_to_string(&path).unwrap(), before);
+    }
+}
+
+#[test]
+fn keys_that_only_an_allow_rule_can_have_are_refused_elsewhere() {
+    for (keys, cause) in [
+        ("action = 'deny'\nreads = true", "only with the action allow"),
+        ("action = 'ask'\ncommand = 'ls'\nunless_warned = true", "only with the action allow"),
+        ("action = 'allow'\nedit = 'a'\nexact = true", "only with `command`"),
+        ("action = 'allow'\nreads = false", "write `reads = true`"),
+        ("action = 'allow'\nreads = true\ncommand = 'ls'", "exactly one of"),
+    ] {
+        let mistake = parse(&format!("[[rules]]\n{keys}")).unwrap_err();
+        assert!(mistake.contains(cause), "{mistake}");
     }
 }
 

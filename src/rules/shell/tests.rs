@@ -8,11 +8,13 @@ use proptest::test_runner::TestRunner;
 use tempfile::TempDir;
 
 use super::*;
+use crate::rules::Place;
+use crate::rules::scan::scan;
 use crate::testing::seeded;
 
 #[track_caller]
 fn check(script: &str, expected: &[&[&str]]) {
-    assert_eq!(commands(script).unwrap(), expected, "{script:?}");
+    assert_eq!(plain_commands(script).unwrap(), expected, "{script:?}");
 }
 
 #[test]
@@ -24,7 +26,7 @@ fn words_quotes_and_operators_are_split_as_the_shell_does() {
 }
 
 #[test]
-fn everything_else_is_refused() {
+fn nothing_else_is_plain() {
     #[rustfmt::skip]
     let scripts = [
         "a $b", "a \"$(b)\"", "a `b`", "a >f", "a >>/dev/null", "a >/dev/null2", "a >/dev/null/../f",
@@ -33,7 +35,7 @@ fn everything_else_is_refused() {
         "a ;; b", "a\rb", "a =b",
     ];
     for script in scripts {
-        assert!(commands(script).is_err(), "{script:?}");
+        assert!(plain_commands(script).is_err(), "{script:?}");
     }
 }
 
@@ -73,14 +75,15 @@ fn whatever_shlex_quotes_is_unwrapped() {
 /// Runs each script twice, with every command succeeding and then failing, so that both sides of
 /// `&&` and `||` are seen. No program can be found: the only commands are these functions.
 const RECORDER: &str = r#"
-record() { local IFS=$'\x1f'; printf '%s\n' "${*//$'\n'/$'\x1e'}" >>"$log"; return "$status"; }
+record() { local IFS=$'\x1f' line; line="$*"; printf '%s\n' "${line//$'\n'/$'\x1e'}" >>"$record"; return "$code"; }
 one() { record one "$@"; }
 two() { record two "$@"; }
+cat() { local line; while IFS= read -r line; do printf '%s\n' "$line"; done; }
 PATH=$PWD/nothing
 number=0
 while IFS= read -r -d '' -u 3 script; do
-    log=$PWD/../logs/$((number++))
-    for status in 0 1; do eval "$script"; done
+    record=$PWD/../logs/$((number++))
+    for code in 0 1; do (eval "$script"); done
 done 3<../scripts
 "#;
 
@@ -91,18 +94,31 @@ fn scripts() -> impl Strategy<Value = String> {
         " 2>&1", " >/dev/null", "'$x'", "\"\\$\\y\"", "'\n'", " \\\n",
     ]);
     #[rustfmt::skip]
+    let understood = prop::sample::select(vec![
+        " x*", " */?", " [x]", " ~", " ~/a", " $v", "\"$v\"", "${v}", " $HOME", " # two\n", "@{0}", " !", " \"a$\"",
+        " &>/dev/null", " </dev/null", " <<'E'\n$(two) it's\nE\n", " <<E\ntwo\nE\n", " <<-\\E\n\ttwo\n\tE\n",
+        " \"$(cat <<'E'\n`two` (it's) \"$v\" \\\n\nE\n)\"",
+    ]);
+    #[rustfmt::skip]
     let tricky = prop::sample::select(vec![
         "\\", "'", "\"", "\n", "\\\n", "#", "*", "?", "[xy]", "{x,y}", "{", "}", "~", "!", "&", "|", ";",
         "=", ":", "^", "%", "$x", "$(two)", "`two`", "(", ")", ">", "<", ">&", "2>", "\r", "if", " then",
+        "$", "<<E", "<<'E'", "\nE\n", "\nE)", "\"$(cat <<'E'\n", "\nE\n)\"", "\"$(two)\"", ":h", "[1]", " done", " fi",
     ]);
     #[rustfmt::skip]
     let program = prop::sample::select(vec![
         "one ", "one ", "two ", "two ", "\\one ", "'two' ", "o\"n\"e ", "one", "x=1 one ", "! one ",
-        "time one ", "if one ", "coproc one ",
+        "time one ", "if one ", "coproc one ", "CI=1 one ", "v=a; one ", "v='b c'; two ", "v=x* && one ",
     ]);
-    let argument = prop_oneof![4 => plain, 1 => tricky];
-    let command = (program, prop::collection::vec(argument, 0..6))
+    let argument = prop_oneof![4 => plain, 2 => understood, 1 => tricky];
+    let simple = (program, prop::collection::vec(argument, 0..5))
         .prop_map(|(program, arguments)| format!("{program}{}", arguments.concat()));
+    #[rustfmt::skip]
+    let frame = prop::sample::select(vec![
+        "@", "@", "@", "@", "( @ )", "for v in p 'q r'; do @; done", "for v in x*\ndo @\ndone",
+        "if two; then @; else one e; fi",
+    ]);
+    let command = (frame, simple).prop_map(|(frame, simple)| frame.replace('@', &simple));
     let operator = prop::sample::select(vec![" && ", "||", ";", " | ", "\n", "&&\n", "|\n"]);
     (command.clone(), prop::collection::vec((operator, command), 0..3)).prop_map(|(first, rest)| {
         rest.into_iter().fold(first, |script, (operator, command)| script + operator + &command)
@@ -111,53 +127,80 @@ fn scripts() -> impl Strategy<Value = String> {
 
 /// Otherwise an allow rule could cover a command that a deny rule fails to see.
 #[test]
-fn the_generous_scan_sees_whatever_the_lexer_does() {
+fn the_generous_scan_sees_whatever_is_plain() {
     let (strategy, mut runner) = (scripts(), TestRunner::deterministic());
     for _ in 0..5_000 {
         let script = strategy.new_tree(&mut runner).unwrap().current();
-        let seen = crate::rules::scan::scan(&script).commands;
-        for words in commands(&script).unwrap_or_default() {
+        let seen = scan(&script).commands;
+        for words in plain_commands(&script).unwrap_or_default() {
             assert!(seen.contains(&words), "{script:?}: {words:?} is not in {seen:?}");
         }
     }
 }
 
-#[test]
-fn bash_runs_exactly_the_commands_that_the_lexer_sees() {
+/// Whether the step has these words, perhaps with more matches of its wildcards.
+fn foresees(step: &Step, ran: &str) -> bool {
+    let sure = |words: Vec<String>| {
+        Vec::from_iter(words.into_iter().filter(|it| !step.matched.contains(it)))
+    };
+    let ran = ran.split('\x1f').map(|word| word.replace('\x1e', "\n")).collect();
+    sure(ran) == sure(step.words.clone())
+}
+
+fn check_against(shell: &[&str]) {
+    let root = TempDir::new().unwrap();
+    let root = root.path().canonicalize().unwrap();
+    let (folder, logs) = (root.join("folder"), root.join("logs"));
+    fs::create_dir_all(folder.join("xs")).unwrap();
+    fs::create_dir(&logs).unwrap();
+    for name in ["x", "xs/é"] {
+        fs::write(folder.join(name), "for a wildcard to find").unwrap();
+    }
+    let place = Place::new(&folder, Some(&root), &[], false);
     let (strategy, mut runner) = (scripts(), TestRunner::new(seeded(1_000)));
     let cases = runner.config().cases as usize;
-    let accepted: Vec<_> =
+    let is_recorded =
+        |step: &Step| ["one", "two"].contains(&&*step.words[0]) && step.inputs.is_empty();
+    let accepted: Vec<(Plan, String)> =
         std::iter::repeat_with(|| strategy.new_tree(&mut runner).unwrap().current())
-            .filter_map(|script| Some((commands(&script).ok()?, script)))
-            .filter(|(commands, _)| {
-                commands.iter().all(|words| ["one", "two"].contains(&&*words[0]))
-            })
+            .filter_map(|script| Some((Plan::of(&script, &folder, &place).ok()?, script)))
+            .filter(|(plan, _)| plan.steps.iter().all(is_recorded))
             .take(cases)
             .collect();
-    assert!(accepted.iter().filter(|(commands, _)| commands.len() > 1).count() > 200);
-
-    let root = TempDir::new().unwrap();
-    let (folder, logs) = (root.path().join("folder"), root.path().join("logs"));
-    fs::create_dir(&folder).unwrap();
-    fs::create_dir(&logs).unwrap();
-    fs::write(folder.join("x"), "for a wildcard to find").unwrap();
-    let input: String = accepted.iter().map(|(_, script)| format!("{script}\0")).collect();
-    fs::write(root.path().join("scripts"), input).unwrap();
-    let output = Command::new("bash")
-        .args(["--norc", "-c", RECORDER])
-        .env_remove("BASH_ENV")
-        .env("HOME", root.path())
-        .current_dir(&folder)
-        .stdin(Stdio::null())
-        .output()
-        .unwrap();
-    assert_eq!(String::from_utf8_lossy(&output.stderr), "");
-    assert_eq!(fs::read_dir(&folder).unwrap().count(), 1, "a script made a file");
-
-    for (number, (commands, script)) in accepted.iter().enumerate() {
-        let log = fs::read_to_string(logs.join(number.to_string())).unwrap();
-        let ran: BTreeSet<String> = log.split_terminator('\n').map(str::to_owned).collect();
-        let seen = commands.iter().map(|words| words.join("\x1f").replace('\n', "\x1e"));
-        assert_eq!(ran, seen.collect(), "{script:?}");
+    for (shape, fewest) in
+        [("&&", 50), ("$(cat", 20), ("<<E", 10), ("for v", 50), ("x*", 50), ("$v", 20)]
+    {
+        assert!(accepted.iter().filter(|(_, it)| it.contains(shape)).count() > fewest, "{shape}");
     }
+
+    let input: String = accepted.iter().map(|(_, script)| format!("{script}\0")).collect();
+    fs::write(root.join("scripts"), input).unwrap();
+    let mut command = Command::new(shell[0]);
+    command.args(&shell[1..]).args(["-c", RECORDER]).env_remove("BASH_ENV").env("HOME", &root);
+    command.current_dir(&folder).stdin(Stdio::null()).output().unwrap();
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 2, "a script made a file");
+
+    let mut exact = 0;
+    for (number, (plan, script)) in accepted.iter().enumerate() {
+        let log = fs::read_to_string(logs.join(number.to_string())).unwrap_or_default();
+        let ran: BTreeSet<&str> = log.split_terminator('\n').collect();
+        for line in &ran {
+            let is_foreseen = plan.steps.iter().any(|step| foresees(step, line));
+            assert!(is_foreseen, "{script:?} ran {line:?}, which is not in {:?}", plan.steps);
+        }
+        exact += usize::from(plan.steps.iter().all(|step| ran.iter().any(|it| foresees(step, it))));
+    }
+    // A plan may hold a step that needs one command to fail and another to succeed.
+    assert!(exact > cases / 2, "only {exact} scripts ran all of their plan");
+}
+
+#[test]
+fn bash_runs_only_the_commands_that_the_plan_foresees() {
+    check_against(&["bash", "--norc"]);
+}
+
+#[test]
+#[ignore = "needs zsh"]
+fn zsh_runs_only_the_commands_that_the_plan_foresees() {
+    check_against(&["zsh", "-f"]);
 }

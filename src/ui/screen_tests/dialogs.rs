@@ -6,6 +6,7 @@ use super::data::{self, Session, session};
 use super::deck::Deck;
 use super::{check, check_with_styles, replies, transcripts};
 use crate::api::{Today, Update};
+use crate::config::Import;
 
 const RULES: &str = r#"
 [[rules]]
@@ -16,6 +17,10 @@ project = "/example/shop"
 [[rules]]
 action = "deny"
 command = "git push"
+
+[[rules]]
+action = "allow"
+command = "git reset"
 "#;
 
 fn control(letter: char) -> KeyEvent {
@@ -136,12 +141,19 @@ fn rules() {
         deck.add([session(1)]);
         deck.keys("P");
         deck.reply(replies::session_rules());
+        deck.reply(replies::import());
+        deck.reply(Import::default());
+        deck.reply(replies::lessons());
     };
     check("rules", open);
-    check("confirm_revoke", |deck| {
-        open(deck);
-        deck.keys("\n");
-    });
+    for (name, filter) in
+        [("import", "import"), ("confirm_learnt", "add allow"), ("confirm_revoke", "reset")]
+    {
+        check(name, |deck| {
+            open(deck);
+            deck.keys(&format!("{filter}\n"));
+        });
+    }
 }
 
 #[test]

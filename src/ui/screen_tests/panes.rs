@@ -75,6 +75,10 @@ fn each_kind_of_card() {
             session(2).asking(data::edit_request()),
         ]);
     });
+    check("card_read", |deck| {
+        let sandboxed = session(2).in_mode("sandbox", Asks::OutsideSandbox);
+        deck.add([session(1).asking(data::read_request()), sandboxed]);
+    });
     check("card_mcp_other", |deck| {
         let first = session(1).asking(data::mcp_request()).asking(data::command_request());
         deck.add([first, session(2).asking(data::other_request())]);

@@ -6,9 +6,10 @@ use serde_json::{Value, json};
 use super::data::{PROJECT, ago, now, session_id, totals};
 use super::transcripts;
 use crate::api::Changes;
+use crate::config::Import;
 use crate::cost::{By, Line, Money, Query, Source, Statement, Summary};
 use crate::mcp_client::{Inspection, ToolInfo};
-use crate::rules::{Pattern, Rule};
+use crate::rules::{Lesson, Pattern, Rule};
 use crate::session::Hit;
 use crate::session::{Context, Position, SessionId, Thread};
 
@@ -37,6 +38,23 @@ pub fn threads() -> Vec<Thread> {
         updated_at: Some(ago(age)),
     };
     vec![thread("Speed up the product search", 5400), thread("Add a refunds page", 200_000)]
+}
+
+pub fn import() -> Import {
+    let folder = tempfile::tempdir().unwrap();
+    let settings = r#"{"permissions": {
+        "allow": ["Bash(npm run test:*)", "Bash(make)", "Bash(python3:*)", "WebSearch"],
+        "deny": ["Bash(git push --force:*)", "Read(./.env)"]
+    }}"#;
+    std::fs::write(folder.path().join("settings.json"), settings).unwrap();
+    let mut import =
+        Import::of_user(&vec![("CLAUDE_CONFIG_DIR".into(), folder.path().into())], &[]);
+    import.lists[0].file = "/example/.claude/settings.json".into();
+    import
+}
+
+pub fn lessons() -> Vec<Lesson> {
+    vec![Lesson { rules: vec![Rule::suggested(Pattern::Reads)], accepted: 41 }]
 }
 
 pub fn session_rules() -> Vec<(SessionId, Rule)> {

@@ -28,6 +28,7 @@ mod deck;
 mod denies;
 mod lifecycle;
 mod modes;
+mod sandbox;
 mod session;
 mod worktrees;
 mod writing;

@@ -167,8 +167,9 @@ fn cursor_is_not_put_in_its_read_only_ask() {
 #[test]
 fn claude_is_told_to_ask_despite_its_sandbox() {
     let claude = Profile::identify("@agentclientprotocol/claude-agent-acp", "");
-    let settings =
-        |mode| session_meta(claude, mode).unwrap()["claudeCode"]["options"]["settings"].take();
+    let settings = |mode| {
+        session_meta(claude, mode, &Opening::default()).unwrap()["claudeCode"]["options"]["settings"].take()
+    };
     assert_eq!(settings("ask")["sandbox"]["autoAllowBashIfSandboxed"], false);
     let commands = json!(["Bash", "Monitor", "EnterWorktree"]);
     assert_eq!(settings("Accept edits")["permissions"]["ask"], commands);

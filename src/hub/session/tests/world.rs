@@ -621,8 +621,14 @@ fn finding(subject: &Inspected, luck: u8) -> Finding {
         _ => rules::Action::Ask,
     };
     let verdict = rules::Verdict { action, rules: Vec::new(), reason: String::new() };
-    let ruling =
-        Ruling { verdict, is_ordinary_edit: is_edit, may_be_denied_by: None, mistake: None };
+    let suggestions = Vec::new();
+    let ruling = Ruling {
+        verdict,
+        suggestions,
+        is_ordinary_edit: is_edit,
+        may_be_denied_by: None,
+        mistake: None,
+    };
     let ruling = subject.wants_ruling.then_some(ruling);
     Finding { id: subject.id, facts, files: Vec::new(), ruling, clashes: Vec::new() }
 }
