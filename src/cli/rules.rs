@@ -1,5 +1,6 @@
 //! `watchdeck rules`. Listing and checking start no hub.
 
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -7,7 +8,7 @@ use serde::Serialize;
 
 use super::Client;
 use super::args::{self, Form, RuleSpec, RulesVerb};
-use super::output::{print, print_json, print_table, remark};
+use super::output::{agrees, print, print_json, print_table, remark};
 use crate::api::objects::{RuleKeys, RuleObject};
 use crate::api::request;
 use crate::client::Link;
@@ -181,7 +182,9 @@ impl Client {
             remark(format!("Found no list of Claude Code or Codex. {elsewhere}").trim_end());
         } else if import.new_rules.is_empty() {
             remark("There is nothing new to import.");
-        } else if is_confirmed {
+        } else if is_confirmed
+            || io::stdin().is_terminal() && agrees(&format!("Add {rules}{scope}?"))?
+        {
             self.add_rules(import.new_rules, None).await?;
             remark(&format!("Added {rules}{scope} to {}.", tilde(&self.paths.config)));
         } else {

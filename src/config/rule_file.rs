@@ -69,11 +69,10 @@ pub fn remove(path: &Path, rule: &Rule) -> Result<(), Mistake> {
             let end = text[end..].find('\n').map_or(text.len(), |rest| end + rest + 1);
             let before = &text[..start];
             let blank = ["\n\r\n", "\n\n"].iter().find(|blank| before.ends_with(**blank));
-            format!(
-                "{}{}",
-                &before[..start - blank.map_or(0, |blank| blank.len() - 1)],
-                &text[end..]
-            )
+            let after = &text[end..];
+            let after =
+                if before.is_empty() { after.trim_start_matches(['\r', '\n']) } else { after };
+            format!("{}{after}", &before[..start - blank.map_or(0, |blank| blank.len() - 1)])
         });
     }
 }

@@ -50,7 +50,7 @@ fn a_mistake_names_its_line_its_key_and_the_nearest_spelling() {
     );
     check_mistake(
         "[[rules]]\naction = 'allow'",
-        "line 2, at `action`: a rule needs exactly one of `command`, `edit` and `mcp`",
+        "line 2, at `action`: a rule needs exactly one of `command`, `edit`, `mcp` and `reads`",
     );
     check_mistake(
         "[budget]\ndaily_usd = -1",

@@ -116,7 +116,7 @@ fn scripts() -> impl Strategy<Value = String> {
     #[rustfmt::skip]
     let frame = prop::sample::select(vec![
         "@", "@", "@", "@", "( @ )", "for v in p 'q r'; do @; done", "for v in x*\ndo @\ndone",
-        "if two; then @; else one e; fi",
+        "if two; then @; else one e; fi", "@ <<E | two p\ntwo it's\nE\none h", "@ <<'E'\n$(two q)\nE\none h",
     ]);
     let command = (frame, simple).prop_map(|(frame, simple)| frame.replace('@', &simple));
     let operator = prop::sample::select(vec![" && ", "||", ";", " | ", "\n", "&&\n", "|\n"]);
