@@ -8,7 +8,7 @@ use ratatui::style::Style;
 use ratatui::text::Line;
 
 use super::picker::{Entry, Picker};
-use super::{Confirm, Flow, Layer, travel};
+use super::{Common, Confirm, Flow, Layer, common};
 use crate::api::request;
 use crate::config::{Import, tilde};
 use crate::rules::{self, Lesson, Rule};
@@ -18,7 +18,7 @@ use crate::ui::app::{App, Effect};
 use crate::ui::card::{marked, warning_rows};
 use crate::ui::input::Key;
 use crate::ui::keymap::{Action, Scope};
-use crate::ui::look::{Hint, bold, put_rows, span};
+use crate::ui::look::{Hint, bold, fixed_hints, put_rows, span};
 use crate::ui::text::{Row, plain, wrap};
 use crate::ui::theme::Theme;
 use crate::ui::view::Canvas;
@@ -205,21 +205,17 @@ impl Layer for ImportPreview {
         "IMPORT"
     }
 
-    fn scope(&self) -> Scope {
-        Scope::Page
+    fn hints(&self, _: &App) -> Vec<Hint> {
+        let hints = [("y", "import them"), ("↑↓", "scroll")];
+        fixed_hints(&hints[usize::from(!self.can_import())..])
     }
 
-    fn hints(&self, app: &App) -> Vec<Hint> {
-        let import = self.can_import().then(|| ("y".to_owned(), "import them".to_owned()));
-        let scroll = [(Action::Down, "down"), (Action::Up, "up")];
-        let scroll = scroll.map(|(action, label)| app.look.hint(Scope::Page, action, label));
-        import.into_iter().chain(scroll).collect()
-    }
-
-    fn key(&mut self, key: &Key, action: Option<Action>, app: &mut App) -> Flow {
-        match (travel(action, 20), key.text()) {
-            (Some(rows), _) => return self.wheel(rows, app),
-            _ if action == Some(Action::Back) => {}
+    fn key(&mut self, key: &Key, _: Option<Action>, app: &mut App) -> Flow {
+        match (common(key), key.text()) {
+            (Common::Move(rows), _) => return self.wheel(rows, app),
+            (_, Some('j')) => return self.wheel(1, app),
+            (_, Some('k')) => return self.wheel(-1, app),
+            (Common::Cancel, _) => {}
             (_, Some('y')) if !key.rushed && self.can_import() => {
                 save(app, self.import.new_rules.clone());
             }

@@ -12,6 +12,11 @@ fn verdict(home: &Home, command: &str) -> serde_json::Value {
     home.json(&["rules", "check", "--command", command])
 }
 
+#[track_caller]
+fn is_left_to_the_user(home: &Home) {
+    home.ok(&["decline", home.approvals(1)[0]["id"].as_str().unwrap()]);
+}
+
 fn save(home: &Home, file: &str, text: &str) {
     let path = home.root.join(file);
     fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -34,7 +39,7 @@ fn the_first_read_offers_reads_with_one_key() {
     deck.see("likely holds secrets");
     deck.see_no("allow reads");
     deck.press("r");
-    agent.is_unanswered(&home);
+    is_left_to_the_user(&home);
     assert_eq!(column(&home.json(&["rules", "list"]), "/reads"), json!([true]));
     home.ok(&["rules", "remove", "allow", "--reads"]);
     assert_eq!(home.json(&["rules", "list"]), json!([]));
@@ -51,7 +56,7 @@ fn a_read_is_judged_in_the_folder_that_an_earlier_cd_has_led_to() {
     assert_eq!(agent.answer(0), "yes");
     agent.update(as_update("tool_call", command("cd docs"), json!({"status": "completed"})));
     agent.ask_to_run(1, "cat notes");
-    agent.is_unanswered(&home);
+    is_left_to_the_user(&home);
 }
 
 #[test]
@@ -77,7 +82,7 @@ fn a_careful_edit_rule_stops_at_a_secret_in_the_text() {
     agent.ask(0.into(), edit(&home, "a.txt", None, "plain\n"));
     assert_eq!(agent.answer(0), "yes");
     agent.ask(1.into(), edit(&home, "b.txt", None, &format!("ghp_{}\n", "a1".repeat(18))));
-    agent.is_unanswered(&home);
+    is_left_to_the_user(&home);
 }
 
 #[test]
