@@ -30,7 +30,7 @@ pub fn main() -> ExitCode {
 fn dispatch(arguments: Cli) -> Result<()> {
     match arguments.command {
         Some(Verb::Keeper { command }) => Ok(agent::keeper::keep(&command)?),
-        Some(Verb::DemoAgent { name, project }) => demo::act(&name, &project),
+        Some(Verb::DemoAgent { name }) => demo::act(&name),
         Some(Verb::Hub(HubVerb::Serve { data, config })) => hub::serve(&Paths { config, data }),
         Some(Verb::Completions { shell }) => {
             let mut script = Vec::new();
@@ -47,7 +47,7 @@ fn dispatch(arguments: Cli) -> Result<()> {
             }
             block_on(mcp_server::serve(Paths::find()?, control))
         }
-        Some(Verb::Demo) => block_on(open_demo()),
+        Some(Verb::Demo { crowd }) => block_on(open_demo(crowd)),
         Some(verb) => block_on(cli::obey(verb, Paths::find()?, ui::check_config)),
         None => {
             let (sessions, folder) = cli::deck_sessions(arguments)?;
@@ -56,8 +56,8 @@ fn dispatch(arguments: Cli) -> Result<()> {
     }
 }
 
-async fn open_demo() -> Result<()> {
-    let demo = demo::Demo::prepare(ui::check_config)?;
+async fn open_demo(is_crowded: bool) -> Result<()> {
+    let demo = demo::Demo::prepare(is_crowded, ui::check_config)?;
     let start = ui::Start {
         paths: demo.paths.clone(),
         sessions: demo.sessions.clone(),

@@ -81,7 +81,11 @@ fn our_modes(has_sandbox: bool) -> Vec<Pick> {
     let sandbox = "Run commands and edits in this folder unasked; ask to leave it or go online";
     let picks = [
         Pick::new(Mode::ASK, "", "Ask before edits and commands"),
-        Pick::new(Mode::EDITS, "", "Accept edits in this folder; ask about everything else"),
+        Pick::new(
+            Mode::EDITS,
+            "",
+            "Accept edits in this folder, after your rules; ask about the rest",
+        ),
     ];
     picks.into_iter().chain(has_sandbox.then(|| Pick::new(Mode::SANDBOX, "", sandbox))).collect()
 }

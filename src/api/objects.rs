@@ -242,12 +242,13 @@ pub struct HitObject {
     name: String,
     item: u32,
     text: String,
+    at: Option<Timestamp>,
 }
 
 impl From<&Hit> for HitObject {
-    fn from(Hit { session, name, at, excerpt }: &Hit) -> HitObject {
+    fn from(Hit { session, name, at, excerpt, time }: &Hit) -> HitObject {
         let session = session.to_string();
-        HitObject { session, name: name.clone(), item: at.item, text: excerpt.clone() }
+        HitObject { session, name: name.clone(), item: at.item, text: excerpt.clone(), at: *time }
     }
 }
 

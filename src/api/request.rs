@@ -11,7 +11,8 @@ use crate::cost::{Budget, Query, Statement};
 use crate::rpc::Json;
 use crate::rules::{Lesson, Rule};
 use crate::session::{
-    self, Approval, ApprovalId, Change, Context, Decided, Header, Hit, Position, SessionId, Thread,
+    self, Approval, ApprovalId, Change, Context, Decided, Glance, Header, Hit, Position, SessionId,
+    Thread,
 };
 
 pub trait Request: Into<Command> {
@@ -148,7 +149,8 @@ requests! {
     Rename { session: SessionId, name: String } -> (), Change, Briefly;
     /// Replies once the agent has taken the value, which a starting agent does after its start.
     Set { session: SessionId, control: String, value: String } -> SetOutcome, Change, Indefinitely;
-    MarkSeen { session: SessionId } -> (), Change, Briefly;
+    /// Notes how much of a session the user has seen. With `is_focused`, its turn is seen too.
+    MarkSeen { session: SessionId, glance: Glance, is_focused: bool } -> (), Change, Briefly;
     /// Sets a session's budget, or with no session that for the rest of today.
     SetBudget { session: Option<SessionId>, budget: Budget } -> (), Change, Briefly;
     /// Answers a request. The hub knows from the connection who decided.

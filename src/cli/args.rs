@@ -75,7 +75,11 @@ pub struct Form {
 #[derive(Subcommand)]
 pub enum Verb {
     /// Open the deck with built-in scripted agents
-    Demo,
+    Demo {
+        /// Show twenty sessions in three projects
+        #[arg(long)]
+        crowd: bool,
+    },
     /// Run one turn with no screen, and print the reply
     Run {
         /// The agent to start
@@ -358,7 +362,7 @@ pub enum Verb {
         command: Vec<OsString>,
     },
     #[command(hide = true)]
-    DemoAgent { name: String, project: PathBuf },
+    DemoAgent { name: String },
 }
 
 #[derive(Subcommand)]

@@ -197,7 +197,7 @@ impl Client {
             }
             Verb::Hub(HubVerb::Status(form)) => self.hub_status(form).await,
             Verb::Hub(HubVerb::Stop) => self.hub_stop().await,
-            Verb::Demo
+            Verb::Demo { .. }
             | Verb::Man
             | Verb::Completions { .. }
             | Verb::Keeper { .. }

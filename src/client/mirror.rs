@@ -126,8 +126,12 @@ fn alert(before: &Header, after: &Header) -> Option<String> {
         _ if after.held.is_some() && before.held.is_none() => "has reached a budget",
         (_, State::Failed) if before.state != State::Failed => "failed",
         (Some(Outcome::Failed(_)), _) if finished => "ended with an error",
+        (Some(Outcome::Completed), _) if finished && after.last_words.is_question => {
+            "has a question"
+        }
         (Some(Outcome::Completed), _) if finished => "is done",
         _ => return None,
     };
-    Some(format!("{} {what}", after.name))
+    let task = Some(after.title()).filter(|title| *title != after.name);
+    Some(format!("{} {what}{}", after.name, task.map(|it| format!(": {it}")).unwrap_or_default()))
 }

@@ -27,7 +27,7 @@ pub use agent::{Agent, Env, Protocol, find_program, variable};
 pub use file::expand_home;
 pub use import::Import;
 pub use mistake::{Mistake, nearest};
-pub use paths::{Paths, home_dir, project_of, root_of, tilde};
+pub use paths::{Paths, branch_of, home_dir, project_of, root_of, tilde};
 pub use project::{Checkpoints, Project};
 pub use server::{McpServer, McpTransport};
 
@@ -64,11 +64,22 @@ pub struct Ui {
     pub theme: String,
     pub mouse: bool,
     pub ascii: bool,
+    pub roster: RosterMode,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RosterMode {
+    /// It shows once the sessions outnumber the panes.
+    #[default]
+    Auto,
+    Always,
+    Never,
 }
 
 impl Default for Ui {
     fn default() -> Ui {
-        Ui { theme: "dark".into(), mouse: true, ascii: false }
+        Ui { theme: "dark".into(), mouse: true, ascii: false, roster: RosterMode::Auto }
     }
 }
 

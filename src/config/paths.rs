@@ -79,6 +79,17 @@ pub fn root_of(folder: &Path) -> Option<PathBuf> {
     folder.ancestors().find(is_root).map(Path::to_owned)
 }
 
+/// The branch that a folder's checkout is on, if it is on one.
+pub fn branch_of(folder: &Path) -> Option<String> {
+    let root = root_of(folder)?;
+    let pointer = std::fs::read_to_string(root.join(".git")).unwrap_or_default();
+    let git = root.join(pointer.strip_prefix("gitdir:").map_or(".git", str::trim));
+    let head = std::fs::read_to_string(git.join("HEAD")).ok()?;
+    // A repository that keeps its references in a table has this stand-in.
+    let branch = head.trim().strip_prefix("ref: refs/heads/").filter(|name| *name != ".invalid")?;
+    Some(branch.chars().take(200).collect())
+}
+
 /// The repository that a folder is in, also from one of its worktrees; or else the folder.
 pub fn project_of(folder: &Path) -> PathBuf {
     let Some(root) = folder.ancestors().find(|root| root.join(".git").exists()) else {

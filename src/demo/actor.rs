@@ -1,7 +1,7 @@
 //! A demo agent's process: it plays its script, and obeys answers and interrupts.
 
 use std::io::{self, BufRead, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
@@ -10,10 +10,11 @@ use serde_json::Value;
 
 use super::speech::{Call, Speech, Work};
 use super::{Script, Step};
-use crate::rpc::Message;
+use crate::rpc::{Fault, Message};
 
 const WORD: Duration = Duration::from_millis(28);
 const LINE: Duration = Duration::from_millis(260);
+const TICK: Duration = Duration::from_secs(5);
 const OFF_SCRIPT: &str = "I am a **scripted** agent, so I have only one task in me. Press `Esc` and then `c` to \
                           watch it again, or quit and run `watchdeck -a codex` in a project of your own.";
 
@@ -21,6 +22,7 @@ const OFF_SCRIPT: &str = "I am a **scripted** agent, so I have only one task in 
 enum Stop {
     Interrupted,
     Declined(String),
+    Failed(String),
 }
 
 struct Actor {
@@ -29,7 +31,7 @@ struct Actor {
     inbox: Receiver<Message>,
 }
 
-pub fn act(name: &str, project: &Path) -> Result<()> {
+pub fn act(name: &str) -> Result<()> {
     let script = super::scripts()?.agents.into_iter().find(|script| script.name == name);
     let Script { model, mut steps, .. } =
         script.with_context(|| format!("The demo has no agent {name}"))?;
@@ -40,20 +42,29 @@ pub fn act(name: &str, project: &Path) -> Result<()> {
             .filter_map(|line| Message::parse(&line).ok())
             .try_for_each(|message| deliver.send(message))
     });
-    let mut actor = Actor { speech: Speech::new(name, model), project: project.to_owned(), inbox };
+    let mut actor =
+        Actor { speech: Speech::new(name, model), project: std::env::current_dir()?, inbox };
     while let Ok(message) = actor.inbox.recv() {
-        let Message::Request { id, method, .. } = message else { continue };
+        let Message::Request { id, method, params } = message else { continue };
         if !matches!(method.as_str(), "session/prompt" | "turn/start") {
             send(&Message::result(id, &actor.speech.reply(&method)));
             continue;
         }
         actor.speech.begin_turn(&id).iter().for_each(send);
-        let played = std::mem::replace(&mut steps, vec![Step::Say { say: OFF_SCRIPT.into() }]);
+        let own = std::mem::replace(&mut steps, vec![Step::Say { say: OFF_SCRIPT.into() }]);
+        let mut extras = super::crowd()?.sessions.into_iter();
+        let extra = extras.find(|extra| params.text().contains(&extra.prompt));
+        let played = extra.map_or(own, |extra| extra.steps);
         let ending = match played.iter().try_for_each(|step| actor.play(step)) {
             Err(Stop::Declined(reaction)) => actor.play(&Step::Say { say: reaction }),
             ending => ending,
         };
-        actor.speech.end_turn(id, ending.is_err()).iter().for_each(send);
+        match ending {
+            Err(Stop::Failed(cause)) => {
+                send(&Message::error(id, Fault::new(Fault::INTERNAL, cause)))
+            }
+            _ => actor.speech.end_turn(id, ending.is_err()).iter().for_each(send),
+        }
     }
     Ok(())
 }
@@ -72,19 +83,25 @@ impl Actor {
                     self.listen(Some(WORD))?;
                 }
             }
+            Step::Fail { fail } => return Err(Stop::Failed(fail.clone())),
             Step::Plan { plan, done } => send(&self.speech.plan(plan, *done)),
             Step::Read { read } => {
                 send(&self.speech.tool(&Work::Read(read), Call::Started));
                 self.listen(Some(LINE))?;
                 send(&self.speech.tool(&Work::Read(read), Call::Ended { exit: 0, output: "" }));
             }
-            Step::Run { run, output, exit, asks, declined } => {
+            Step::Run { run, output, exit, asks, declined, minutes } => {
                 self.begin(&Work::Run(run), *asks, declined)?;
                 let mut so_far = String::new();
                 for line in output.split_inclusive('\n') {
                     so_far += line;
                     self.listen(Some(LINE))?;
                     send(&self.speech.output(line, &so_far));
+                }
+                for _ in 0..minutes * 60 / TICK.as_secs() {
+                    self.listen(Some(TICK))?;
+                    so_far.push('.');
+                    send(&self.speech.output(".", &so_far));
                 }
                 send(&self.speech.tool(&Work::Run(run), Call::Ended { exit: *exit, output }));
             }

@@ -1,16 +1,20 @@
 //! `watchdeck demo`: scripted agents on a scratch project, with a hub and a journal of their own.
 
 mod actor;
+mod past;
 mod speech;
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::Result;
 use serde::Deserialize;
 use tempfile::TempDir;
 
 pub use self::actor::act;
+use self::past::Past;
 use crate::api::NewSession;
 use crate::client::Link;
 use crate::config::{CheckLooks, Config, Paths};
@@ -23,9 +27,26 @@ struct Scripts {
 }
 
 #[derive(Deserialize)]
+struct Crowd {
+    files: BTreeMap<String, String>,
+    sessions: Vec<Extra>,
+    past: Past,
+}
+
+/// A session of the crowd, which its agent knows by its prompt.
+#[derive(Deserialize)]
+struct Extra {
+    agent: String,
+    project: String,
+    branch: String,
+    prompt: String,
+    steps: Vec<Step>,
+}
+
+#[derive(Deserialize)]
 struct Script {
     name: String,
-    session: String,
+    branch: String,
     model: String,
     prompt: String,
     steps: Vec<Step>,
@@ -55,6 +76,9 @@ enum Step {
         exit: i64,
         #[serde(default)]
         asks: bool,
+        /// It runs on for this long after its output.
+        #[serde(default)]
+        minutes: u64,
         #[serde(default)]
         declined: String,
     },
@@ -64,6 +88,38 @@ enum Step {
         new: String,
         declined: String,
     },
+    Fail {
+        fail: String,
+    },
+}
+
+fn crowd() -> Result<Crowd> {
+    Ok(toml::from_str(include_str!("../../assets/demo/crowd.toml"))?)
+}
+
+fn write_files(project: &Path, files: &BTreeMap<String, String>) -> Result<()> {
+    for (name, text) in files {
+        let file = project.join(name);
+        fs::create_dir_all(file.parent().unwrap_or(project))?;
+        fs::write(file, text)?;
+    }
+    Ok(())
+}
+
+/// Gives a session a worktree on its branch. Without git, it works in the project's own folder.
+fn check_out(project: &Path, branch: &str) -> PathBuf {
+    let git = |words: &[&str]| {
+        let mut git = Command::new("git");
+        git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        git.args(["-c", "user.name=demo", "-c", "user.email=demo@localhost"]).args(words);
+        git.current_dir(project).output().is_ok_and(|ended| ended.status.success())
+    };
+    if !project.join(".git").exists() && git(&["init", "-b", "main"]) && git(&["add", "."]) {
+        git(&["commit", "-m", "Start"]);
+    }
+    let folder = project.with_extension(branch);
+    let is_made = git(&["worktree", "add", "-b", branch, &folder.to_string_lossy()]);
+    if is_made { folder } else { project.to_owned() }
 }
 
 fn scripts() -> Result<Scripts> {
@@ -89,36 +145,41 @@ pub struct Demo {
 }
 
 impl Demo {
-    pub fn prepare(check: CheckLooks) -> Result<Demo> {
+    pub fn prepare(is_crowded: bool, check: CheckLooks) -> Result<Demo> {
         let home = tempfile::Builder::new().prefix("watchdeck-demo-").tempdir()?;
-        let (paths, project) =
-            (Paths::under(home.path()), home.path().canonicalize()?.join("shop"));
-        let Scripts { files, agents } = scripts()?;
-        for (name, text) in files {
-            let file = project.join(name);
-            fs::create_dir_all(file.parent().unwrap_or(&project))?;
-            fs::write(file, text)?;
-        }
+        let root = home.path().canonicalize()?;
+        let (paths, project) = (Paths::under(&root), root.join("shop"));
+        let (Scripts { files, agents }, mut crowd) = (scripts()?, crowd()?);
+        write_files(&project, &files)?;
         let (program, folder) =
             (platform::own_program().display().to_string(), project.display().to_string());
         let table = |script: &Script| {
-            let command =
-                toml::Value::from(vec![program.as_str(), "demo-agent", &script.name, &folder]);
+            let command = toml::Value::from(vec![program.as_str(), "demo-agent", &script.name]);
             format!("[agents.{}]\ncommand = {command}\n", script.name)
         };
         fs::write(
             &paths.config,
             agents.iter().map(table).chain(own_looks(&paths, check)).collect::<String>(),
         )?;
-        let session = |script: Script| NewSession {
-            agent: script.name,
-            name: Some(script.session),
-            prompt: Some(script.prompt),
-            cwd: Some(folder.clone()),
+        let session = |agent, prompt, folder: PathBuf| NewSession {
+            agent,
+            prompt: Some(prompt),
+            cwd: Some(folder.display().to_string()),
             tied: true,
             ..NewSession::default()
         };
-        let sessions = agents.into_iter().map(session).collect();
+        let mut sessions = Vec::new();
+        for Script { name, branch, prompt, .. } in agents {
+            let folder = if is_crowded { check_out(&project, &branch) } else { project.clone() };
+            sessions.push(session(name, prompt, folder));
+        }
+        for Extra { agent, project, branch, prompt, .. } in
+            crowd.sessions.drain(..).filter(|_| is_crowded)
+        {
+            write_files(&root.join(&project), &crowd.files)?;
+            sessions.push(session(agent, prompt, check_out(&root.join(project), &branch)));
+        }
+        crowd.past.store(&paths, &root, is_crowded.then_some(sessions.len() as u32 + 1))?;
         Ok(Demo { _home: home, paths, folder, sessions })
     }
 

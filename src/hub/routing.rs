@@ -61,7 +61,9 @@ impl Hub {
             Command::Unqueue(it) => (it.session, Do::Unqueue(caller.of(&it))),
             Command::Show(it) => (it.session, Do::Show(caller.of(&it))),
             Command::Remove(it) => (it.session, Do::Remove(caller.of(&it))),
-            Command::MarkSeen(it) => (it.session, Do::MarkSeen(caller.of(&it))),
+            Command::MarkSeen(it @ request::MarkSeen { session, glance, is_focused }) => {
+                (session, Do::MarkSeen { reply: caller.of(&it), glance, is_focused })
+            }
             Command::Send(it) => {
                 let (reply, request::Send { session, text, steer, wake }) = (caller.of(&it), it);
                 let wake = wake.map(|origin| self.wake(session, origin)).transpose()?;

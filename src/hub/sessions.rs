@@ -128,6 +128,7 @@ impl Sessions {
     pub fn save_changed(&mut self, day: &DailySpend, now: Instant, effects: &mut Effects) {
         let clock = Timestamp::now();
         for id in std::mem::take(&mut self.changed) {
+            self.renumber(id);
             let Some(slot) = self.slots.get_mut(&id) else { continue };
             slot.session.advance(day, clock, effects);
             slot.session.save(clock, effects);
@@ -141,6 +142,19 @@ impl Sessions {
             self.saved.insert(id);
             self.introduce_company(id, effects);
         }
+    }
+
+    /// A session that comes onto the deck gets the lowest number that is free.
+    fn renumber(&mut self, id: SessionId) {
+        if self.get(id).is_some_and(Session::has_wrong_number) {
+            let free = self.free_number();
+            self.slots.entry(id).and_modify(|slot| slot.session.renumber(free));
+        }
+    }
+
+    fn free_number(&self) -> u32 {
+        let taken: BTreeSet<u32> = self.iter().map(Session::number).collect();
+        (1..=u32::MAX).find(|number| !taken.contains(number)).unwrap_or_default()
     }
 
     /// Tells the sessions that are at work in one checkout of each other.

@@ -13,7 +13,10 @@ const MAX_HITS: usize = 200;
 const EXCERPT_BEFORE: usize = 30;
 const EXCERPT_LENGTH: usize = 120;
 
-const HITS: &str = "SELECT session, name, item, part, parts.text FROM parts JOIN sessions ON sessions.id = session";
+const HITS: &str = "SELECT session, name, item, part, parts.text,
+    (SELECT head.meta ->> 'at' FROM parts AS head
+     WHERE head.session = parts.session AND head.item = parts.item AND head.part = 0)
+    FROM parts JOIN sessions ON sessions.id = session";
 
 impl Journal {
     /// Indexes a little, and tells whether there may be more to do.
@@ -106,5 +109,6 @@ fn hit(row: &Row, terms: &[String]) -> rusqlite::Result<Option<Hit>> {
         name: row.get(1)?,
         at: Position { item: row.get(2)?, part: row.get(3)? },
         excerpt: format!("{}{shown}", if skipped > 0 { "…" } else { "" }),
+        time: row.get_ref(5)?.as_str_or_null()?.and_then(|at| at.parse().ok()),
     }))
 }

@@ -1,12 +1,13 @@
 //! The small, always-current summary of a session.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{ApprovalId, Mode, Outcome, Pick, RateLimit, SessionId, Work};
+use super::{ApprovalId, Glance, LastWords, Mode, Outcome, Pick, RateLimit, SessionId, Work};
 use crate::cost::{Budget, Totals};
 
 /// A projection of a session, which the hub makes and nobody writes to.
@@ -14,6 +15,8 @@ use crate::cost::{Budget, Totals};
 #[serde(default)]
 pub struct Header {
     pub id: SessionId,
+    /// Its number on the deck, which stays while it is there.
+    pub number: u32,
     pub name: String,
     /// What it is about: the agent's title for it, or the start of its first prompt.
     pub topic: String,
@@ -26,6 +29,12 @@ pub struct Header {
     pub parked: bool,
     /// Its last turn ended and nobody has looked yet.
     pub unseen: bool,
+    pub seen: Glance,
+    /// The last step of the running turn.
+    pub doing: Option<String>,
+    pub last_words: LastWords,
+    /// The branch that its checkout was last seen on.
+    pub checked_out: Option<String>,
     pub model: Option<String>,
     pub mode: Mode,
     pub thread: Option<String>,
@@ -74,6 +83,23 @@ pub struct Header {
 }
 
 impl Header {
+    /// A name that the user gave, or else its task.
+    pub fn title(&self) -> &str {
+        let after_agent = self.name.strip_prefix(&self.agent);
+        let is_made_up =
+            after_agent.is_some_and(|it| it.is_empty() || it == format!("-{}", self.id));
+        if is_made_up && !self.topic.is_empty() { &self.topic } else { &self.name }
+    }
+
+    pub fn project_name(&self) -> Cow<'_, str> {
+        let project = &self.work.project;
+        project.file_name().unwrap_or(project.as_os_str()).to_string_lossy()
+    }
+
+    pub fn branch(&self) -> Option<&str> {
+        self.checked_out.as_deref().or(self.work.branch.as_deref())
+    }
+
     /// After a crash or a failed turn. Agents word an exhausted quota in too many ways to pick it out.
     pub fn fallback_on_offer(&self) -> Option<&str> {
         let turn_failed =

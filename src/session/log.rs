@@ -73,6 +73,7 @@ pub struct Hit {
     pub name: String,
     pub at: Position,
     pub excerpt: String,
+    pub time: Option<Timestamp>,
 }
 
 /// One of the events that `watchdeck events` prints. Its JSON is public.

@@ -4,6 +4,7 @@
 mod approval;
 mod event;
 mod form;
+mod glance;
 mod header;
 mod item;
 mod log;
@@ -20,6 +21,7 @@ pub use event::{
     Deed, Event, Exit, Image, Intent, Outcome, RateLimit, Streams, Text, Thread, ToolCall,
 };
 pub use form::{Field, FieldKind, Form, Pick};
+pub use glance::{Glance, LastWords};
 pub use header::{Activity, Context, Control, Controls, Header, SlashCommand, State};
 pub use item::{
     Body, Change, Item, Level, Part, Position, Prose, Step, StepStatus, Tool, ToolKind, ToolStatus,

@@ -106,6 +106,8 @@ impl Mode {
     pub const ASK: &str = "ask";
     pub const EDITS: &str = "edits";
     pub const SANDBOX: &str = "sandbox";
+    /// The mode of an agent that reports none.
+    pub const NONE: &str = "own settings";
 
     pub fn for_people(&self) -> &str {
         self.label.as_ref().unwrap_or(&self.name)

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::segment::{Segment, Segmenter};
 use super::{
-    Body, Change, Decision, Item, Level, Part, Position, Prose, Step, Text, Tool, ToolCall,
-    ToolKind, ToolStatus, Unasked, Verdict,
+    Body, Change, Decision, Item, LastWords, Level, Part, Position, Prose, Step, Text, Tool,
+    ToolCall, ToolKind, ToolStatus, Unasked, Verdict,
 };
 use crate::diff::FileDiff;
 
@@ -58,6 +58,35 @@ impl Transcript {
 
     pub fn count(&self) -> u32 {
         self.count
+    }
+
+    /// The latest step in a few words, which do not change as its text streams.
+    pub fn doing(&self) -> Option<String> {
+        self.held.values().rev().find_map(|held| match &held.item.body {
+            Body::Tool(tool) => {
+                let what = tool.diffs.first().map_or(&tool.title, |file| &file.path);
+                let what: String = what.chars().take_while(|c| *c != '\n').take(80).collect();
+                Some(format!(
+                    "{} {what}",
+                    if tool.kind == ToolKind::Run { "$" } else { tool.kind.verb() }
+                ))
+            }
+            Body::Prose(Prose::Message) => Some("writing".into()),
+            Body::Prose(Prose::Reasoning | Prose::Prompt) => Some("thinking".into()),
+            Body::Plan(_) | Body::Notice { .. } => None,
+        })
+    }
+
+    /// The end of the agent's own last message, unless a call or a prompt has followed it.
+    pub fn last_words(&self) -> LastWords {
+        let is_step = |held: &&Held| {
+            let body = &held.item.body;
+            held.item.by.is_none()
+                && matches!(body, Body::Tool(_) | Body::Prose(Prose::Message | Prose::Prompt))
+        };
+        let last = self.held.values().rev().find(is_step);
+        let message = last.filter(|held| held.item.body == Body::Prose(Prose::Message));
+        message.map(|held| LastWords::of(&held.segmenter.open().text)).unwrap_or_default()
     }
 
     pub fn prompt(&mut self, text: String, now: Timestamp) {

@@ -4,10 +4,11 @@ use super::app::{App, Effect};
 use super::input::Key;
 use super::keymap::{Action, Scope};
 use super::layers::{
-    self, ChangesScreen, CompareScreen, Confirm, CostScreen, FindBar, Inbox, LineDialog,
-    NewSessionDialog, Page, ReviewScreen,
+    self, ChangesScreen, CompareScreen, Confirm, CostScreen, Digest, FindBar, Inbox, LineDialog,
+    NewSessionDialog, Page, ReviewScreen, SessionFinder,
 };
 use crate::api::{NewSession, request};
+use crate::config::RosterMode;
 use crate::session::{Control, Header, Level, Position, SessionId};
 
 impl App {
@@ -42,6 +43,14 @@ impl App {
             (Action::Left, _) => self.focus_beside(false),
             (Action::Right, _) => self.focus_beside(true),
             (Action::Zoom, _) => self.tiling.zoomed ^= true,
+            (Action::Roster, _) if self.roster.has_room => {
+                let mode =
+                    if self.roster.is_shown { RosterMode::Never } else { RosterMode::Always };
+                self.roster.chosen = Some(mode);
+                self.tiling.zoomed &= self.roster.is_shown;
+            }
+            (Action::Roster | Action::FindSession, _) => self.open(SessionFinder::new(self)),
+            (Action::Digest, _) => self.open(Digest::of(self)),
             (Action::New, _) => NewSessionDialog::open(self),
             (Action::Compose, _) if self.panes.is_empty() => NewSessionDialog::open(self),
             (Action::Compose, _) => self.composing = true,
@@ -186,28 +195,6 @@ impl App {
             Action::Switch => layers::switch_agent(self, &header),
             Action::Budget => layers::open_budget(self, &header),
             _ => {}
-        }
-    }
-
-    fn focus_beside(&mut self, right: bool) {
-        let Some(current) = self.focus else { return };
-        let next = match right {
-            true => self.panes.range(current.next()..).next().or(self.panes.first_key_value()),
-            false => self.panes.range(..current).next_back().or(self.panes.last_key_value()),
-        };
-        self.focus_on(next.map_or(current, |(&id, _)| id));
-    }
-
-    /// Requests come first, then turns that ended unseen.
-    fn focus_next_waiting(&mut self) {
-        let Some(current) = self.focus else { return };
-        let round = || self.panes.range(current.next()..).chain(self.panes.range(..=current));
-        let asking = round().find(|(id, _)| !self.pending(**id).is_empty());
-        match asking
-            .or_else(|| round().find(|(_, pane)| pane.header.unseen || pane.header.held.is_some()))
-        {
-            Some((&session, _)) => self.focus_on(session),
-            None => self.say(Level::Info, "No session needs you"),
         }
     }
 

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::attention::Attention;
 use super::card::Card;
 use super::guard::Guard;
 use super::keymap::Scope;
@@ -16,7 +17,7 @@ use super::layers::Layer;
 use super::look::Look;
 use super::mouse::Mouse;
 use super::pane::Pane;
-use super::view::Tiling;
+use super::view::{Roster, Tiling};
 use crate::api::{Command, Origin, Request};
 use crate::client::Mirror;
 use crate::config::Config;
@@ -72,7 +73,10 @@ pub struct App {
     pub mouse: Mouse,
     pub hub: Mirror,
     pub toast: Option<Toast>,
-    pub terminal_focused: bool,
+    pub attention: Attention,
+    pub roster: Roster,
+    /// The first digit of a session's number, and when it was typed.
+    pub first_digit: Option<(u32, Instant)>,
     pub now: Instant,
     pub effects: Vec<Effect>,
     waiting: HashMap<u64, Then>,
@@ -99,7 +103,9 @@ impl App {
             mouse: Mouse::default(),
             hub: Mirror::default(),
             toast: None,
-            terminal_focused: true,
+            attention: Attention::new(Instant::now()),
+            roster: Roster::default(),
+            first_digit: None,
             now: Instant::now(),
             effects: Vec::new(),
             waiting: HashMap::new(),
@@ -125,7 +131,6 @@ impl App {
 
     pub fn focus_on(&mut self, session: SessionId) {
         if self.panes.contains_key(&session) {
-            self.tiling.bring_in(session, self.focus);
             self.focus = Some(session);
         }
     }

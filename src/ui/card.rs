@@ -10,7 +10,7 @@ use ratatui::widgets::Widget;
 use super::diff::DiffRows;
 use super::keymap::{Action, Scope};
 use super::look::{Hint, Look, bold, put_ends, put_rows, row, span};
-use super::text::{Row, plain, render, wrap, wrap_anywhere};
+use super::text::{Row, plain, render, wrap};
 use super::theme::Theme;
 use crate::diff::FileDiff;
 use crate::rules::Pattern;
@@ -31,6 +31,10 @@ pub struct Card {
 
 struct Body {
     width: usize,
+    /// It was laid out for this many rows.
+    room: usize,
+    /// The diff has less context than usual, so that its changes fit.
+    is_tight: bool,
     /// The rows above the diff, and how many of them are warnings.
     lead: Vec<Row>,
     warnings: usize,
@@ -98,9 +102,9 @@ pub fn command_rows(command: &str, width: usize, look: &mut Look) -> Vec<Row> {
     let language = if lines.len() <= HIGHLIGHTED_LINES { "bash" } else { "" };
     let coloured = look.highlighter.lines(language, &lines, &look.theme);
     let rows: Vec<Row> =
-        coloured.iter().flat_map(|line| wrap_anywhere(line, width.saturating_sub(2))).collect();
+        coloured.iter().flat_map(|line| wrap(line, width.saturating_sub(2))).collect();
     // A new line is another command, so it must not look like a wrapped one.
-    let marks: Vec<&str> = rows.iter().map(|row| if row.continues { "  " } else { "› " }).collect();
+    let marks: Vec<&str> = rows.iter().map(|row| if row.continues { "↳ " } else { "› " }).collect();
     prefixed(rows, |index| {
         Span::styled(if index == 0 { "$ " } else { marks[index] }, look.theme.dim)
     })
@@ -119,9 +123,12 @@ impl Card {
         self.first = self.first.saturating_add_signed(rows);
     }
 
-    fn lay_out(&mut self, width: usize, look: &mut Look) -> &Body {
+    fn lay_out(&mut self, width: usize, room: usize, look: &mut Look) -> &Body {
         let approval = &self.approval;
-        self.body.take_if(|body| body.width != width);
+        let suits = |body: &Body| {
+            room == body.room || body.len() <= room && (room < body.room || !body.is_tight)
+        };
+        self.body.take_if(|body| body.width != width || !suits(body));
         self.body.get_or_insert_with(|| {
             let mut lead = warning_rows(&approval.warnings, width, &look.theme);
             let warnings = lead.len();
@@ -156,17 +163,29 @@ impl Card {
             }
             // The title may be cut short, so a diff names its file where that could matter.
             let names_files = approval.diffs.len() > 1 || approval.title.len() + 20 > width;
-            let diff = DiffRows::new(&approval.diffs, width, names_files);
+            let for_diff = room.saturating_sub(lead.len() + tail.len());
+            let (diff, is_tight) = DiffRows::within(&approval.diffs, width, names_files, for_diff);
+            // A card that must be cut begins where its first added line shows. Warnings come before all.
+            if let Some(added) =
+                diff.first_added(&approval.diffs).filter(|_| lead.is_empty() && self.first == 0)
+            {
+                self.first = if diff.len() > room {
+                    added.end.saturating_sub(room.saturating_sub(1)).min(added.start)
+                } else {
+                    0
+                };
+            }
             if lead.len() == warnings && diff.len() == 0 {
                 lead.extend(revealed(&approval.title, width));
             }
-            Body { width, lead, warnings, diff, tail }
+            Body { width, room, is_tight, lead, warnings, diff, tail }
         })
     }
 
-    /// The height that would show all of it, with its border.
-    pub fn height(&mut self, width: u16, look: &mut Look) -> usize {
-        self.lay_out(width.saturating_sub(4).into(), look).len() + 2
+    /// The height that it takes of `most` rows, with its border.
+    pub fn fit(&mut self, width: u16, most: usize, look: &mut Look) -> usize {
+        let body = self.lay_out(width.saturating_sub(4).into(), most.saturating_sub(2), look);
+        most.min(body.len() + 2)
     }
 
     pub fn title(&self, theme: &Theme) -> Line<'static> {
@@ -223,8 +242,8 @@ impl Card {
             buffer,
         );
 
-        let (height, length) =
-            (usize::from(inside.height), self.lay_out(inside.width.into(), look).len());
+        let height = usize::from(inside.height);
+        let length = self.lay_out(inside.width.into(), height, look).len();
         self.first = self.first.min(length.saturating_sub(height));
         let Some(body) = &self.body else { return false };
         // A cut card gives its last row to saying so.

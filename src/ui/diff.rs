@@ -10,10 +10,11 @@ mod words;
 
 use std::ops::Range;
 
+use self::layout::Anchor;
 pub(super) use self::layout::{Layout, Shape, View};
 use super::text::{Highlighter, Row};
 use super::theme::Theme;
-use crate::diff::{CONTEXT, FileDiff};
+use crate::diff::{CONTEXT, FileDiff, Sign};
 
 /// A unified diff for an approval card or a transcript.
 pub struct DiffRows {
@@ -22,8 +23,32 @@ pub struct DiffRows {
 
 impl DiffRows {
     pub fn new(files: &[FileDiff], width: usize, file_headers: bool) -> DiffRows {
-        let shape = Shape { width, context: CONTEXT, view: View::Card { file_headers } };
-        DiffRows { layout: Layout::new(files, shape) }
+        DiffRows::within(files, width, file_headers, usize::MAX).0
+    }
+
+    /// Gives up context until the changes fit in `room` rows, and tells whether it had to.
+    pub fn within(
+        files: &[FileDiff],
+        width: usize,
+        file_headers: bool,
+        room: usize,
+    ) -> (DiffRows, bool) {
+        let with = |context| {
+            Layout::new(files, Shape { width, context, view: View::Card { file_headers } })
+        };
+        let changes = files.iter().flat_map(|file| &file.lines).filter(|line| line.is_change());
+        let contexts = (1..=CONTEXT).rev().filter(|_| changes.clone().nth(room).is_none());
+        let layout =
+            contexts.map(with).find(|layout| layout.len() <= room).unwrap_or_else(|| with(0));
+        let is_tight = layout.shape.context < CONTEXT;
+        (DiffRows { layout }, is_tight)
+    }
+
+    /// The rows of the first file's first added line.
+    pub fn first_added(&self, files: &[FileDiff]) -> Option<Range<usize>> {
+        let line = files.first()?.lines.iter().position(|line| line.sign == Sign::Added)?;
+        let anchor = Anchor { line, ..Anchor::default() };
+        Some(self.layout.row_of(anchor, 0)..self.layout.row_of(anchor, usize::MAX / 2) + 1)
     }
 
     pub fn len(&self) -> usize {

@@ -12,11 +12,12 @@ use crate::session::{Level, SessionId};
 
 impl App {
     pub fn input(&mut self, input: Input) {
+        self.attention.note_input(&input, self.now);
         match input {
             Input::Key(key) => self.key(key),
             Input::Paste(text) => self.paste(&text),
             Input::Mouse(event) => self.mouse(event),
-            Input::Focused(focused) => self.terminal_focused = focused,
+            Input::Focused(_) => {}
             // Cards have moved or may be gone, and the frame that shows it is not drawn yet.
             Input::Resized => {
                 self.guard.unsettle();
@@ -50,7 +51,6 @@ impl App {
     fn key(&mut self, key: Key) {
         self.guard.pressed(key);
         self.mouse.selection = None;
-        self.terminal_focused = true;
         self.toast.take_if(|toast| toast.level != Level::Error || key.event.code == KeyCode::Esc);
         self.route(key);
     }
@@ -79,16 +79,12 @@ impl App {
                 self.guard.disarm(key.at)
             }
             Some(action) => self.act(action, &key),
-            None => {
-                let index = key.text().and_then(|digit| digit.to_digit(10)?.checked_sub(1));
-                match index.and_then(|index| self.panes.keys().nth(index as usize)) {
-                    Some(&session) => self.focus_on(session),
-                    None => self
-                        .focused_mut()
-                        .into_iter()
-                        .for_each(|pane| pane.scrollback.clear_marks()),
+            None => match key.text().and_then(|digit| digit.to_digit(10)) {
+                Some(digit) => self.focus_by_digit(digit, key.at),
+                None => {
+                    self.focused_mut().into_iter().for_each(|pane| pane.scrollback.clear_marks())
                 }
-            }
+            },
         }
     }
 

@@ -1,5 +1,7 @@
 //! What every view draws with, and the few shapes that they share.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use ratatui::buffer::Buffer;
@@ -25,6 +27,8 @@ pub struct Look {
     pub zone: TimeZone,
     /// The frame shows something that moves by itself.
     pub animated: bool,
+    /// The frame shows an age that will be another after this long.
+    pub ages_in: Option<Duration>,
     pub cursor: Option<Position>,
 }
 
@@ -37,12 +41,23 @@ impl Look {
             clock: Timestamp::now(),
             zone: TimeZone::system(),
             animated: false,
+            ages_in: None,
             cursor: None,
         }
     }
 
     pub fn local_time(&self, at: Timestamp) -> String {
         time_in_zone(at, self.clock, &self.zone)
+    }
+
+    /// `42s`, `18m`, `3h` or `2d`.
+    pub fn age(&mut self, since: Timestamp) -> String {
+        let seconds = self.clock.duration_since(since).as_secs().max(0).unsigned_abs();
+        let units = [(86_400, 'd'), (3_600, 'h'), (60, 'm')];
+        let (length, unit) = units.into_iter().find(|it| seconds >= it.0).unwrap_or((1, 's'));
+        let wait = Duration::from_secs(length - seconds % length);
+        self.ages_in = Some(self.ages_in.map_or(wait, |known| known.min(wait)));
+        format!("{}{unit}", seconds / length)
     }
 
     pub fn spinner(&mut self) -> &'static str {
@@ -220,6 +235,8 @@ pub fn to_ascii(buffer: &mut Buffer) {
             '✗' | '⊘' | '☑' => 'x',
             '›' | '▸' | '→' | '↳' => '>',
             '‹' | '←' => '<',
+            '⎇' => '@',
+            '“' | '”' => '"',
             '↑' => '^',
             '↓' | '▾' => 'v',
             '·' | '∴' => '.',

@@ -3,9 +3,11 @@
 mod actions;
 mod answers;
 mod app;
+mod attention;
 mod card;
 mod diff;
 mod editor;
+mod focus;
 mod guard;
 mod input;
 mod keymap;

@@ -14,7 +14,7 @@ pub enum Region {
     Transcript,
     Card,
     Composer,
-    /// A pane's border, or a session's place in the strip.
+    /// A pane's border, or a session's place in the roster or the strip.
     Other,
 }
 

@@ -181,12 +181,20 @@ impl Deck {
         Ok(())
     }
 
-    /// When the screen will change with nothing happening. An idle deck never wakes.
+    /// When the screen will change with nothing happening. An idle deck wakes only for the roster's ages.
     fn next_change(&self) -> Option<Instant> {
         let app = &self.app;
         let step = SPINNER_STEP_MS - app.look.clock.as_millisecond().rem_euclid(SPINNER_STEP_MS);
         let spin = app.look.animated.then(|| app.now + Duration::from_millis(step.unsigned_abs()));
-        let timers = [spin, app.toast.as_ref().map(|toast| toast.until), app.guard.typing_until()];
+        let settles = app.tiling.is_held_back.then(|| app.attention.hand_leaves_at());
+        let ages = app.look.ages_in.map(|wait| app.now + wait);
+        let timers = [
+            spin,
+            settles,
+            ages,
+            app.toast.as_ref().map(|toast| toast.until),
+            app.guard.typing_until(),
+        ];
         timers.into_iter().flatten().filter(|&at| at > app.now).min()
     }
 

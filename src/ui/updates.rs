@@ -2,10 +2,11 @@
 
 use super::app::{App, Effect};
 use super::card::Card;
+use super::layers::Digest;
 use super::pane::Pane;
 use crate::api::{Update, request};
 use crate::client::News;
-use crate::session::{Header, SessionId};
+use crate::session::{Glance, Header, SessionId};
 
 impl App {
     pub fn update(&mut self, update: Update) {
@@ -86,16 +87,55 @@ impl App {
             self.tiling.watched.clone_from(&shown);
             self.effects.push(Effect::Tell(request::Watch { sessions: shown }.into()));
         }
-        let is_looking = self.terminal_focused && self.layers.is_empty();
         for (&session, pane) in
             self.panes.iter_mut().filter(|(id, _)| self.tiling.watched.contains(id))
         {
             if let Some(around) = pane.scrollback.take_wanted(pane.header.items) {
                 self.effects.push(Effect::Tell(request::Fetch { session, around }.into()));
             }
-            if is_looking && self.focus == Some(session) && std::mem::take(&mut pane.header.unseen)
-            {
-                self.effects.push(Effect::Tell(request::MarkSeen { session }.into()));
+        }
+    }
+
+    /// Before each frame: notes what the user has in view, and welcomes one who has been away.
+    pub fn follow_attention(&mut self) {
+        if !self.hub.is_attached() {
+            return;
+        }
+        let has_returned =
+            self.attention.has_returned(self.now, self.panes.values().map(|it| &it.header));
+        if let Some(digest) = has_returned.then(|| Digest::of(self)).filter(Digest::has_endings) {
+            self.attention.welcome = Some(digest.headline());
+        }
+        let is_looking = self.attention.is_present(self.now);
+        let is_covered = self.layers.iter().any(|layer| layer.fills_screen());
+        let shown = self.tiling.shown();
+        let mut seen = Vec::new();
+        for (&session, pane) in self.panes.iter_mut().filter(|(id, _)| shown.contains(id)) {
+            let header = &mut pane.header;
+            if !self.attention.is_in_view(session) {
+                pane.scrollback.mark_new_since(header.seen, header.items);
+            }
+            let is_focused = self.focus == Some(session) && self.layers.is_empty();
+            let ends_unseen = is_focused && header.unseen;
+            // A deck may be killed at any time, so a session at rest is marked at once.
+            let has_settled = !header.state.is_busy() && header.seen.items != header.items;
+            if is_looking && !is_covered && (ends_unseen || has_settled) {
+                seen.push((session, Glance::of(header, self.look.clock), is_focused));
+            }
+        }
+        let in_view = self.panes.values().map(|pane| &pane.header);
+        let in_view = in_view.filter(|it| is_looking && !is_covered && shown.contains(&it.id));
+        let left = self.attention.look_at(in_view, self.look.clock);
+        seen.extend(left.into_iter().map(|(session, glance)| (session, glance, false)));
+        for (session, glance, is_focused) in seen {
+            let Some(header) = self.panes.get_mut(&session).map(|pane| &mut pane.header) else {
+                continue;
+            };
+            if header.seen.items != glance.items || is_focused && header.unseen {
+                header.seen = glance;
+                header.unseen &= !is_focused;
+                self.effects
+                    .push(Effect::Tell(request::MarkSeen { session, glance, is_focused }.into()));
             }
         }
     }

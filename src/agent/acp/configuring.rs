@@ -4,12 +4,12 @@ use std::collections::VecDeque;
 
 use serde_json::{Value, json};
 
-use super::modes::{Doubt, is_sandbox, session_meta};
+use super::modes::{Doubt, asks_in, is_sandbox, session_meta};
 use super::{Acp, Call, Phase};
 use crate::agent::connection::Port;
 use crate::agent::{Purpose, not_offered, our_modes};
 use crate::profile::Profile;
-use crate::session::{Control, Controls, Event, Level, Mode, ModeKind};
+use crate::session::{Asks, Control, Controls, Event, Level, Mode, ModeKind, Pick};
 
 #[derive(Default)]
 pub struct Progress {
@@ -228,8 +228,17 @@ impl Acp {
         let asking = self.profile.asking.mode.as_deref();
         let others =
             own.filter(|pick| Some(pick.value.as_str()) != asking && !Mode::is_ours(&pick.value));
+        // An agent describes its "accept edits" much as we do ours, which the rules still see.
+        let set_apart = |pick: &Pick| {
+            let difference = match asks_in(self.profile, &pick.value, false) {
+                Asks::Commands => "Your rules see no edit. ",
+                Asks::Nothing => "Your rules may see nothing. ",
+                _ => "",
+            };
+            Pick { help: format!("{difference}{}", pick.help), ..pick.clone() }
+        };
         let has_sandbox = self.profile.asking.has_claude_sandbox;
-        let picks = our_modes(has_sandbox).into_iter().chain(others.cloned()).collect();
+        let picks = our_modes(has_sandbox).into_iter().chain(others.map(set_apart)).collect();
         Control { id: Control::MODE.into(), label: "Mode".into(), current: self.mode().name, picks }
     }
 

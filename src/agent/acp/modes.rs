@@ -159,7 +159,7 @@ impl Acp {
             asks = Asks::OutsideSandbox;
             kind = ModeKind::Sandboxed;
         }
-        let name = name.unwrap_or("own settings").to_owned();
+        let name = name.unwrap_or(Mode::NONE).to_owned();
         AgentMode { label: label.filter(|label| *label != name), name, asks, kind }
     }
 }

@@ -40,7 +40,7 @@ pub const SANDBOX: Preset = Preset {
 pub const OWN_MODES: [Preset; 4] = [
     Preset {
         name: "untrusted",
-        help: "Ask before every command, even one that only reads",
+        help: "Stricter than ask: even a command that only reads asks",
         approval: ApprovalPolicy::Untrusted,
         ..ASKING
     },
@@ -51,7 +51,7 @@ pub const OWN_MODES: [Preset; 4] = [
     },
     Preset {
         name: "workspace-write",
-        help: "Edit and run commands in this folder unasked; ask to leave the sandbox",
+        help: "Codex's own sandbox, as wide as its config makes it, with /tmp",
         approval: ApprovalPolicy::OnRequest,
         sandbox: SandboxKind::WorkspaceWrite,
         asks: Asks::Nothing,

@@ -58,8 +58,8 @@ impl Session {
                 step.reply(reply, Ok(()));
             }
             Command::Set { reply, control, value } => self.set(control, value, reply, step)?,
-            Command::MarkSeen(reply) => {
-                self.turns.unseen = false;
+            Command::MarkSeen { reply, glance, is_focused } => {
+                self.turns.note_seen(glance, is_focused);
                 step.reply(reply, Ok(()));
             }
             Command::SetBudget { reply, budget } => {

@@ -16,7 +16,8 @@ use crate::hub::caller::{ClientId, ReplyTo};
 use crate::platform::ProcessFamily;
 use crate::rules::{Place, Rule};
 use crate::session::{
-    Answer, ApprovalId, Approve, Decider, Event, Header, Request, SessionId, Streams, ToolCall,
+    Answer, ApprovalId, Approve, Decider, Event, Glance, Header, Request, SessionId, Streams,
+    ToolCall,
 };
 use crate::worktree::Checkout;
 
@@ -46,6 +47,8 @@ pub enum Input {
     Rejudge,
     /// These rules are to last for this session alone.
     AddRules(Vec<Rule>),
+    /// The session's checkout is on this branch.
+    CheckedOut(Option<String>),
     /// The open requests were printed for this terminal or script.
     Listed(Viewer),
     ClientGone(ClientId),
@@ -90,7 +93,11 @@ pub enum Command {
         control: String,
         value: String,
     },
-    MarkSeen(ReplyTo<()>),
+    MarkSeen {
+        reply: ReplyTo<()>,
+        glance: Glance,
+        is_focused: bool,
+    },
     SetBudget {
         reply: ReplyTo<()>,
         budget: Budget,

@@ -129,6 +129,7 @@ impl Session {
                 cwd,
                 created_at: now,
                 open: true,
+                ..Identity::default()
             },
             conversation: Conversation {
                 is_adopted: thread.is_some(),
@@ -244,6 +245,7 @@ impl Session {
             Input::CommandsRun(running) => self.looked_for_commands(running, step),
             Input::ConfigChanged(config) => self.config = config,
             Input::Company(who) => self.workspace.authorship.note_company(who),
+            Input::CheckedOut(branch) => self.identity.branch = branch,
             Input::Recheck => self.requests.recheck(),
             Input::Rejudge => self.requests.rejudge(),
             Input::AddRules(rules) => self.requests.add_rules(rules),

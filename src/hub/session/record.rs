@@ -58,12 +58,15 @@ pub struct Lists {
 #[serde(default)]
 pub struct Identity {
     pub id: SessionId,
+    /// Its number on the deck, or 0 while it has none.
+    pub number: u32,
     pub name: String,
     /// The topic is the agent's title for the session, or the start of its first prompt.
     pub topic: String,
     pub agent: String,
     pub agent_args: Vec<String>,
     pub cwd: PathBuf,
+    pub branch: Option<String>,
     pub created_at: Timestamp,
     /// The session has a place on the deck.
     pub open: bool,

@@ -73,6 +73,18 @@ impl Settings {
         self.stored.agent_mode.kind == ModeKind::Sandboxed
     }
 
+    /// A sandbox is set up as a process starts, so with none the policy says what the next prompt gets.
+    pub fn process_ended(&mut self, step: &mut Step) {
+        let (kind, asks) =
+            match (self.stored.policy == Policy::Sandbox, self.stored.agent_mode.kind) {
+                (true, ModeKind::Asking) => (ModeKind::Sandboxed, Asks::OutsideSandbox),
+                (false, ModeKind::Sandboxed) => (ModeKind::Asking, Asks::EditsAndCommands),
+                _ => return,
+            };
+        self.stored.agent_mode = AgentMode { kind, asks, ..self.stored.agent_mode.clone() };
+        step.publish(self.controls_update(step.id));
+    }
+
     /// A user who is leaving `edits` wants no more edits accepted, whenever the agent replies.
     pub fn accepts_edits(&self) -> bool {
         let is_leaving = |set: &Pending| {
@@ -227,6 +239,7 @@ impl Settings {
             _ => {}
         }
         self.put(control, value, step);
+        self.process_ended(step);
         Ok(())
     }
 

@@ -162,6 +162,7 @@ impl Session {
         self.transcript.process_ended();
         self.workspace.authorship.process_ended();
         self.conduct.process_ended();
+        self.settings.process_ended(step);
         self.settings.resend_pending();
         self.enter_unfinished_spend(step);
         self.run = match then {
@@ -294,6 +295,7 @@ impl Session {
         self.settings.turn_ended();
         self.conduct.turn_ended();
         self.turns.ended(outcome.clone(), step.now);
+        self.turns.last_words = self.transcript.last_words();
         self.idle.restart(step.now);
         let error = outcome.error().cloned();
         step.log(Occurrence::Turn { turn: self.turns.count, outcome: outcome.word(), error });

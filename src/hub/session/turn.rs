@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::session::Outcome;
+use crate::session::{Glance, LastWords, Outcome};
 
 /// The header tells when the agent was last heard to within this, so that it rarely changes.
 const HEARD_STEP: SignedDuration = SignedDuration::from_secs(3);
@@ -64,6 +64,8 @@ pub struct TurnLog {
     /// The last turn has ended, and nobody has looked yet.
     pub unseen: bool,
     pub heard_at: Timestamp,
+    pub last_words: LastWords,
+    pub seen: Glance,
 }
 
 impl TurnLog {
@@ -71,6 +73,7 @@ impl TurnLog {
         self.count += 1;
         self.first_item = first_item;
         self.outcome = None;
+        self.last_words = LastWords::default();
         self.unseen = false;
         self.heard_at = now;
     }
@@ -79,6 +82,14 @@ impl TurnLog {
         self.last_completed_at = Some(now);
         self.unseen = outcome != Outcome::Interrupted;
         self.outcome = Some(outcome);
+    }
+
+    /// Of several decks, the one that looked last counts.
+    pub fn note_seen(&mut self, glance: Glance, is_focused: bool) {
+        self.unseen &= !is_focused;
+        if glance.at >= self.seen.at {
+            self.seen = glance;
+        }
     }
 
     pub fn heard(&mut self, now: Timestamp) {

@@ -23,6 +23,11 @@ impl Session {
         let spend = self.spend.stored();
         Header {
             id: identity.id,
+            number: identity.number,
+            seen: turns.seen,
+            doing: self.turn.is_with_agent().then(|| self.transcript.doing()).flatten(),
+            last_words: turns.last_words.clone(),
+            checked_out: identity.branch.clone(),
             name: identity.name.clone(),
             topic: identity.topic.clone(),
             agent: identity.agent.clone(),
@@ -267,6 +272,19 @@ impl Session {
 
     pub fn has_finished_inspection(&self, number: u32) -> bool {
         self.requests.inspections().has_finished(number)
+    }
+
+    pub fn number(&self) -> u32 {
+        self.identity.number
+    }
+
+    /// Whether it has come onto the deck with no number, or has left it with one.
+    pub fn has_wrong_number(&self) -> bool {
+        self.identity.open == (self.identity.number == 0)
+    }
+
+    pub fn renumber(&mut self, free: u32) {
+        self.identity.number = if self.identity.open { free } else { 0 };
     }
 
     pub fn rules(&self) -> &[Rule] {

@@ -10,7 +10,7 @@ use tokio::task::spawn_blocking;
 
 use super::Reporter;
 use crate::agent::Launch;
-use crate::config::{Env, McpServer, McpTransport};
+use crate::config::{Env, McpServer, McpTransport, branch_of};
 use crate::hub::configs::Configs;
 use crate::hub::session::{Input, PlannedEdits};
 use crate::mcp_client::{self, Inspection};
@@ -69,6 +69,14 @@ impl Relay {
                 self.configs.read_all(None).await;
             }
             let mut inputs = Vec::with_capacity(batch.len());
+            let may_have_moved =
+                |it: &Event| matches!(it, Event::Ready { .. } | Event::TurnEnded(_));
+            if batch.iter().any(may_have_moved) && !self.place.is_remote() {
+                let folder = self.folder.clone();
+                inputs.extend(
+                    spawn_blocking(move || branch_of(&folder)).await.map(Input::CheckedOut),
+                );
+            }
             for mut event in batch {
                 has_exited |= matches!(event, Event::Exited { .. });
                 if let Event::Asked(request) = &mut event {

@@ -75,7 +75,8 @@ fn whatever_shlex_quotes_is_unwrapped() {
 /// Runs each script twice, with every command succeeding and then failing, so that both sides of
 /// `&&` and `||` are seen. No program can be found: the only commands are these functions.
 const RECORDER: &str = r#"
-record() { local IFS=$'\x1f' line; line="$*"; printf '%s\n' "${line//$'\n'/$'\x1e'}" >>"$record"; return "$code"; }
+newline=$'\n' stand_in=$'\x1e'
+record() { local IFS=$'\x1f' line; line="$*"; printf '%s\n' "${line//$newline/$stand_in}" >>"$record"; return "$code"; }
 one() { record one "$@"; }
 two() { record two "$@"; }
 cat() { local line; while IFS= read -r line; do printf '%s\n' "$line"; done; }

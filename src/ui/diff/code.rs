@@ -10,7 +10,7 @@ use ratatui::text::Span;
 use unicode_segmentation::UnicodeSegmentation;
 
 use crate::diff::Line;
-use crate::text::{reveal, width};
+use crate::text::{fitting_bytes, is_plain_ascii, reveal};
 use crate::ui::theme::Theme;
 
 const NO_NEWLINE: &str = "  (no final newline)";
@@ -45,33 +45,30 @@ impl<'a> Code<'a> {
 
     pub fn height(&self, room: usize) -> usize {
         // No character takes more cells than bytes.
-        if self.text.len() <= room || self.text.is_ascii() {
-            self.text.len().div_ceil(room).max(1)
-        } else {
-            self.rows(room).len()
-        }
+        if self.text.len() <= room { 1 } else { self.rows(room).len() }
     }
 
-    /// The bytes on each row.
+    /// The bytes on each row. A row ends between words if it is then at least half full.
     pub fn rows(&self, room: usize) -> Vec<Range<usize>> {
-        let end = self.text.len();
-        if self.text.is_ascii() {
-            return (0..self.height(room))
-                .map(|row| row * room..end.min((row + 1) * room))
-                .collect();
-        }
         let mut rows = Vec::new();
-        let (mut start, mut used) = (0, 0);
-        for (at, grapheme) in self.text.grapheme_indices(true) {
-            let cells = width(grapheme);
-            if used + cells > room && at > start {
-                rows.push(start..at);
-                (start, used) = (at, 0);
+        let mut start = 0;
+        loop {
+            let rest = &self.text[start..];
+            let near = &rest[..rest.floor_char_boundary(room + 1)];
+            let fitting = match is_plain_ascii(near) && near.len() == rest.len().min(room + 1) {
+                true => rest.len().min(room),
+                false => {
+                    let first = rest.graphemes(true).next().map_or(0, str::len);
+                    fitting_bytes(rest.graphemes(true), room).max(first)
+                }
+            };
+            let length = if fitting == rest.len() { fitting } else { sensible_end(rest, fitting) };
+            rows.push(start..start + length);
+            start += length;
+            if start == self.text.len() {
+                return rows;
             }
-            used += cells;
         }
-        rows.push(start..end);
-        rows
     }
 
     /// Sets what we added to the text apart from the code.
@@ -111,4 +108,15 @@ impl<'a> Code<'a> {
         }
         spans
     }
+}
+
+/// The last place within `fitting` bytes that follows a space or an opening bracket, or precedes a call.
+fn sensible_end(text: &str, fitting: usize) -> usize {
+    let bytes = text.as_bytes();
+    let is_sensible = |&at: &usize| match (bytes[at - 1], bytes[at]) {
+        (_, next) if !next.is_ascii() || next == b' ' || next == b')' => false,
+        (b' ' | b'(' | b'[' | b',', _) => true,
+        (before, next) => next == b'.' && before != b'.' && !before.is_ascii_digit(),
+    };
+    (fitting / 2 + 1..=fitting).rev().find(is_sensible).unwrap_or(fitting)
 }

@@ -64,8 +64,8 @@ fn long_lines_wrap_and_nothing_is_hidden() {
         "  ↳ defgh",
         "2 + ␛[2K<U+202E>",
         "  ↳ 日本",
-        "3 + end  (no fina",
-        "  ↳ l newline)",
+        "3 + end  (no",
+        "  ↳ final newline", "  ↳ )",
     ]);
 }
 

@@ -259,7 +259,7 @@ impl Layer for AlwaysMenu {
         let rows = self.rows(&card.approval, &canvas.look.theme, width.into());
         let Some(card) = canvas.cards.get_mut(&self.id) else { return };
         let look = &mut *canvas.look;
-        let card_rows = card.height(width, look).min(CARD_ROWS);
+        let card_rows = card.fit(width, CARD_ROWS, look);
         let mut area =
             look.dialog("Always…", (width, cells(card_rows + rows.len())), screen, buffer);
         let card_rows = card_rows.min(usize::from(area.height).saturating_sub(rows.len()).max(4));

@@ -1,4 +1,5 @@
-//! Every open request of every session, oldest first, with the chosen one's card beside the list.
+//! Every open request, oldest first, and then the turns that have ended and want a look. The chosen
+//! one stands beside the list.
 //!
 //! A request that ends keeps its row while the inbox is open, so no row moves under the user's finger.
 
@@ -8,19 +9,21 @@ use ratatui::style::{Modifier, Style};
 use ratatui::text::Line;
 
 use super::{Flow, Layer, stepped, travel};
-use crate::session::{ApprovalId, Ask, SessionId};
+use crate::session::{ApprovalId, Ask, Header, SessionId};
 use crate::text::reveal;
 use crate::ui::app::App;
-use crate::ui::card::counts;
+use crate::ui::card::{Card, counts};
 use crate::ui::input::Key;
 use crate::ui::keymap::{Action, Scope};
-use crate::ui::look::{Hint, bold, cells, put, put_ends, row, scrolled_to, span};
-use crate::ui::view::Canvas;
+use crate::ui::look::{Hint, Look, bold, cells, put, put_ends, put_rows, row, scrolled_to, span};
+use crate::ui::text::{Row, plain};
+use crate::ui::view::{Canvas, Status, Summary, edges};
 
 const SIDE_BY_SIDE: u16 = 100;
 
 struct Entry {
-    id: ApprovalId,
+    /// `None` for a turn that has ended.
+    id: Option<ApprovalId>,
     session: SessionId,
     who: String,
     what: String,
@@ -40,36 +43,57 @@ pub struct Inbox {
 
 impl Inbox {
     fn refresh(&mut self, app: &App) {
-        let newest = self.entries.last().map(|entry| entry.id).unwrap_or_default();
+        let newest = self.entries.iter().filter_map(|entry| entry.id).max().unwrap_or_default();
         for (&id, card) in app.cards.range(newest.next()..).filter(|(id, _)| app.is_open(**id)) {
             let (approval, pane) = (&card.approval, app.panes.get(&card.approval.session));
             let mark = if matches!(approval.ask, Ask::Command { .. }) { "$ " } else { "" };
             self.entries.push(Entry {
-                id,
+                id: Some(id),
                 session: approval.session,
-                who: pane.map(|pane| pane.header.name.clone()).unwrap_or_default(),
+                who: pane.map(|pane| who(&pane.header)).unwrap_or_default(),
                 what: format!("{mark}{}", reveal(&approval.title)),
                 when: app.look.local_time(approval.asked_at),
                 acted_on: false,
                 ending: "no longer waits",
             });
         }
-        if self
-            .entries
-            .get(self.current)
-            .is_some_and(|entry| entry.acted_on && !app.is_open(entry.id))
-        {
+        self.add_ended_turns(app);
+        let is_open = |entry: &Entry| entry.id.is_some_and(|id| app.is_open(id));
+        if self.entries.get(self.current).is_some_and(|entry| entry.acted_on && !is_open(entry)) {
             let mut round = (self.current..self.entries.len()).chain(0..self.current);
-            if let Some(next) = round.find(|&at| app.is_open(self.entries[at].id)) {
+            if let Some(next) = round.find(|&at| is_open(&self.entries[at])) {
                 self.entries[self.current].acted_on = false;
                 self.current = next;
             }
         }
     }
 
+    fn add_ended_turns(&mut self, app: &App) {
+        let mut headers = app.in_order();
+        headers.retain(|header| {
+            let status = Status::of(header);
+            let is_listed =
+                self.entries.iter().any(|it| it.session == header.id && it.id.is_none());
+            let wants_a_look = status.is_failure() || status == Status::Question || header.unseen;
+            wants_a_look && header.pending.is_empty() && !is_listed
+        });
+        headers.sort_by_key(|header| Status::of(header));
+        for header in headers {
+            let Summary { gist, since, .. } = Summary::of(header, &app.cards);
+            let (id, session, when) = (None, header.id, app.look.local_time(since));
+            let (who, what) = (who(header), gist);
+            self.entries.push(Entry { id, session, who, what, when, acted_on: false, ending: "" });
+        }
+    }
+
+    fn card<'a>(&self, app: &'a App) -> Option<&'a Card> {
+        app.cards.get(&self.entries.get(self.current)?.id?)
+    }
+
     fn draw_list(&mut self, canvas: &Canvas, area: Rect, buffer: &mut Buffer) {
         let (look, theme) = (&canvas.look, &canvas.look.theme);
-        let open = self.entries.iter().filter(|entry| canvas.is_open(entry.id)).count();
+        let open =
+            self.entries.iter().filter_map(|it| it.id).filter(|id| canvas.is_open(*id)).count();
         let title = Line::from(vec![
             span(" Inbox ", bold(theme.accent)),
             span(&format!("{open} waiting "), theme.dim),
@@ -87,7 +111,15 @@ impl Inbox {
                 .filter(|_| index == self.current)
                 .for_each(|line| look.select(line, buffer));
             let [top, bottom] = lines.map(|line| line.inner(Margin::new(1, 0)));
-            let Some(card) = canvas.cards.get(&entry.id).filter(|_| canvas.is_open(entry.id))
+            if let Some(pane) = canvas.panes.get(&entry.session).filter(|_| entry.id.is_none()) {
+                let (symbol, _, style) = Status::of(&pane.header).looks(theme);
+                let who = vec![span(&format!(" {symbol} "), style), span(&entry.who, Style::new())];
+                put_ends(who.into(), span(&entry.when, theme.dim).into(), top, buffer);
+                put(span(&format!("   {}", entry.what), theme.dim).into(), bottom, buffer);
+                continue;
+            }
+            let Some(card) =
+                entry.id.filter(|id| canvas.is_open(*id)).and_then(|id| canvas.cards.get(&id))
             else {
                 put_ends(
                     span(&format!(" ○ {}", entry.who), theme.faint).into(),
@@ -123,6 +155,29 @@ impl Inbox {
     }
 }
 
+fn who(header: &Header) -> String {
+    format!("{} · {}", header.title(), header.project_name())
+}
+
+/// How a session's turn has ended.
+fn draw_ending(header: &Header, summary: &Summary, area: Rect, buffer: &mut Buffer, look: &Look) {
+    let (symbol, word, style) = summary.status.looks(&look.theme);
+    let title = vec![
+        span(&format!(" {symbol} {word} "), style),
+        span(&format!("· {} ", who(header)), Style::new()),
+    ];
+    let inside = look.frame(title.into(), look.theme.faint, area, buffer);
+    let mut facts = Line::from(edges::size(header.work.size, look));
+    facts.extend((!facts.spans.is_empty()).then(|| span(" · ", look.theme.dim)));
+    facts.push_span(span(&header.totals.cost_label(), look.theme.money));
+    let hints = [look.hint(Scope::Inbox, Action::Open, "go to its session")];
+    let mut rows = plain(&summary.gist, Style::new(), inside.width.into());
+    let lines =
+        [Line::default(), facts, look.hints(&hints, look.theme.accent, inside.width.into())];
+    rows.extend(lines.map(|line| Row { line, ..Row::default() }));
+    put_rows(&rows, inside, buffer);
+}
+
 impl Layer for Inbox {
     fn name(&self) -> &'static str {
         "INBOX"
@@ -137,7 +192,7 @@ impl Layer for Inbox {
             return Vec::new();
         }
         let hint = |action, label| app.look.hint(Scope::Inbox, action, label);
-        let card = self.entries.get(self.current).and_then(|entry| app.cards.get(&entry.id));
+        let card = self.card(app);
         let mut hints = card.map(|card| card.hints(Scope::Inbox, &app.look)).unwrap_or_default();
         hints.extend([hint(Action::Down, "next"), hint(Action::Up, "previous")]);
         hints.extend(card.map(|_| hint(Action::DeclineWithNote, "decline with a note")));
@@ -157,12 +212,13 @@ impl Layer for Inbox {
                 app.focus_on(entry.session);
                 return Flow::Close;
             }
-            (Some(action), _, Some(entry)) => {
-                let (was_open, layers) = (app.is_open(entry.id), app.layers.len());
-                app.act_on_card(entry.id, action, key);
-                entry.acted_on |= was_open && (!app.is_open(entry.id) || app.layers.len() > layers);
+            (Some(action), _, Some(entry @ &mut Entry { id: Some(id), .. })) => {
+                let (was_open, layers) = (app.is_open(id), app.layers.len());
+                app.act_on_card(id, action, key);
+                let is_answered = !app.is_open(id) || action == Action::AllowReads;
+                entry.acted_on |= was_open && (is_answered || app.layers.len() > layers);
                 match action {
-                    _ if !was_open || app.is_open(entry.id) => {}
+                    _ if !was_open || app.is_open(id) => {}
                     Action::Accept => entry.ending = "accepted",
                     Action::Decline => entry.ending = "declined",
                     _ => {}
@@ -175,7 +231,7 @@ impl Layer for Inbox {
 
     fn wheel(&mut self, rows: isize, app: &mut App) -> Flow {
         if let Some(card) =
-            self.entries.get(self.current).and_then(|entry| app.cards.get_mut(&entry.id))
+            self.entries.get(self.current).and_then(|entry| app.cards.get_mut(&entry.id?))
         {
             card.scroll(rows);
         }
@@ -201,10 +257,17 @@ impl Layer for Inbox {
             }
         };
         self.draw_list(canvas, list, buffer);
-        let entry = self.entries.get(self.current).filter(|entry| canvas.is_open(entry.id));
+        let entry = self.entries.get(self.current);
+        if let Some(pane) =
+            entry.filter(|it| it.id.is_none()).and_then(|it| canvas.panes.get(&it.session))
+        {
+            let summary = Summary::of(&pane.header, canvas.cards);
+            return draw_ending(&pane.header, &summary, preview, buffer, canvas.look);
+        }
+        let entry = entry.filter(|entry| entry.id.is_some_and(|id| canvas.is_open(id)));
         let look = &mut *canvas.look;
         let Some((entry, card)) =
-            entry.and_then(|entry| Some((entry, canvas.cards.get_mut(&entry.id)?)))
+            entry.and_then(|entry| Some((entry, canvas.cards.get_mut(&entry.id?)?)))
         else {
             let any_open = canvas.cards.keys().any(|id| !canvas.answered.contains(id));
             let text =

@@ -6,7 +6,7 @@ use crate::api::request;
 use crate::config::{Agent, Protocol, tilde};
 use crate::cost::{Budget, Standing};
 use crate::session::Hit;
-use crate::session::{Change, Control, Header, Level, Part, Position, SessionId};
+use crate::session::{Change, Control, Header, Level, Mode, Part, Position, SessionId};
 use crate::text::count;
 use crate::ui::app::App;
 use crate::ui::keymap::{Action, Binding, Scope};
@@ -38,9 +38,12 @@ pub fn open_palette(app: &mut App) {
         app.look.keymap.within(Scope::Deck).filter(is_offered).map(entry).collect();
     entries.extend(app.panes.values().map(|pane| {
         let session = pane.header.id;
-        Entry::new(&format!("Go to {}", pane.header.name), &pane.header.topic, "", move |app, _| {
-            app.focus_on(session)
-        })
+        Entry::new(
+            &format!("Go to {}", pane.header.title()),
+            &pane.header.project_name(),
+            "",
+            move |app, _| app.focus_on(session),
+        )
     }));
     app.open(Picker::new("Commands", ("run", ""), entries));
 }
@@ -68,8 +71,14 @@ pub fn open_control(app: &mut App, session: SessionId, id: &str) {
             "In \"{label}\" mode, {} may act without asking you. {}",
             pane.header.name, pick.help
         );
+        let is_own =
+            id == Control::MODE && !Mode::is_ours(&pick.value) && pick.value != Mode::SANDBOX;
         Entry::new(
-            &pick.label,
+            &if is_own {
+                format!("{}'s {}", pane.header.agent, pick.label)
+            } else {
+                pick.label.clone()
+            },
             &pick.help,
             if pick.value == control.current { "current" } else { "" },
             move |app, _| match loosens {
@@ -195,12 +204,15 @@ pub fn open_search(app: &mut App) {
             &format!("Found: {text}"),
             ("open", "Nothing was found"),
             command,
-            move |_, hits: Vec<Hit>| {
-                let entry = |Hit { session, name, at, excerpt }| {
+            move |app, hits: Vec<Hit>| {
+                let entry = |Hit { session, name, at, excerpt, time }| {
                     let word = word.clone();
-                    Entry::new(&format!("{session} {name}"), &excerpt, "", move |app, _| {
-                        app.show_session(session, Some((at, Some(word.clone()))))
-                    })
+                    Entry::new(
+                        &format!("{session} {name}"),
+                        &excerpt,
+                        &time.map(|at| app.look.local_time(at)).unwrap_or_default(),
+                        move |app, _| app.show_session(session, Some((at, Some(word.clone())))),
+                    )
                 };
                 hits.into_iter().map(entry).collect()
             },

@@ -49,7 +49,7 @@ fn help(width: usize, look: &Look) -> Vec<Row> {
     for group in look.keymap.bindings().chunk_by(|a, b| a.group == b.group) {
         let mut lines = vec![Line::from(span(group[0].group, look.theme.heading))];
         if group.iter().any(|binding| binding.action == Action::Zoom) {
-            lines.push(entry("1-9", "Go to that session"));
+            lines.push(entry("1 2 … 10 11", "Go to the session with that number"));
         }
         for binding in group.iter().filter(|binding| !binding.keys.is_empty()) {
             let all = binding.keys.join(" ");

@@ -1,5 +1,6 @@
 //! The rows of a transcript's parts.
 
+use jiff::Timestamp;
 use ratatui::style::{Modifier, Style};
 use ratatui::text::{Line, Span};
 
@@ -10,18 +11,57 @@ use crate::session::{
 use crate::text::{clean, count, duration, truncate_left};
 use crate::ui::card::{command_rows, counts, marked, prefixed};
 use crate::ui::diff::DiffRows;
-use crate::ui::look::{Look, bold, span};
+use crate::ui::look::{Look, bold, cells, span};
 use crate::ui::text::{Row, clip, plain, render, wrap};
 
 /// How much of a running or failed tool's output shows while it is folded.
 const TAIL_ROWS: usize = 3;
 const FOLDED_NOTICE_ROWS: usize = 2;
 const DIFF_ROWS: usize = 200;
+const LONG_PROMPT_ROWS: usize = 8;
 
 #[derive(Clone, Copy)]
 pub struct Shape {
     pub width: usize,
     pub unfolded: bool,
+}
+
+/// Whether a prompt would take more rows than are worth reading again.
+pub fn is_long_text(text: &str, width: u16) -> bool {
+    let rows = |line: &str| crate::text::width(line).div_ceil(width.max(1).into()).max(1);
+    text.lines().take(LONG_PROMPT_ROWS + 1).map(rows).sum::<usize>() > LONG_PROMPT_ROWS
+}
+
+/// The start of a long prompt, and how much more there is.
+pub fn folded_prompt(item: &Item, first: &Segment, width: usize, look: &Look) -> Row {
+    let theme = &look.theme;
+    let more = match first.text.lines().count() {
+        lines if item.segments > 1 => format!(" ⋯ over {} ", count(lines, "line")),
+        1 => " ⋯ more ".into(),
+        lines => format!(" ⋯ {lines} lines "),
+    };
+    let start = first.text.trim_start().lines().next().unwrap_or_default();
+    let start = span(&start[..start.floor_char_boundary(4 * width)], theme.surface);
+    let room = width.saturating_sub(crate::text::width(&more));
+    let mut line = clip(vec![Span::styled("› ", bold(theme.accent)), start].into(), room);
+    line.push_span(Span::styled(" ".repeat(room.saturating_sub(line.width())), theme.surface));
+    line.push_span(Span::styled(more, theme.dim.patch(theme.surface)));
+    Row { gutter: 2, ..one(line, width) }
+}
+
+/// The row that sets an item apart from the one before. A prompt's has its time.
+pub fn spacer(item: &Item, width: usize, look: &Look) -> Row {
+    if item.body != Body::Prose(Prose::Prompt) {
+        return Row::default();
+    }
+    let time = format!("{:>width$}", look.local_time(item.at));
+    Row { gutter: cells(width), ..one(span(&time, look.theme.dim).into(), width) }
+}
+
+pub fn new_since_row(since: Timestamp, width: usize, look: &Look) -> Row {
+    let words = format!("── new since {} ", look.local_time(since));
+    let line = format!("{words}{}", "─".repeat(width.saturating_sub(crate::text::width(&words))));
+    Row { gutter: cells(width), ..one(span(&line, look.theme.accent).into(), width) }
 }
 
 pub fn can_fold(item: &Item) -> bool {

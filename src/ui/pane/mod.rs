@@ -2,6 +2,7 @@
 
 mod composer;
 mod items;
+mod runs;
 mod scrollback;
 mod viewport;
 

@@ -6,9 +6,11 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
-use super::items::can_fold;
+use jiff::Timestamp;
+
+use super::items::{can_fold, is_long_text};
 use crate::diff::FileDiff;
-use crate::session::{Body, Change, Item, Part, Position, Prose};
+use crate::session::{Body, Change, Glance, Item, Part, Position, Prose};
 use crate::ui::text::Row;
 
 /// How many parts are kept on each side of the view, once twice as many have gathered.
@@ -44,6 +46,10 @@ pub struct Scrollback {
     all_unfolded: bool,
     /// Items that differ from `all_unfolded`.
     flipped: HashSet<u32>,
+    /// The items of runs that the user has opened.
+    opened: HashSet<u32>,
+    /// The first item that the user had not seen, and when they last looked.
+    pub(super) new_since: Option<(u32, Timestamp)>,
 }
 
 impl Scrollback {
@@ -75,12 +81,15 @@ impl Scrollback {
             return;
         }
         let centre = self.anchor.map_or(Position::END, |top| top.at);
+        // Folded rows can stand for many parts, and all that is in view must stay.
+        let top = self.drawn.first().map_or(centre, |(place, _)| centre.min(place.at));
+        let bottom = self.drawn.last().map_or(centre, |(place, _)| centre.max(place.at));
         let first = self
             .parts
-            .range(..centre)
+            .range(..top)
             .nth_back(KEPT_AROUND)
             .map_or(Position::default(), |(at, _)| *at);
-        let last = self.parts.range(centre..).nth(KEPT_AROUND).map_or(Position::END, |(at, _)| *at);
+        let last = self.parts.range(bottom..).nth(KEPT_AROUND).map_or(Position::END, |(at, _)| *at);
         self.parts.retain(|at, _| (first..=last).contains(at) || *at == Position::head(first.item));
         self.rows.retain(|at, _| self.parts.contains_key(at));
         self.asked.take_if(|(_, has_come)| *has_come);
@@ -109,6 +118,31 @@ impl Scrollback {
 
     pub(super) fn is_unfolded(&self, id: u32) -> bool {
         self.all_unfolded != self.flipped.contains(&id)
+    }
+
+    pub(super) fn is_opened(&self, id: u32) -> bool {
+        self.opened.contains(&id)
+    }
+
+    /// Whether the item is a prompt that is shown as one row unless it is unfolded.
+    pub(super) fn is_long_prompt(&self, id: u32) -> bool {
+        let is_long = |item: &Item| match self.parts.get(&Position { item: id, part: 1 }) {
+            Some(Part::Text(first)) => item.segments > 1 || is_long_text(&first.text, self.size.0),
+            _ => item.segments > 1,
+        };
+        self.item(id).is_some_and(|item| item.body == Body::Prose(Prose::Prompt) && is_long(item))
+    }
+
+    fn can_fold(&self, id: u32) -> bool {
+        self.item(id).is_some_and(can_fold) || self.is_long_prompt(id)
+    }
+
+    /// Draws a line above what has come since the user last looked.
+    pub fn mark_new_since(&mut self, seen: Glance, items: u32) {
+        let line = (1..items).contains(&seen.items).then_some((seen.items, seen.at));
+        if std::mem::replace(&mut self.new_since, line) != line {
+            self.rows.clear();
+        }
     }
 
     pub fn is_following(&self) -> bool {
@@ -150,7 +184,7 @@ impl Scrollback {
     }
 
     /// The selected item, or else the last on screen that will do.
-    fn current(&self, will_do: impl Fn(&Item) -> bool) -> Option<u32> {
+    fn current(&self, will_do: impl Fn(u32, &Item) -> bool) -> Option<u32> {
         let last = self.drawn.last()?.0.at.item;
         let earlier = self
             .parts
@@ -158,7 +192,7 @@ impl Scrollback {
             .rev()
             .filter(|(at, _)| at.part == 0)
             .map(|(at, _)| at.item);
-        let fits = |id: &u32| self.item(*id).is_some_and(&will_do);
+        let fits = |id: &u32| self.item(*id).is_some_and(|item| will_do(*id, item));
         self.selected.map_or_else(|| earlier.into_iter().find(fits), |id| Some(id).filter(fits))
     }
 
@@ -169,6 +203,12 @@ impl Scrollback {
         let id = self
             .selected
             .map_or(last.at.item, |id| id.saturating_add_signed(step).min(items.saturating_sub(1)));
+        let id = match self.run_of(id) {
+            Some(run) if self.selected == Some(*run.start()) && run.end() + 1 < items => {
+                run.end() + 1
+            }
+            run => run.map_or(id, |run| *run.start()),
+        };
         if self.selected.replace(id).is_some()
             && !(first.at..=last.at).contains(&Position::head(id))
         {
@@ -186,29 +226,35 @@ impl Scrollback {
     /// What unfolds opens downwards, so that the row that was chosen stays where it is.
     fn fold(&mut self, id: u32) {
         let top = self.drawn.first().map(|(place, _)| *place);
-        self.anchor = top.map(|top| top.min(Place { at: Position::head(id), row: 0 }));
-        self.flip(id);
+        let run = self.run_of(id);
+        let head = Position::head(run.as_ref().map_or(id, |run| *run.start()));
+        self.anchor = top.map(|top| top.min(Place { at: head, row: 0 }));
+        match run {
+            Some(run) => self.opened.extend(run),
+            None => self.flip(id),
+        }
     }
 
     pub fn fold_current(&mut self) {
-        self.current(can_fold).into_iter().for_each(|id| self.fold(id));
+        self.current(|id, _| self.can_fold(id)).into_iter().for_each(|id| self.fold(id));
     }
 
     pub fn fold_all(&mut self) {
         self.all_unfolded ^= true;
         self.flipped.clear();
+        self.opened.clear();
         self.rows.clear();
     }
 
     pub fn click(&mut self, row: usize) {
         let clicked = self.drawn.get(row).map(|(place, _)| place.at.item);
-        if let Some(id) = clicked.filter(|&id| self.item(id).is_some_and(can_fold)) {
+        if let Some(id) = clicked.filter(|&id| self.can_fold(id)) {
             self.fold(id);
         }
     }
 
     pub fn current_text_item(&self) -> Option<u32> {
-        self.current(|item| {
+        self.current(|_, item| {
             item.segments > 0
                 && (self.selected.is_some() || item.body == Body::Prose(Prose::Message))
         })
@@ -219,7 +265,7 @@ impl Scrollback {
             Body::Tool(tool) if !tool.diffs.is_empty() => Some(tool.diffs.clone()),
             _ => None,
         };
-        diffs(self.item(self.current(|item| diffs(item).is_some())?)?)
+        diffs(self.item(self.current(|_, item| diffs(item).is_some())?)?)
     }
 
     /// The short prompts among the parts that are held, oldest first.

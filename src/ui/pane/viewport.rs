@@ -7,9 +7,12 @@ use ratatui::layout::Rect;
 use ratatui::style::Modifier;
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::items::{Shape, first_shown, head_rows, segment_rows};
+use super::items::{
+    Shape, first_shown, folded_prompt, head_rows, new_since_row, segment_rows, spacer,
+};
+use super::runs::Run;
 use super::scrollback::{Drawn, Place, Scrollback};
-use crate::session::{Body, Item, Part, Position, ToolStatus};
+use crate::session::{Body, Item, Part, Position, Prose, ToolStatus};
 use crate::text::width;
 use crate::ui::look::{Look, cells, row};
 use crate::ui::text::{self, Row};
@@ -30,9 +33,32 @@ struct Walk<'a> {
     scrollback: &'a mut Scrollback,
     look: &'a mut Look,
     items: u32,
+    /// The run that was last found, since a walk meets its items one after another.
+    run: Option<Run>,
 }
 
 impl Walk<'_> {
+    fn run_of(&mut self, id: u32) -> Option<Run> {
+        if !self.run.as_ref().is_some_and(|run| run.contains(&id)) {
+            self.run = Some(self.scrollback.run_of(id)?);
+        }
+        self.run.clone()
+    }
+
+    /// The rows between an item and the one before. Tool calls in a row stand together.
+    fn rows_above(&self, id: u32, item: &Item) -> Vec<Row> {
+        let (scrollback, width) = (&*self.scrollback, usize::from(self.scrollback.size.0));
+        let is_tool = |item: &Item| matches!(item.body, Body::Tool(_));
+        let is_prompt = item.body == Body::Prose(Prose::Prompt);
+        let before = id.checked_sub(1).map(|before| scrollback.item(before).is_some_and(is_tool));
+        let joins = before.map_or(!is_prompt, |follows_tool| follows_tool && is_tool(item));
+        let line = scrollback.new_since.filter(|(first_new, _)| *first_new == id);
+        let line = line.map(|(_, since)| new_since_row(since, width, self.look));
+        let spacer =
+            (!joins && (line.is_none() || is_prompt)).then(|| spacer(item, width, self.look));
+        line.into_iter().chain(spacer).collect()
+    }
+
     fn missing(&mut self, at: Position) -> Stop {
         self.scrollback.wanted.get_or_insert(at);
         Stop::Missing
@@ -41,10 +67,13 @@ impl Walk<'_> {
     /// The item's segments that show, and the gap among them where output was cut.
     fn shown(&mut self, id: u32, wanted: Position) -> Result<(u32, u32, u32), Stop> {
         let unfolded = self.scrollback.is_unfolded(id);
-        let shown = self
-            .scrollback
-            .item(id)
-            .map(|item| (first_shown(item, unfolded), item.segments, item.cut));
+        let is_in_run = self.run_of(id).is_some();
+        let is_cut_short = !unfolded && self.scrollback.is_long_prompt(id);
+        let shown = self.scrollback.item(id).map(|item| match item.segments {
+            last if is_in_run => (last + 1, last, item.cut),
+            _ if is_cut_short => (1, 1, 0),
+            last => (first_shown(item, unfolded), last, item.cut),
+        });
         shown.ok_or_else(|| self.missing(wanted))
     }
 
@@ -76,32 +105,39 @@ impl Walk<'_> {
     }
 
     fn rows(&mut self, at: Position) -> Result<Rc<[Row]>, Stop> {
+        let run = self.run_of(at.item);
         let scrollback = &*self.scrollback;
+        // A run's row depends on its other items, so it is never kept.
+        if let Some((run, item)) = run.zip(scrollback.item(at.item)) {
+            if at != Position::head(*run.start()) {
+                return Ok(Rc::default());
+            }
+            let row = scrollback.run_row(&run, scrollback.size.0.into(), self.look);
+            return Ok(self.rows_above(at.item, item).into_iter().chain([row]).collect());
+        }
         if let Some(rows) = scrollback.rows.get(&at) {
             return Ok(Rc::clone(rows));
         }
         let Some(item) = scrollback.item(at.item) else { return Err(self.missing(at)) };
         let shape =
             Shape { width: scrollback.size.0.into(), unfolded: scrollback.is_unfolded(at.item) };
-        let is_tool = |item: &Item| matches!(item.body, Body::Tool(_));
+        let is_cut_short = !shape.unfolded && scrollback.is_long_prompt(at.item);
         let rows: Rc<[Row]> = match scrollback.parts.get(&at) {
             _ if at.part > 0
                 && (at.part < first_shown(item, shape.unfolded) || !item.has_part(at.part)) =>
             {
                 Rc::default()
             }
+            Some(Part::Text(first)) if is_cut_short => (at.part == 1)
+                .then(|| folded_prompt(item, first, shape.width, self.look))
+                .into_iter()
+                .collect(),
             Some(Part::Text(segment)) => {
                 segment_rows(item, at.part, segment, shape, self.look).into()
             }
             Some(Part::Head(_)) => {
-                // Tool calls in a row stand together; all else has a blank line before it.
-                let joins = at.item == 0
-                    || is_tool(item) && scrollback.item(at.item - 1).is_some_and(is_tool);
-                (!joins)
-                    .then(Row::default)
-                    .into_iter()
-                    .chain(head_rows(item, shape, self.look))
-                    .collect()
+                let above = self.rows_above(at.item, item);
+                above.into_iter().chain(head_rows(item, shape, self.look)).collect()
             }
             None => return Err(self.missing(at)),
         };
@@ -214,11 +250,12 @@ impl Scrollback {
         if area.is_empty() {
             return self.drawn.clear();
         }
-        Walk { scrollback: self, look, items }.lay_out(area.height.into());
+        Walk { scrollback: self, look, items, run: None }.lay_out(area.height.into());
         for (index, (place, rows)) in self.drawn.iter().enumerate() {
             let (shown, line) = (&rows[place.row], row(area, index));
             text::paint(shown, line, buffer);
-            let is_spacer = place.at.part == 0 && shown.line.spans.is_empty();
+            let is_spacer =
+                place.at.part == 0 && (shown.line.spans.is_empty() || shown.gutter == area.width);
             if self.selected == Some(place.at.item) && !is_spacer {
                 look.select(Rect { x: line.x.saturating_sub(1), width: 1, ..line }, buffer);
             }

@@ -8,8 +8,8 @@ use crate::cost::{Budget, Money, Tokens, Totals};
 use crate::rules::{Pattern, Risk, Rule};
 use crate::session::{
     Activity, Approval, ApprovalId, Ask, Asks, Change, Checked, Choice, Context, Control, Controls,
-    Effect, Field, FieldKind, Form, Header, Mode, Outcome, Part, Pick, RateLimit, SessionId, Size,
-    SlashCommand, State, Warning, Work,
+    Effect, Field, FieldKind, Form, Glance, Header, LastWords, Mode, Outcome, Part, Pick,
+    RateLimit, SessionId, Size, SlashCommand, State, Warning, Work,
 };
 
 /// No machine has this folder, so it is in no repository and under no home folder.
@@ -82,6 +82,7 @@ pub fn session(number: u32) -> Session {
     };
     let header = Header {
         id: session_id(number),
+        number,
         name: if number > 4 { format!("{name}-{}", number.div_ceil(4)) } else { name.into() },
         topic: topic.into(),
         agent: agent.into(),
@@ -179,6 +180,25 @@ impl Session {
         self.header.unseen = true;
         self.header.outcome = Some(Outcome::Completed);
         self
+    }
+
+    /// With the name that the hub makes up, on a branch of this project.
+    pub fn unnamed(mut self, project: &str) -> Session {
+        let header = &mut self.header;
+        header.name = format!("{}-{}", header.agent, header.id);
+        header.work.project = format!("/example/{project}").into();
+        header.checked_out = Some(format!("task-{}", header.id));
+        header.seen =
+            Glance { at: ago(1_800), items: u32::MAX, usd: header.totals.usd, ..Glance::default() };
+        self
+    }
+
+    pub fn ending_on(self, message: &str) -> Session {
+        let mut session = self.done();
+        session.header.last_words = LastWords::of(message);
+        session.header.last_completed_at = Some(ago(i64::from(session.number) * 60));
+        session.header.seen.usd = Money::ZERO;
+        session
     }
 
     pub fn parked(mut self) -> Session {

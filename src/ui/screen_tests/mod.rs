@@ -21,16 +21,20 @@ const SIZES: [(u16, u16); 2] = [(160, 45), (80, 24)];
 
 /// Plays the scene on an empty deck of each size, and compares the text that it leaves on screen.
 fn check(name: &str, scene: impl Fn(&mut Deck)) {
-    compare(name, false, scene);
+    compare(name, false, &SIZES, scene);
+}
+
+fn check_at(name: &str, sizes: &[(u16, u16)], scene: impl Fn(&mut Deck)) {
+    compare(name, false, sizes, scene);
 }
 
 /// As [`check`], and compares each cell's style too.
 fn check_with_styles(name: &str, scene: impl Fn(&mut Deck)) {
-    compare(name, true, scene);
+    compare(name, true, &SIZES, scene);
 }
 
-fn compare(name: &str, with_styles: bool, scene: impl Fn(&mut Deck)) {
-    for (width, height) in SIZES {
+fn compare(name: &str, with_styles: bool, sizes: &[(u16, u16)], scene: impl Fn(&mut Deck)) {
+    for (width, height) in sizes.iter().copied() {
         let mut deck = Deck::new(width, height);
         scene(&mut deck);
         let picture = deck.picture(with_styles);

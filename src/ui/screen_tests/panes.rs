@@ -3,7 +3,8 @@
 use crossterm::event::KeyCode;
 
 use super::data::{self, session};
-use super::{check, check_with_styles};
+use super::deck::Deck;
+use super::{check, check_at, check_with_styles};
 use crate::api::{Today, Update};
 use crate::session::Asks;
 
@@ -65,6 +66,42 @@ fn each_mode() {
             session(3).in_mode("build", Asks::Unknown),
         ]);
     });
+}
+
+fn crowd(deck: &mut Deck) {
+    deck.add((1..=20).map(|number| {
+        let session = session(number).unnamed(["shop", "billing", "website"][number as usize % 3]);
+        match number {
+            6 => session.asking(data::command_request()),
+            13 => session.asking(data::edit_request()),
+            3 | 8 | 17 => session.running_a_command(),
+            5 => session.ending_on("Two plans would do. Which do you want?"),
+            9 | 14 => session.ending_on("All 48 tests pass."),
+            10 => session.turn_failed(),
+            11 => session.in_mode("yolo", Asks::Nothing),
+            19 => session.stopped(),
+            _ => session,
+        }
+    }));
+}
+
+#[test]
+fn twenty_sessions() {
+    check_at("crowd", &[(100, 30), (200, 50), (44, 24)], crowd);
+    for (name, keys) in
+        [("crowd_filtered", "fbilling\t"), ("crowd_hidden", "b"), ("crowd_inbox", " jj")]
+    {
+        check(name, |deck| {
+            crowd(deck);
+            deck.keys(keys);
+        });
+    }
+    for (name, keys) in [("crowd_finder", "f"), ("crowd_digest", "w")] {
+        check_at(name, &[(100, 30), (44, 24)], |deck| {
+            crowd(deck);
+            deck.keys(keys);
+        });
+    }
 }
 
 #[test]

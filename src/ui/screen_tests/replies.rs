@@ -24,6 +24,7 @@ pub fn hits() -> Vec<Hit> {
         name: name.into(),
         at: Position { item, part: 1 },
         excerpt: excerpt.into(),
+        time: Some(ago(i64::from(number) * 9_000)),
     };
     vec![
         hit(1, "uploads", 6, "retry(3, || client.put(body.clone())).await?;"),

@@ -18,7 +18,7 @@ use ratatui::text::{Line, Span};
 pub use self::highlight::Highlighter;
 pub use self::markdown::code_blocks;
 pub use self::measure::clip;
-pub use self::wrap::{wrap, wrap_anywhere};
+pub use self::wrap::wrap;
 use super::theme::Theme;
 use crate::session::segment::{Format, Segment};
 use crate::text::clean_indented;

@@ -289,7 +289,7 @@ proptest! {
         for format in FORMATS {
             check_safe(&whole(&text, format, width), width);
         }
-        check_safe(&wrap_anywhere(&[Span::raw(reveal(&text))], width), width);
+        check_safe(&super::wrap::wrap_anywhere(&[Span::raw(reveal(&text))], width), width);
     }
 }
 

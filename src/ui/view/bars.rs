@@ -8,15 +8,19 @@ use ratatui::style::{Modifier, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Clear, Widget};
 
-use super::{Canvas, Status};
-use crate::cost::{Standing, Totals, short_count};
-use crate::session::{Asks, Level, State};
+use super::{Canvas, Status, Summary};
+use crate::api::Today;
+use crate::cost::{Standing, short_count};
+use crate::session::{Level, State};
+use crate::text::truncate;
 use crate::ui::app::App;
 use crate::ui::card::marked;
 use crate::ui::keymap::{Action, Scope};
 use crate::ui::look::{Hint, badge, bold, cells, put, put_ends, put_rows, span, take_bottom};
 use crate::ui::mouse::Region;
 use crate::ui::text::{Row, plain};
+
+const STRIP_TITLE: usize = 20;
 
 impl App {
     fn statuses(&self) -> BTreeMap<Status, usize> {
@@ -35,48 +39,62 @@ impl App {
         counts.collect::<String>() + "watchdeck"
     }
 
-    pub(super) fn draw_top_bar(&self, area: Rect, buffer: &mut Buffer) {
-        let theme = &self.look.theme;
-        let mut left = Line::from(span(" watchdeck ", bold(theme.accent)));
-        left.extend(self.demo.then(|| badge("DEMO", theme.money)));
-        for (status, count) in self.statuses() {
-            let (symbol, word, style) = status.looks(theme);
-            let text = format!(
-                "{symbol} {count} {}",
-                if count > 1 { word.replace("needs", "need") } else { word.into() }
-            );
-            left.push_span(if status == Status::NeedsYou { " " } else { "  " });
-            left.push_span(if status == Status::NeedsYou {
-                badge(&text, style)
-            } else {
-                span(&text, style)
-            });
-        }
-        let mut totals = Totals::default();
-        self.panes.values().for_each(|pane| totals += &pane.header.totals);
-        let mut right = Line::default();
-        if totals.tokens.total() > 0 && area.width >= 90 {
-            let sign = totals.token_sign();
-            right.push_span(span(
-                &format!("{}{sign} tokens · ", short_count(totals.tokens.total())),
+    /// How many sessions are in each state. Words go first, from the calmest state on.
+    fn counts(&self, room: usize) -> Line<'static> {
+        let (theme, statuses) = (&self.look.theme, self.statuses());
+        let line = |worded: usize| {
+            let mut line = Line::from(span(" watchdeck ", bold(theme.accent)));
+            line.extend(self.demo.then(|| badge("DEMO", theme.money)));
+            for (index, (&status, &count)) in statuses.iter().enumerate() {
+                let (symbol, word, style) = status.looks(theme);
+                let word = if count > 1 { word.replacen("s you", " you", 1) } else { word.into() };
+                let word = if index < worded { format!(" {word}") } else { String::new() };
+                let text = format!("{symbol} {count}{word}");
+                line.extend(match status {
+                    Status::NeedsYou => [" ".into(), badge(&text, style)],
+                    _ if index < worded => ["  ".into(), span(&text, style)],
+                    _ => [" ".into(), span(&text, style)],
+                });
+            }
+            line
+        };
+        let mut forms = (0..=statuses.len()).rev().map(line);
+        forms.find(|line| line.width() <= room).unwrap_or_else(|| line(0))
+    }
+
+    /// The day's spend, of all sessions, and its budget.
+    fn day(&self, with_tokens: bool) -> Line<'static> {
+        let (theme, Today { totals, budget }) = (&self.look.theme, self.hub.today());
+        let (cost, tokens) = (totals.cost_label(), short_count(totals.tokens.total()));
+        let tokens = format!("{tokens}{} tokens", totals.token_sign());
+        let (standing, counts_tokens) =
+            (budget.standing(totals), budget.is_set() && budget.usd.is_none());
+        let style = [theme.money, theme.attention, theme.error][standing as usize];
+        let spent = match cost.is_empty() {
+            _ if counts_tokens => short_count(totals.tokens.total()),
+            true if budget.is_set() => totals.usd.to_string(),
+            true if totals.tokens.total() == 0 => return Line::default(),
+            true => tokens.clone(),
+            false => cost.clone(),
+        };
+        let mark = if standing == Standing::Within { "" } else { "▲ " };
+        let mut line = Line::from(span(&format!("{mark}today "), theme.dim));
+        line.push_span(span(&spent, bold(style)));
+        line.extend(budget.is_set().then(|| span(&format!(" of {budget}"), style)));
+        if with_tokens && !cost.is_empty() && totals.tokens.total() > 0 {
+            line.push_span(span(
+                &format!(" · {}", if counts_tokens { cost } else { tokens }),
                 theme.dim,
             ));
         }
-        right.push_span(span(&totals.cost_label(), bold(theme.money)));
-        let (today, budget) = (&self.hub.today().totals, self.hub.today().budget);
-        if budget.is_set() {
-            let style = [theme.dim, bold(theme.attention), bold(theme.error)]
-                [budget.standing(today) as usize];
-            let spent = if budget.usd.is_some() {
-                today.usd.to_string()
-            } else {
-                short_count(today.tokens.total())
-            };
-            let mark = if budget.standing(today) == Standing::Within { "" } else { "▲ " };
-            right.push_span(span(&format!("  {mark}today {spent} of {budget}"), style));
-        }
-        right.push_span(" ");
-        put_ends(left, right, area, buffer);
+        line.push_span(" ");
+        line
+    }
+
+    pub(super) fn draw_top_bar(&self, area: Rect, buffer: &mut Buffer) {
+        let day = self.day(area.width >= 120);
+        let counts = self.counts(usize::from(area.width).saturating_sub(day.width() + 1));
+        put_ends(counts, day, area, buffer);
     }
 
     pub(super) fn trouble_rows(&self, width: u16) -> Vec<Row> {
@@ -120,6 +138,7 @@ impl App {
                 (others_wait, Action::NextWaiting, "next waiting"),
                 (!self.cards.is_empty(), Action::Inbox, "inbox"),
                 (true, Action::Compose, "prompt"),
+                (self.tiling.panes.len() < self.panes.len(), Action::FindSession, "sessions"),
                 (is_busy, Action::Interrupt, "interrupt"),
                 (pane.header.work.size.files > 0, Action::Changes, "changes"),
                 (pane.header.work.branch.is_some(), Action::Compare, "compare"),
@@ -164,6 +183,7 @@ impl App {
         right.push_span(" ");
         let mut left = Line::from(vec![badge(name, style), " ".into()]);
         let room = usize::from(area.width).saturating_sub(left.width() + right.width() + 2);
+        let is_at_leisure = scope == Scope::Deck;
         if self.guard.is_typing(self.now) && scope != Scope::Composer {
             let how = if scope == Scope::Deck {
                 format!(
@@ -177,6 +197,10 @@ impl App {
                 &format!("Letters are commands here.{how}"),
                 bold(theme.attention),
             ));
+        } else if let Some(news) = self.attention.welcome.as_ref().filter(|_| is_at_leisure) {
+            let key = look.keymap.key(Scope::Deck, Action::Digest);
+            left.push_span(span(&key, bold(theme.attention)));
+            left.push_span(span(&format!(" since you looked: {news}"), Style::new()));
         } else {
             left.extend(look.hints(&hints, Style::new(), room).spans);
         }
@@ -213,25 +237,22 @@ impl Canvas<'_> {
     /// The sessions that have no pane, those that need the user first if not all fit.
     pub(super) fn draw_strip(&mut self, area: Rect, buffer: &mut Buffer) {
         let (theme, shown) = (&self.look.theme, self.tiling.shown());
-        let hidden =
-            self.panes.values().zip(1..).filter(|(pane, _)| !shown.contains(&pane.header.id));
-        let entries = hidden.map(|(pane, number): (_, usize)| {
-            let (header, status) = (&pane.header, Status::of(&pane.header));
+        let mut hidden: Vec<_> = self.panes.values().map(|pane| &pane.header).collect();
+        hidden.retain(|header| !shown.contains(&header.id) && !area.is_empty());
+        hidden.sort_by_key(|header| header.number);
+        let entries = hidden.into_iter().map(|header| {
+            let Summary { status, alarm, .. } = Summary::of(header, self.cards);
             let (symbol, _, style) = status.looks(theme);
+            let (number, title) = (header.number, truncate(header.title(), STRIP_TITLE));
             let mut line = Line::from(match status {
-                Status::NeedsYou => {
-                    vec![badge(&format!("{number} {symbol} {}", header.name), style)]
-                }
+                Status::NeedsYou => vec![badge(&format!("{number} {symbol} {title}"), style)],
                 _ => vec![
                     span(&format!(" {number} "), theme.dim),
                     span(symbol, style),
-                    span(&format!(" {}", header.name), Style::new()),
+                    span(&format!(" {title}"), Style::new()),
                 ],
             });
-            line.extend(
-                matches!(header.mode.asks, Asks::Nothing | Asks::Perhaps)
-                    .then(|| span(" ▲", theme.error)),
-            );
+            line.extend(alarm.map(|alarm| span(&format!(" {alarm}"), theme.error)));
             line.push_span(span(
                 format!(" {}", header.totals.cost_label()).trim_end(),
                 theme.money,

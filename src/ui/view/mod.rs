@@ -1,12 +1,15 @@
-//! Drawing the deck: the bar on top, the panes, the strip, the footer and the layers over them.
+//! Drawing the deck: the bar on top, the roster or the strip, the panes, the footer and the layers over them.
 //!
 //! Only `prepare` may act. Everything that draws gets a [`Canvas`] or a shared `&App`.
 
 mod bars;
 mod canvas;
+pub mod edges;
 mod pane;
 mod prepare;
+pub mod roster;
 mod status;
+mod summary;
 mod tiling;
 mod welcome;
 
@@ -17,7 +20,9 @@ use ratatui::style::Style;
 
 pub use self::canvas::Canvas;
 use self::prepare::Areas;
+pub use self::roster::Roster;
 pub use self::status::Status;
+pub use self::summary::Summary;
 pub use self::tiling::Tiling;
 use super::app::App;
 use super::look::{put_rows, to_ascii};
@@ -28,6 +33,7 @@ impl App {
         let areas = self.prepare_frame(frame.area());
         let buffer = frame.buffer_mut();
         self.look.animated = false;
+        self.look.ages_in = None;
         self.look.cursor = None;
         self.mouse.regions.clear();
         self.guard.drawing.cover();
@@ -55,6 +61,10 @@ impl App {
         for (session, tile) in self.tiling.panes.clone() {
             let pending = self.pending(session);
             self.canvas().draw_pane(session, &pending, scope, tile, buffer);
+        }
+        let filter = self.roster.filter.clone();
+        if self.roster.is_shown {
+            self.canvas().draw_roster(&filter, areas.roster, buffer);
         }
         self.canvas().draw_strip(areas.strip, buffer);
         if self.panes.is_empty() && self.hub.is_attached() {

@@ -3,17 +3,14 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
 use ratatui::style::Style;
-use ratatui::text::{Line, Span};
+use ratatui::text::Line;
 use ratatui::widgets::{Block, BorderType, Clear, Widget};
 
-use super::{Canvas, Status};
-use crate::cost::{Standing, short_count};
-use crate::session::{Activity, ApprovalId, Asks, Header, Mode, SessionId, State, Work};
+use super::{Canvas, Status, edges};
+use crate::session::{Activity, ApprovalId, Header, SessionId, State};
 use crate::text::{clean, count};
 use crate::ui::keymap::{Action, Scope};
-use crate::ui::look::{
-    Look, badge, bold, on_border, put, put_ends, put_rows, row, span, take_bottom,
-};
+use crate::ui::look::{Look, bold, put, put_ends, put_rows, row, span, take_bottom};
 use crate::ui::mouse::Region;
 use crate::ui::pane::Composer;
 use crate::ui::text::{Row, plain};
@@ -36,11 +33,14 @@ impl Canvas<'_> {
         let is_focused = self.focus == Some(session);
         let is_typing = is_focused && scope == Scope::Composer;
         let scope = if is_typing { Scope::Composer } else { Scope::Deck };
-        let number = self.panes.range(..=session).count();
         let linked = self.panes.values().filter(|pane| pane.linked).count();
         let Some(pane) = self.panes.get_mut(&session) else { return };
         let look = &mut *self.look;
         let header = &pane.header;
+        let has_composer = is_focused
+            || pane.linked
+            || !pane.composer.editor.is_empty()
+            || !pane.scrollback.is_following();
 
         let border = match Status::of(header) {
             Status::NeedsYou => look.theme.attention,
@@ -53,16 +53,11 @@ impl Canvas<'_> {
         let edge = area.inner(Margin::new(1, 0));
         let status = Status::label(header, look);
         let room = usize::from(edge.width).saturating_sub(status.width() + 1);
-        put_ends(
-            title(header, number, is_focused, room, look),
-            status.into(),
-            row(edge, 0),
-            buffer,
-        );
-        let mode = mode(header, look);
+        put_ends(edges::title(header, is_focused, room, look), status.into(), row(edge, 0), buffer);
+        let mode = edges::mode(header, look);
         let room = usize::from(edge.width).saturating_sub(mode.width() + 1);
         put_ends(
-            meters(header, room, look),
+            edges::meters(header, !has_composer, room, look),
             mode.into(),
             row(edge, usize::from(area.height.max(2)) - 1),
             buffer,
@@ -70,33 +65,27 @@ impl Canvas<'_> {
 
         let mut body = area.inner(Margin::new(2, 1));
         let most = MAX_COMPOSER_ROWS.min(usize::from(body.height / 3)).max(1);
-        let composer = take_bottom(
-            &mut body,
-            pane.composer.editor.height(area.width.saturating_sub(6)).min(most),
-        );
-        let prompt = match (is_typing, header.state) {
-            (true, State::Stopped | State::Failed) => "Write a prompt to resume".to_owned(),
-            (true, State::Working | State::Waiting) => "Write a prompt to queue".to_owned(),
-            (true, _) => "Write a prompt".to_owned(),
-            (false, _) if is_focused => {
-                format!("{} to write a prompt", look.keymap.key(Scope::Deck, Action::Compose))
-            }
-            (false, _) => String::new(),
-        };
-        draw_composer(&mut pane.composer, is_typing, &prompt, composer, buffer, look);
-        let rule = take_bottom(&mut body, 1);
-        let (left, right) = if is_focused { ("┠", "┨") } else { ("├", "┤") };
-        let line = format!("{left}{}{right}", "─".repeat(edge.width.into()));
-        put(Line::styled(line, border), Rect { x: area.x, width: area.width, ..rule }, buffer);
-        let left = if pane.linked {
-            let text = format!(" ⧉ prompts go to {} ", count(linked, "linked session"));
-            span(&text, bold(look.theme.working)).into()
-        } else {
-            work(&header.work, look)
-        };
-        let back = format!(" ↓ {} follows ", look.keymap.key(scope, Action::Bottom));
-        let back = if pane.scrollback.is_following() { "" } else { &back };
-        put_ends(left, span(back, look.theme.accent).into(), rule, buffer);
+        let rows = pane.composer.editor.height(area.width.saturating_sub(6)).min(most);
+        let composer = take_bottom(&mut body, if has_composer { rows } else { 0 });
+        if has_composer {
+            let prompt = placeholder(header, is_focused, is_typing, look);
+            draw_composer(&mut pane.composer, is_typing, &prompt, composer, buffer, look);
+            let rule = take_bottom(&mut body, 1);
+            let (left, right) = if is_focused { ("┠", "┨") } else { ("├", "┤") };
+            let line = format!("{left}{}{right}", "─".repeat(edge.width.into()));
+            put(Line::styled(line, border), Rect { x: area.x, width: area.width, ..rule }, buffer);
+            let left = match edges::size(header.work.size, look) {
+                _ if pane.linked => {
+                    let text = format!(" ⧉ prompts go to {} ", count(linked, "linked session"));
+                    vec![span(&text, bold(look.theme.working))]
+                }
+                size if size.is_empty() => size,
+                size => [vec![" ".into()], size, vec![" ".into()]].concat(),
+            };
+            let back = format!(" ↓ {} follows ", look.keymap.key(scope, Action::Bottom));
+            let back = if pane.scrollback.is_following() { "" } else { &back };
+            put_ends(left.into(), span(back, look.theme.accent).into(), rule, buffer);
+        }
 
         let notes = notes(header, body.width.into(), scope, look);
         let most = usize::from(body.height / if pending.is_empty() { 2 } else { 6 });
@@ -112,19 +101,15 @@ impl Canvas<'_> {
 
         if let Some(card) = pending.first().and_then(|id| self.cards.get_mut(id)) {
             let most = usize::from(body.height).saturating_sub(CONTEXT_ROWS).max(READABLE_CARD);
-            let place = take_bottom(&mut body, card.height(edge.width, look).min(most));
+            let most = most.min(body.height.into());
+            let place = take_bottom(&mut body, card.fit(edge.width, most, look));
             let place = Rect { x: edge.x, width: edge.width, ..place };
             let corner =
                 if pending.len() > 1 { format!("1 of {}", pending.len()) } else { String::new() };
-            let to_here = if number < 10 {
-                number.to_string()
-            } else {
-                look.keymap.key(Scope::Deck, Action::NextWaiting)
-            };
             let hints = if is_focused {
                 card.hints(scope, look)
             } else {
-                vec![(to_here, "to answer".into())]
+                vec![(header.number.to_string(), "to answer".into())]
             };
             if card.draw(&corner, &hints, place, buffer, look) {
                 self.legible.saw(&card.approval);
@@ -150,135 +135,16 @@ impl Canvas<'_> {
     }
 }
 
-fn title(
-    header: &Header,
-    number: usize,
-    is_focused: bool,
-    room: usize,
-    look: &Look,
-) -> Line<'static> {
-    let theme = &look.theme;
-    let name = if is_focused { bold(theme.accent) } else { bold(Style::new()) };
-    let mut title = on_border(Line::from(vec![
-        span(&format!(" {number} "), theme.dim),
-        span(&format!("{} ", header.name), name),
-    ]));
-    let agent = Some(header.agent.as_str()).filter(|agent| !header.name.starts_with(agent));
-    let model = header.model.as_deref().map(|model| {
-        agent.and_then(|agent| model.strip_prefix(agent)?.strip_prefix('-')).unwrap_or(model)
-    });
-    // Commands know a session by its id, which need not be its place on the deck.
-    let id = (header.id.0 as usize != number).then(|| format!("id {}", header.id));
-    let forms = [[agent, model, id.as_deref()], [agent, model, None], [agent, None, None]]
-        .map(|words| words.into_iter().flatten().collect::<Vec<_>>().join(" "));
-    let forms = forms
-        .iter()
-        .filter(|form| !form.is_empty())
-        .map(|form| span(&format!("· {form} "), theme.dim));
-    let width = title.width();
-    title.extend(forms.into_iter().find(|form| width + form.width() <= room));
-    title
-}
-
-/// Its branch, and how much it has changed.
-fn work(Work { branch, size, .. }: &Work, look: &Look) -> Line<'static> {
-    let mut line = Line::from_iter(
-        branch.iter().map(|branch| span(&format!(" {branch} "), look.theme.link.not_underlined())),
-    );
-    if size.files > 0 {
-        let gap = if branch.is_some() { "·" } else { "" };
-        line.push_span(span(&format!("{gap} {} ", count(size.files, "file")), look.theme.dim));
-        line.extend(crate::ui::card::line_counts(size.added, size.removed, &look.theme));
-        line.extend((size.added + size.removed > 0).then(|| Span::raw(" ")));
+fn placeholder(header: &Header, is_focused: bool, is_typing: bool, look: &Look) -> String {
+    match (is_typing, header.state) {
+        (true, State::Stopped | State::Failed) => "Write a prompt to resume".into(),
+        (true, State::Working | State::Waiting) => "Write a prompt to queue".into(),
+        (true, _) => "Write a prompt".into(),
+        (false, _) if is_focused => {
+            format!("{} to write a prompt", look.keymap.key(Scope::Deck, Action::Compose))
+        }
+        (false, _) => String::new(),
     }
-    line
-}
-
-/// The mode always shows, and loudly if the agent will not ask or has not.
-fn mode(Header { mode, unasked, sandboxed, .. }: &Header, look: &Look) -> Span<'static> {
-    let (name, unasked) = (mode.for_people(), unasked.saturating_sub(*sandboxed));
-    if unasked > 0 {
-        let mode = match mode.asks {
-            Asks::Perhaps => "may not ask".into(),
-            Asks::Commands if Mode::is_ours(name) => "edits unasked".into(),
-            _ if name == Mode::EDITS => "accepts edits".into(),
-            Asks::Unknown => format!("? {name}"),
-            _ => name.to_owned(),
-        };
-        return badge(&format!("▲ {unasked} ran unasked · {mode}"), look.theme.error);
-    }
-    match mode.asks {
-        Asks::Nothing => badge(&format!("▲ won't ask: {name}"), look.theme.error),
-        Asks::Perhaps => badge("▲ may not ask", look.theme.error),
-        Asks::Commands => badge(&format!("▲ edits unasked: {name}"), look.theme.attention),
-        Asks::OutsideSandbox => badge("▲ sandbox", look.theme.attention),
-        _ if name == Mode::EDITS => badge("▲ accepts edits", look.theme.attention),
-        _ if name.is_empty() => Span::default(),
-        Asks::Unknown => span(&format!(" ? {name} "), look.theme.attention),
-        _ => span(&format!(" {name} "), look.theme.dim),
-    }
-}
-
-/// Context, tokens and cost, in as much detail as there is room for.
-fn meters(header: &Header, room: usize, look: &Look) -> Line<'static> {
-    let (theme, totals, tokens) = (&look.theme, &header.totals, header.totals.tokens);
-    let context = |cells: usize| {
-        let Some(context) = header.context else { return Vec::new() };
-        let share = context.used as f64 / context.size.max(1) as f64;
-        let mut spans = look.gauge(share, cells);
-        spans.push(span(
-            &format!("{}{:.0}%", if cells > 0 { " " } else { "" }, share * 100.0),
-            theme.dim,
-        ));
-        spans
-    };
-    let mark = totals.token_mark();
-    let [input, cached, output] = [tokens.input, tokens.cache_read, tokens.output].map(short_count);
-    let counts = |text: String| match tokens.total() {
-        0 if totals.partial => vec![span("no token counts", theme.dim)],
-        0 => Vec::new(),
-        _ => vec![span(&format!("{text}{mark}"), theme.dim)],
-    };
-    let style = match header.budget.standing(totals) {
-        Standing::Within => theme.money,
-        Standing::Near => bold(theme.attention),
-        Standing::Reached => bold(theme.error),
-    };
-    let mut cost = Vec::from_iter(
-        Some(totals.cost_label())
-            .filter(|label| !label.is_empty())
-            .map(|label| span(&label, style)),
-    );
-    if header.budget.is_set() {
-        cost.push(span(
-            &format!("{} {}", if cost.is_empty() { "budget" } else { " of" }, header.budget),
-            theme.dim,
-        ));
-    }
-    let (long, short) = (
-        format!("{input} in · {cached} cached · {output} out"),
-        format!("↑{input} ({cached}) ↓{output}"),
-    );
-    let forms = [
-        [context(8), counts(long.clone())],
-        [context(4), counts(long)],
-        [context(4), counts(format!("{input} in ({cached}) {output} out"))],
-        [context(4), counts(short.clone())],
-        [context(0), counts(short)],
-        [context(0), counts(short_count(tokens.total()))],
-        [Vec::new(), Vec::new()],
-    ];
-    let line = |parts: [Vec<Span<'static>>; 2]| {
-        let parts: Vec<_> =
-            parts.into_iter().chain([cost.clone()]).filter(|part| !part.is_empty()).collect();
-        let pad = Span::raw(if parts.is_empty() { "" } else { " " });
-        Line::from([vec![pad.clone()], parts.join(&span(" · ", theme.dim)), vec![pad]].concat())
-    };
-    forms
-        .into_iter()
-        .map(line)
-        .find(|line| line.width() <= room)
-        .unwrap_or_else(|| cost.clone().into())
 }
 
 /// The lines just above the composer: what is wrong and the key for it, then the queue.

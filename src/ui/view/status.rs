@@ -14,6 +14,8 @@ const SILENCE: SignedDuration = SignedDuration::from_secs(10);
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
     NeedsYou,
+    /// The last turn ended on a question.
+    Question,
     Held,
     Failed,
     /// The last turn failed, and the agent can take another.
@@ -39,25 +41,63 @@ impl Status {
             State::Stopped => Status::Stopped,
             State::Idle if header.held.is_some() => Status::Held,
             State::Idle if matches!(header.outcome, Some(Outcome::Failed(_))) => Status::Erred,
+            State::Idle
+                if header.outcome == Some(Outcome::Completed) && header.last_words.is_question =>
+            {
+                Status::Question
+            }
             State::Idle if header.unseen => Status::Done,
             State::Idle if header.parked => Status::Parked,
             State::Idle => Status::Idle,
         }
     }
 
-    pub fn looks(self, theme: &Theme) -> (&'static str, &'static str, Style) {
+    pub fn word(self) -> &'static str {
         match self {
-            Status::NeedsYou => ("◆", "needs you", theme.attention),
-            Status::Held => ("▲", "over budget", theme.error),
-            Status::Failed => ("✗", "failed", theme.error),
-            Status::Erred => ("✗", "turn failed", theme.error),
-            Status::Working => ("●", "working", theme.working),
-            Status::Starting => ("◌", "starting", theme.dim),
-            Status::Stopping => ("◌", "stopping", theme.dim),
-            Status::Done => ("✓", "done", bold(theme.ok)),
-            Status::Idle => ("○", "idle", theme.dim),
-            Status::Parked => ("○", "parked", theme.dim),
-            Status::Stopped => ("■", "stopped", theme.dim),
+            Status::NeedsYou => "needs you",
+            Status::Question => "asks you",
+            Status::Held => "over budget",
+            Status::Failed => "failed",
+            Status::Erred => "turn failed",
+            Status::Working => "working",
+            Status::Starting => "starting",
+            Status::Stopping => "stopping",
+            Status::Done => "done",
+            Status::Idle => "idle",
+            Status::Parked => "parked",
+            Status::Stopped => "stopped",
+        }
+    }
+
+    pub fn looks(self, theme: &Theme) -> (&'static str, &'static str, Style) {
+        let (symbol, style) = match self {
+            Status::NeedsYou => ("◆", theme.attention),
+            Status::Question => ("?", bold(theme.attention)),
+            Status::Held => ("▲", theme.error),
+            Status::Failed | Status::Erred => ("✗", theme.error),
+            Status::Working => ("●", theme.working),
+            Status::Starting | Status::Stopping => ("◌", theme.dim),
+            Status::Done => ("✓", bold(theme.ok)),
+            Status::Idle | Status::Parked => ("○", theme.dim),
+            Status::Stopped => ("■", theme.dim),
+        };
+        (symbol, self.word(), style)
+    }
+
+    pub fn is_failure(self) -> bool {
+        matches!(self, Status::Held | Status::Failed | Status::Erred)
+    }
+
+    pub fn is_at_rest(self) -> bool {
+        self >= Status::Idle
+    }
+
+    /// A session takes the pane of one with a higher figure. Most are equal, so that panes seldom change.
+    pub fn urgency(self) -> u8 {
+        match self {
+            Status::NeedsYou => 0,
+            _ if self.is_at_rest() => 2,
+            _ => 1,
         }
     }
 

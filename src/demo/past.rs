@@ -1,0 +1,133 @@
+//! The demo's past: a month of spend, and sessions that ended while the user was away.
+
+use std::path::Path;
+
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::config::Paths;
+use crate::cost::{Entry, Money, Posting, Prices, Service, Source, Tokens};
+use crate::journal::{Journal, Write};
+use crate::session::{Glance, LastWords, Level, Outcome, Prose, SessionId, Size, Text, Transcript};
+
+/// The demo's own sessions count from 1, and never get this far.
+const FIRST_ID: u32 = 101;
+const DAYS: i64 = 30;
+
+#[derive(Deserialize)]
+pub struct Past {
+    /// What the month's spend went on, each with its agent, model and project.
+    tasks: Vec<[String; 4]>,
+    ended: Vec<Ended>,
+}
+
+#[derive(Deserialize)]
+struct Ended {
+    /// It is the last turn of this one of the tasks.
+    task: usize,
+    prompt: String,
+    branch: String,
+    minutes_ago: i64,
+    reply: String,
+    error: Option<String>,
+    #[serde(default)]
+    size: Size,
+}
+
+impl Past {
+    /// The ended sessions are put on the deck from number `first_number` on, or else left out.
+    pub fn store(&self, paths: &Paths, home: &Path, first_number: Option<u32>) -> Result<()> {
+        let (now, mut writes) = (Timestamp::now(), Vec::new());
+        for ([name, _, _, project], id) in self.tasks.iter().zip(FIRST_ID..) {
+            let project = home.join(project).display().to_string();
+            writes.push(Write::Spender { session: SessionId(id), name: name.clone(), project });
+        }
+        for day in 1..DAYS {
+            // Each seventh day is one of rest, and the others differ as days do.
+            let turns = if day % 7 == 5 { 0 } else { 3 + day * 7 % 11 };
+            for turn in 0..turns {
+                let task = (day / 4 + turn % 3).unsigned_abs() as usize % self.tasks.len();
+                let at = now - SignedDuration::from_mins(day * 24 * 60 + turn * 9);
+                writes.push(Write::Spend(Box::new(self.posting(
+                    task,
+                    at,
+                    3 + (day + turn * 5) % 9,
+                ))));
+            }
+        }
+        for (ended, number) in self.ended.iter().zip(first_number.into_iter().flat_map(|it| it..)) {
+            writes.extend(self.session(ended, number, home, now));
+        }
+        paths.create_data()?;
+        Ok(Journal::open(&paths.journal())?.commit(&writes)?)
+    }
+
+    fn posting(&self, task: usize, at: Timestamp, responses: i64) -> Posting {
+        let [_, agent, model, _] = &self.tasks[task];
+        let responses = responses.unsigned_abs();
+        let (input, output) = (46_000 * responses, 900 * responses);
+        let tokens = Tokens { input, cache_read: input / 10 * 8, output, ..Tokens::default() };
+        let day = jiff::tz::TimeZone::UTC.to_datetime(at).date();
+        let price = |tokens| Prices::default().estimate(model, tokens, &Service::default(), day);
+        let money = price(tokens).unwrap_or_default();
+        let uncached = price(Tokens { cache_read: 0, ..tokens }).unwrap_or_default();
+        let (model, saved) = (Some(model.clone()), Money(uncached.0 - money.0));
+        let entry = Entry {
+            model,
+            sub_agent: None,
+            tokens,
+            partial: false,
+            unverified: false,
+            money,
+            unit: None,
+            source: Source::Estimated,
+            saved,
+            covers: 0,
+        };
+        let session = SessionId(FIRST_ID + task as u32);
+        Posting { at, session, turn: 1, item: 0, agent: agent.clone(), entry }
+    }
+
+    fn session(&self, ended: &Ended, number: u32, home: &Path, now: Timestamp) -> Vec<Write> {
+        let [_, agent, model, project] = &self.tasks[ended.task];
+        let at = now - SignedDuration::from_mins(ended.minutes_ago);
+        let began = at - SignedDuration::from_mins(6);
+        let posting = self.posting(ended.task, at, 4 + ended.minutes_ago % 7);
+        let (id, folder) = (posting.session, home.join(project));
+        let name = format!("{agent}-{id}");
+        let mut transcript = Transcript::new(0);
+        transcript.prompt(ended.prompt.clone(), began);
+        transcript.prose(
+            "reply".into(),
+            Prose::Message,
+            None,
+            Text::Append(ended.reply.clone()),
+            at,
+        );
+        ended.error.iter().for_each(|error| transcript.notice(Level::Error, error.clone(), at));
+        let Entry { tokens, money, .. } = posting.entry;
+        let record = json!({
+            "identity": {
+                "id": id, "number": number, "name": name, "topic": ended.prompt,
+                "agent": agent, "cwd": folder, "branch": ended.branch, "created_at": began, "open": true,
+            },
+            "state": "stopped",
+            "items": transcript.count(),
+            "settings": {"model": model},
+            "turns": {
+                "count": 1, "last_completed_at": at, "heard_at": at, "unseen": true,
+                "outcome": ended.error.clone().map_or(Outcome::Completed, Outcome::Failed),
+                "last_words": LastWords::of(&ended.reply),
+                "seen": Glance { at: began, items: 1, ..Glance::default() },
+            },
+            "spend": {"meter": {"settled": {"tokens": tokens, "usd": money, "estimated": 1}}},
+            "workspace": {"work": {"project": folder, "size": ended.size}},
+        });
+        let stored = Write::Session { id, name, open: true, record: record.to_string() };
+        let parts = transcript.take_changes().into_iter();
+        let parts = parts.map(|change| Write::Part { session: id, change });
+        parts.chain([stored, Write::Spend(Box::new(posting))]).collect()
+    }
+}
