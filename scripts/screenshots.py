@@ -6,6 +6,7 @@ Needs Debian's xterm, xvfb, xauth, tmux, imagemagick, gifsicle and fonts-jetbrai
 The `real` scene needs tests/rig/install.
 """
 
+import argparse
 import contextlib
 import json
 import os
@@ -17,7 +18,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-OUT = ROOT / "screenshots"
 XTERM = [
     "xterm",
     "-u8",
@@ -29,19 +29,18 @@ XTERM = [
     "12",
     "-bw",
     "0",
-    "-bg",
-    "#16181d",
-    "-fg",
-    "#d8dee9",
 ]
-PALETTE = ["#16181d", "#f07178", "#8bd49c", "#ebcb8b", "#7aa2f7", "#c099ff", "#7dcfff", "#d8dee9"]
+# The eight colours of a terminal, of which the first is its background and the last its text.
+DARK = ["#16181d", "#f07178", "#8bd49c", "#ebcb8b", "#7aa2f7", "#c099ff", "#7dcfff", "#d8dee9"]
+LIGHT = ["#ffffff", "#c0392b", "#1a7f37", "#9a6700", "#0969da", "#8250df", "#1b7c83", "#24292f"]
 
 
 class Studio:
     """A private home, and a tmux server whose one window is on the X screen."""
 
-    def __init__(self, binary: str, home: Path) -> None:
+    def __init__(self, binary: str, home: Path, palette: list[str], out: Path) -> None:
         self.binary, self.home, self.project = binary, home, home / "shop"
+        self.palette, self.out = palette, out
         self.project.mkdir()
         self.env = {name: os.environ[name] for name in ("PATH", "DISPLAY", "XAUTHORITY")} | {
             "HOME": str(home),
@@ -60,8 +59,19 @@ class Studio:
     @contextlib.contextmanager
     def deck(self, columns: int, rows: int, *arguments: str) -> Iterator[None]:
         options = "; set -g status off ; set -s escape-time 0 ; set -as terminal-features ,xterm*:RGB".split()
-        colors = [word for n, color in enumerate(PALETTE * 2) for word in ("-xrm", f"*color{n}: {color}")]
-        program = [*self.tmux, "new-session", "env", "COLORTERM=truecolor", self.binary, *arguments, *options]
+        colors = [word for n, color in enumerate(self.palette * 2) for word in ("-xrm", f"*color{n}: {color}")]
+        colors += ["-bg", self.palette[0], "-fg", self.palette[-1]]
+        background = "COLORFGBG=0;15" if self.palette is LIGHT else "COLORFGBG=15;0"
+        program = [
+            *self.tmux,
+            "new-session",
+            "env",
+            "COLORTERM=truecolor",
+            background,
+            self.binary,
+            *arguments,
+            *options,
+        ]
         window = [*XTERM, *colors, "-geometry", f"{columns}x{rows}+0+0", "-e", *program]
         with subprocess.Popen(window, env=self.env, cwd=self.project):
             try:
@@ -93,7 +103,7 @@ class Studio:
 
     def shoot(self, name: str) -> None:
         time.sleep(1)
-        self.grab(OUT / f"{name}.png")
+        self.grab(self.out / f"{name}.png")
 
 
 def demo(studio: Studio) -> None:
@@ -101,6 +111,20 @@ def demo(studio: Studio) -> None:
         studio.see("◆ 3")
         studio.press("2")
         studio.shoot("deck")
+
+
+def crowd(studio: Studio) -> None:
+    with studio.deck(176, 46, "demo", "--crowd"):
+        studio.see("◆ 5")
+        studio.see("? 2")
+        time.sleep(3)
+        studio.shoot("roster")
+        studio.press("$", "Tab", "Tab")
+        studio.shoot("costs")
+    with studio.deck(100, 30, "demo", "--crowd"):
+        studio.see("◆ 5")
+        studio.press("w")
+        studio.shoot("digest")
 
 
 def requests(studio: Studio) -> None:
@@ -113,8 +137,8 @@ def requests(studio: Studio) -> None:
 
 
 def narrow(studio: Studio) -> None:
-    with studio.deck(72, 30, "demo"):
-        studio.see("◆ 3")
+    with studio.deck(44, 24, "demo", "--crowd"):
+        studio.see("◆ 5")
         studio.press("2")
         studio.shoot("narrow")
 
@@ -137,7 +161,7 @@ def recording(studio: Studio) -> None:
         taken, frame = (str(studio.home / f"{number}.{kind}") for kind in ("miff", "gif"))
         studio.run("convert", taken, "-trim", "+repage", "+dither", "-remap", palette, frame)
         frames += [f"--delay={delay}", frame]
-    studio.run("gifsicle", "-O3", "--loopcount", *frames, "-o", str(OUT / "demo.gif"))
+    studio.run("gifsicle", "-O3", "--loopcount", *frames, "-o", str(studio.out / "demo.gif"))
 
 
 def real(studio: Studio) -> None:
@@ -171,17 +195,23 @@ def real(studio: Studio) -> None:
         studio.see("passed", 2)
         studio.see("failed")
         studio.shoot("compare")
-        studio.press("Escape", "$")
-        studio.shoot("costs")
 
 
 def main() -> None:
-    scenes = {scene.__name__: scene for scene in (demo, requests, narrow, recording, real)}
-    if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(scenes):
-        sys.exit(f"{__doc__}\nScenes: {', '.join(scenes)}")
-    for name in sys.argv[2:] or scenes:
+    scenes = {scene.__name__: scene for scene in (demo, crowd, requests, narrow, recording, real)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("binary")
+    parser.add_argument("scenes", nargs="*", metavar="scene", help=", ".join(scenes))
+    parser.add_argument("--light", action="store_true", help="on a white terminal")
+    parser.add_argument("--out", type=Path, default=ROOT / "screenshots")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.scenes) - set(scenes):
+        parser.error(f"there is no scene {', '.join(unknown)}")
+    arguments.out.mkdir(exist_ok=True)
+    for name in arguments.scenes or scenes:
         with tempfile.TemporaryDirectory() as home:
-            studio = Studio(os.path.realpath(sys.argv[1]), Path(home))
+            palette = LIGHT if arguments.light else DARK
+            studio = Studio(os.path.realpath(arguments.binary), Path(home), palette, arguments.out.resolve())
             try:
                 scenes[name](studio)
             finally:

@@ -54,6 +54,8 @@ pub fn act(name: &str) -> Result<()> {
         let own = std::mem::replace(&mut steps, vec![Step::Say { say: OFF_SCRIPT.into() }]);
         let mut extras = super::crowd()?.sessions.into_iter();
         let extra = extras.find(|extra| params.text().contains(&extra.prompt));
+        let length = extra.as_ref().map_or(0, |extra| extra.prompt.len() as u64);
+        actor.speech.opening_context = 14_000 + length % 13 * 9_000;
         let played = extra.map_or(own, |extra| extra.steps);
         let ending = match played.iter().try_for_each(|step| actor.play(step)) {
             Err(Stop::Declined(reaction)) => actor.play(&Step::Say { say: reaction }),

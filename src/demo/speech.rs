@@ -28,6 +28,8 @@ pub struct Speech {
     is_codex: bool,
     reports_cost: bool,
     model: String,
+    /// The tokens of the first request, which differ from task to task.
+    pub opening_context: u64,
     turn: u64,
     item: u64,
     total: Tokens,
@@ -230,7 +232,7 @@ impl Speech {
 
     /// One more model response, on a context that grows as a real one does.
     pub fn usage(&mut self) -> Message {
-        let input = 14_000 + 5_200 * self.item.min(30);
+        let input = self.opening_context + 5_200 * self.item.min(30);
         let last = Tokens {
             input,
             cache_read: input - 6_100,

@@ -24,8 +24,8 @@ pub struct Attention {
     in_view: BTreeMap<SessionId, Glance>,
     /// How each session stood before the user came back, which is what the digest is measured from.
     before_return: BTreeMap<SessionId, Glance>,
-    /// The digest's headline, from the user's return until they have read it or got on with work.
-    pub welcome: Option<String>,
+    /// The digest is on offer, from the user's return until they have read it or got on with work.
+    pub offers_digest: bool,
     inputs_since_return: usize,
 }
 
@@ -37,7 +37,7 @@ impl Attention {
             away_since: Some(now.checked_sub(AWAY).unwrap_or(now)),
             in_view: BTreeMap::new(),
             before_return: BTreeMap::new(),
-            welcome: None,
+            offers_digest: false,
             inputs_since_return: 0,
         }
     }
@@ -51,7 +51,7 @@ impl Attention {
                 self.has_terminal_focus = true;
                 self.last_input = now;
                 self.inputs_since_return += 1;
-                self.welcome.take_if(|_| self.inputs_since_return > INPUTS_OF_WELCOME);
+                self.offers_digest &= self.inputs_since_return <= INPUTS_OF_WELCOME;
             }
             _ => {}
         }
@@ -113,6 +113,6 @@ impl Attention {
 
     pub fn digest_was_read(&mut self) {
         self.before_return.clear();
-        self.welcome = None;
+        self.offers_digest = false;
     }
 }

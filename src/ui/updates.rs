@@ -103,8 +103,8 @@ impl App {
         }
         let has_returned =
             self.attention.has_returned(self.now, self.panes.values().map(|it| &it.header));
-        if let Some(digest) = has_returned.then(|| Digest::of(self)).filter(Digest::has_endings) {
-            self.attention.welcome = Some(digest.headline());
+        if has_returned {
+            self.attention.offers_digest = Digest::of(self).has_endings();
         }
         let is_looking = self.attention.is_present(self.now);
         let is_covered = self.layers.iter().any(|layer| layer.fills_screen());

@@ -178,6 +178,16 @@ impl Layer for Digest {
         let above = headline.len() + usize::from(!self.happenings.is_empty());
         let mut area =
             look.dialog(&title, (width, cells(above + 2 * self.happenings.len())), screen, buffer);
+        let below = self
+            .happenings
+            .len()
+            .saturating_sub(usize::from(area.height).saturating_sub(above) / 2);
+        let more = if below > self.first {
+            format!("↓ {} more", below - self.first)
+        } else {
+            String::new()
+        };
+        put_ends(Line::default(), span(&more, look.theme.dim).into(), row(area, above - 1), buffer);
         put_rows(&headline, take_top(&mut area, above), buffer);
         self.first = scrolled_to(self.current, self.first, area.height / 2);
         for index in self.first..self.happenings.len() {

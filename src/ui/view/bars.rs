@@ -16,6 +16,7 @@ use crate::text::truncate;
 use crate::ui::app::App;
 use crate::ui::card::marked;
 use crate::ui::keymap::{Action, Scope};
+use crate::ui::layers::Digest;
 use crate::ui::look::{Hint, badge, bold, cells, put, put_ends, put_rows, span, take_bottom};
 use crate::ui::mouse::Region;
 use crate::ui::text::{Row, plain};
@@ -42,8 +43,8 @@ impl App {
     /// How many sessions are in each state. Words go first, from the calmest state on.
     fn counts(&self, room: usize) -> Line<'static> {
         let (theme, statuses) = (&self.look.theme, self.statuses());
-        let line = |worded: usize| {
-            let mut line = Line::from(span(" watchdeck ", bold(theme.accent)));
+        let line = |name: &str, worded: usize| {
+            let mut line = Line::from(span(name, bold(theme.accent)));
             line.extend(self.demo.then(|| badge("DEMO", theme.money)));
             for (index, (&status, &count)) in statuses.iter().enumerate() {
                 let (symbol, word, style) = status.looks(theme);
@@ -58,8 +59,8 @@ impl App {
             }
             line
         };
-        let mut forms = (0..=statuses.len()).rev().map(line);
-        forms.find(|line| line.width() <= room).unwrap_or_else(|| line(0))
+        let mut forms = (0..=statuses.len()).rev().map(|worded| line(" watchdeck ", worded));
+        forms.find(|line| line.width() <= room).unwrap_or_else(|| line("", 0))
     }
 
     /// The day's spend, of all sessions, and its budget.
@@ -183,7 +184,6 @@ impl App {
         right.push_span(" ");
         let mut left = Line::from(vec![badge(name, style), " ".into()]);
         let room = usize::from(area.width).saturating_sub(left.width() + right.width() + 2);
-        let is_at_leisure = scope == Scope::Deck;
         if self.guard.is_typing(self.now) && scope != Scope::Composer {
             let how = if scope == Scope::Deck {
                 format!(
@@ -197,7 +197,8 @@ impl App {
                 &format!("Letters are commands here.{how}"),
                 bold(theme.attention),
             ));
-        } else if let Some(news) = self.attention.welcome.as_ref().filter(|_| is_at_leisure) {
+        } else if self.attention.offers_digest && scope == Scope::Deck {
+            let news = Digest::of(self).headline();
             let key = look.keymap.key(Scope::Deck, Action::Digest);
             left.push_span(span(&key, bold(theme.attention)));
             left.push_span(span(&format!(" since you looked: {news}"), Style::new()));

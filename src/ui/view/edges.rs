@@ -17,7 +17,7 @@ pub fn title(header: &Header, is_focused: bool, room: usize, look: &Look) -> Lin
     let theme = &look.theme;
     let project = header.project_name();
     let place = match header.branch() {
-        Some(branch) => format!("{project} ⎇ {branch}"),
+        Some(branch) => format!("{project}:{branch}"),
         None => project.to_string(),
     };
     let agent = Some(header.agent.as_str()).filter(|agent| !header.title().starts_with(agent));

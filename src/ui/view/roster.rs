@@ -12,7 +12,7 @@ use super::{Canvas, Status, Summary};
 use crate::config::{RosterMode, tilde};
 use crate::cost::Totals;
 use crate::session::{Header, SessionId};
-use crate::text::width;
+use crate::text::{truncate_left, width};
 use crate::ui::keymap::{Action, Scope};
 use crate::ui::look::{Look, bold, put, put_ends, row, span};
 use crate::ui::mouse::Region;
@@ -196,7 +196,7 @@ fn draw_session(
         Line::from_iter(summary.alarm.map(|alarm| span(&format!("{alarm} "), theme.error)));
     right.push_span(span(&format!("{age:>3}"), theme.dim));
     if area.width > 32 && summary.alarm.is_none() || area.width >= WIDE {
-        right.push_span(span(&format!(" {:>6}", short_cost(&header.totals)), theme.money));
+        right.push_span(span(&format!(" {:>7}", short_cost(&header.totals)), theme.money));
     }
     put_ends(left.into(), right, area, buffer);
 }
@@ -212,6 +212,6 @@ fn draw_detail(header: &Header, summary: &Summary, area: Rect, buffer: &mut Buff
     let room = usize::from(area.width).saturating_sub(gist.width() + 3);
     let room = if area.width >= WIDE { room.max(14) } else { room };
     let branch = header.branch().filter(|branch| area.width >= WIDE || width(branch) <= room);
-    let branch = branch.map(|it| format!("⎇ {}", crate::text::truncate_left(it, room)));
-    put_ends(gist, Line::from_iter(branch.map(|it| span(&it, theme.faint))), area, buffer);
+    let branch = branch.map(|it| format!(" {}", truncate_left(it, room)));
+    put_ends(gist, Line::from_iter(branch.map(|it| span(&it, theme.dim.italic()))), area, buffer);
 }

@@ -23,6 +23,7 @@ mod notify;
 mod processes;
 mod protocol;
 mod revisions;
+mod roster;
 mod rules;
 mod settings;
 mod slowness;

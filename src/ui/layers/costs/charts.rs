@@ -129,13 +129,14 @@ pub fn shares(title: &str, groups: &[Group], area: Rect, buffer: &mut Buffer, lo
     let peak = largest.first().map_or(1, |group| group.totals.usd.0.max(1)) as f64;
     for (index, group) in largest.iter().take(room).enumerate() {
         let (cost, name) = (group.totals.cost_label(), tilde(group.name.as_ref()));
-        let name = truncate_left(
-            &clean(&name),
-            usize::from(inside.width).saturating_sub(width(&cost) + 1),
-        )
-        .into_owned();
+        let room = usize::from(inside.width).saturating_sub(width(&cost) + 1);
+        let name = clean(&name);
+        let name = truncate_left(&name, room);
+        // A path that is cut begins at a whole folder.
+        let whole_folders = name.split_once('/').filter(|_| name.starts_with('…'));
+        let name = whole_folders.map_or(&*name, |(_, rest)| rest);
         put_ends(
-            span(&name, Style::new()).into(),
+            span(name, Style::new()).into(),
             span(&cost, look.theme.money).into(),
             row(inside, 2 * index),
             buffer,

@@ -278,6 +278,11 @@ impl Layer for CostScreen {
         if groups.is_empty() {
             put_rows(&plain(message, look.theme.dim, inside.width.into()), inside, buffer);
         }
-        self.table().draw(groups, inside, buffer, look);
+        let titled = |group: &Group| {
+            let pane = group.session.and_then(|session| canvas.panes.get(&session));
+            let name = pane.map_or(group.name.as_str(), |pane| pane.header.title()).to_owned();
+            Group { name, ..group.clone() }
+        };
+        self.table().draw(&groups.iter().map(titled).collect::<Vec<_>>(), inside, buffer, look);
     }
 }
