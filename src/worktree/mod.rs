@@ -2,11 +2,15 @@
 
 mod changes;
 mod checkout;
+mod disk;
+mod error;
 mod git;
 mod history;
 mod listing;
 mod manifest;
 mod merge;
+mod recovery;
+mod space;
 mod store;
 mod tally;
 mod undo;
@@ -15,10 +19,13 @@ use std::fmt::Display;
 use std::path::Path;
 
 pub use checkout::Checkout;
+pub use error::Error;
 pub use git::without_repository;
 pub use history::{History, Turn};
 pub use manifest::Comparison;
 pub use merge::Merged;
+pub use recovery::recover;
+pub use space::{SessionUsage, Usage, last_session, remove_checkpoints};
 pub use store::Store;
 pub use tally::Tally;
 

@@ -25,6 +25,8 @@ pub enum Task {
     /// Takes the checkpoint after a turn, and measures all that the session has changed.
     EndTurn,
     Measure,
+    /// Learns what became of the task that began at this time, and that a hub died in.
+    Recover(Timestamp),
     /// Makes the worktree if there is none, and otherwise sees that it is still what it was.
     MakeWorktree,
     SetUpWorktree,

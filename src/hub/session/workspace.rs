@@ -88,6 +88,11 @@ impl Workspace {
         self.history.open.is_some()
     }
 
+    /// Whether the next hub would have to learn what became of a task.
+    pub fn has_unfinished_change(&self) -> bool {
+        self.tasks().any(|task| matches!(task, Task::Recover(_)))
+    }
+
     pub fn has_checkpoints(&self) -> bool {
         !self.history.turns.is_empty()
     }

@@ -60,7 +60,7 @@ impl FolderWorker {
                 turn: caught(self.begin_turn(number, began)).await,
             },
             Task::EndTurn => FolderOutcome::TurnEnded(caught(self.end_turn()).await),
-            Task::Measure => {
+            Task::Measure | Task::Recover(_) => {
                 FolderOutcome::Measured(caught(self.measure(Comparison::default())).await)
             }
             Task::MakeWorktree => FolderOutcome::WorktreeMade(caught(self.make_worktree()).await),
