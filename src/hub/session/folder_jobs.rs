@@ -33,6 +33,8 @@ pub enum Task {
     /// Removes the worktree if it holds no work.
     TidyWorktree,
     DeleteCheckpoints(ReplyTo<Option<String>>),
+    /// Removes the checkpoints of the session's turns. Its worktree can still be shown and merged.
+    DropCheckpoints(ReplyTo<()>),
     Diff {
         reply: ReplyTo<Changes>,
         turn: Option<u32>,
@@ -88,6 +90,7 @@ pub enum FolderOutcome {
         kept: Option<String>,
     },
     CheckpointsDeleted(ReplyTo<Option<String>>, Outcome<()>),
+    CheckpointsDropped(ReplyTo<()>, Outcome<()>),
     Diffed(ReplyTo<Changes>, Outcome<Changes>),
     Undone(ReplyTo<Changes>, Undo, Outcome<Changes>),
     Merged(ReplyTo<String>, Outcome<Merged>),

@@ -324,6 +324,7 @@ impl Workspace {
                 answer(reply, deleted.map(|()| self.work.kept.clone()), step);
                 return milestone;
             }
+            FolderOutcome::CheckpointsDropped(reply, dropped) => answer(reply, dropped, step),
             FolderOutcome::Diffed(reply, changes) => {
                 if let Some(all) = changes.as_ref().ok().filter(|changes| changes.turn.is_none()) {
                     self.work.size = Size::of(&all.diffs);

@@ -75,6 +75,9 @@ impl FolderWorker {
             Task::DeleteCheckpoints(reply) => {
                 FolderOutcome::CheckpointsDeleted(reply, caught(self.store.delete()).await)
             }
+            Task::DropCheckpoints(reply) => {
+                FolderOutcome::CheckpointsDropped(reply, caught(self.drop_checkpoints()).await)
+            }
             Task::Diff { reply, turn } => {
                 FolderOutcome::Diffed(reply, caught(self.diff(turn)).await)
             }
@@ -159,6 +162,13 @@ impl FolderWorker {
             }
             Err(cause) if folder.exists() => Err(format!("{kept}. {cause}")),
             Err(_) => Err(format!("Its worktree is gone. The branch {branch} was kept.")),
+        }
+    }
+
+    async fn drop_checkpoints(&self) -> Result<(), String> {
+        match self.checkout().exists {
+            true => Ok(()),
+            false => self.store.delete().await,
         }
     }
 
