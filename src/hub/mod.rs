@@ -89,9 +89,11 @@ impl Hub {
         workers: Workers,
     ) -> Result<Hub, journal::Error> {
         let now = Instant::now();
+        // A journal that was moved away has left checkpoints, whose ids are not given out again.
+        let last_on_disk = crate::worktree::last_session(&paths.data).ok().flatten();
         let mut hub = Hub {
             day: Day::load(&journal, Timestamp::now())?,
-            last_session: journal.fact(LAST_SESSION)?.unwrap_or_default(),
+            last_session: journal.fact(LAST_SESSION)?.max(last_on_disk).unwrap_or_default(),
             last_approval: journal.fact(LAST_APPROVAL)?.unwrap_or_default(),
             journal,
             paths,

@@ -67,6 +67,9 @@ async fn listen(paths: &Paths) -> anyhow::Result<()> {
     platform::raise_descriptor_limit(DESCRIPTORS);
     // A file-size limit must fail the write, as a full disk does, and not end the process.
     let _size_limit = signal(SignalKind::from_raw(signal_hook::consts::SIGXFSZ))?;
+    for error in crate::worktree::recover(&paths.data).await {
+        tracing::warn!("{error}");
+    }
 
     let (messages, received) = mpsc::channel(256);
     let (hearing, heard) = mpsc::channel(32);

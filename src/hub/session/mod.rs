@@ -306,7 +306,10 @@ impl Session {
         }
         if old_record.as_ref() != Some(&record) {
             // The next hub reads the open sessions, and must find any that it has to recover.
-            let open = header.open || record.was_at_work() || self.workspace.has_open_turn();
+            let open = header.open
+                || record.was_at_work()
+                || self.workspace.has_open_turn()
+                || self.workspace.has_unfinished_change();
             let text = serde_json::to_string(&record).unwrap_or_default();
             step.write(Write::Session { id, name: name.clone(), open, record: text });
         }

@@ -646,7 +646,10 @@ fn folder_outcome(job: FolderJob, fails: bool) -> FolderOutcome {
                 (Comparison { files, ..Default::default() }, None),
             ))
         }
-        Task::Measure => FolderOutcome::Measured(unless(fails, Default::default())),
+        Task::Measure | Task::Recover(_) => {
+            FolderOutcome::Measured(unless(fails, Default::default()))
+        }
+        Task::DropCheckpoints(reply) => FolderOutcome::CheckpointsDropped(reply, unless(fails, ())),
         Task::MakeWorktree => {
             let checkout = Checkout { exists: true, ..job.history.checkout.unwrap() };
             FolderOutcome::WorktreeMade(unless(fails, (checkout, Vec::new())))
