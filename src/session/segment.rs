@@ -185,6 +185,25 @@ mod tests {
     }
 
     #[test]
+    fn a_wide_table_with_short_rows_costs_no_more_than_its_text() {
+        let table = |columns, row: &str, rows| {
+            format!("{}|\n{}|\n{}", "|a".repeat(columns), "|-".repeat(columns), row.repeat(rows))
+        };
+        for text in [table(1000, "|x|\n", 4000), table(40, "x\r\n", 9000), table(900, "x\r", 900)] {
+            for Segment { text, carry } in segments(Format::Markdown, &text) {
+                let source = carry.prelude + &text;
+                assert!(parse_markdown(&source).count() < 4 * source.len() + 4096);
+            }
+        }
+        let is_table = |(event, _)| {
+            matches!(event, pulldown_cmark::Event::Start(pulldown_cmark::Tag::Table(_)))
+        };
+        let full = table(200, &format!("{}\n", "|".repeat(201)), 50);
+        assert!(parse_markdown(&full).any(is_table));
+        assert!(parse_markdown(&table(8, "|x|\n", 100)).any(is_table));
+    }
+
+    #[test]
     fn prose_is_cut_between_blocks() {
         let segments = segments(Format::Markdown, &"First line\nand second.\n\n".repeat(400));
         assert!(segments.iter().all(|part| part.text.starts_with("First")));

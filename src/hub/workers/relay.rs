@@ -15,9 +15,10 @@ use crate::hub::configs::Configs;
 use crate::hub::session::{Input, PlannedEdits};
 use crate::mcp_client::{self, Inspection};
 use crate::rules::Place;
-use crate::session::{Ask, Event, Request, ToolCall};
+use crate::session::{Ask, Event, Request, Text, ToolCall};
 
 const BUG: &str = "watchdeck hit a bug while it read from this agent. See hub.log.";
+const PIECE_BYTES: usize = 64 << 10;
 
 pub struct Relay {
     reporter: Reporter,
@@ -41,6 +42,11 @@ fn needs_config(event: &Event) -> bool {
             | Event::Usage(_)
             | Event::Exited { .. }
     )
+}
+
+fn is_long(text: &Text) -> bool {
+    let (Text::Append(text) | Text::Replace(text)) = text;
+    text.len() > PIECE_BYTES
 }
 
 impl Relay {
@@ -74,15 +80,44 @@ impl Relay {
                 if let Event::Asked(request) = &mut event {
                     self.describe_tool(request).await;
                 }
-                inputs.push(match event {
-                    Event::Tool(call) => self.plan_edits(call).await,
-                    event => Input::Agent(event),
-                });
+                match event {
+                    Event::Tool(call) => inputs.push(self.plan_edits(call).await),
+                    Event::Prose { key, kind, by, text } if is_long(&text) => {
+                        let event =
+                            |text| Event::Prose { key: key.clone(), kind, by: by.clone(), text };
+                        self.send_in_pieces(&mut inputs, text, event).await;
+                    }
+                    Event::Output { key, text } if is_long(&text) => {
+                        let event = |text| Event::Output { key: key.clone(), text };
+                        self.send_in_pieces(&mut inputs, text, event).await;
+                    }
+                    event => inputs.push(Input::Agent(event)),
+                }
             }
             self.reporter.send(inputs).await;
         }
         if !has_exited {
             self.reporter.send(vec![Input::Agent(Event::Exited { cause: BUG.into() })]).await;
+        }
+    }
+
+    /// The hub's loop takes a batch in one go, and can serve others between two.
+    async fn send_in_pieces(
+        &self,
+        inputs: &mut Vec<Input>,
+        text: Text,
+        event: impl Fn(Text) -> Event,
+    ) {
+        let (mut wrap, whole): (fn(String) -> Text, String) = match text {
+            Text::Append(whole) => (Text::Append, whole),
+            Text::Replace(whole) => (Text::Replace, whole),
+        };
+        let mut rest = whole.as_str();
+        while !rest.is_empty() {
+            let (piece, later) = rest.split_at(rest.ceil_char_boundary(PIECE_BYTES));
+            inputs.push(Input::Agent(event(wrap(piece.to_owned()))));
+            self.reporter.send(std::mem::take(inputs)).await;
+            (wrap, rest) = (Text::Append, later);
         }
     }
 

@@ -11,6 +11,8 @@ use super::{Carry, Cut, MAX_BYTES, line_start};
 pub const TABLE_SAMPLE_BYTES: usize = 4096;
 
 const MAX_PRELUDE_BYTES: usize = MAX_BYTES / 2;
+/// Tables may have this many more cells than their text has bytes. Past that they are shown as text.
+const SPARE_CELLS: usize = 1024;
 /// Blocks nested deeper than this are not carried over a cut.
 const MAX_DEPTH: usize = 64;
 
@@ -21,9 +23,24 @@ const OPEN_PARAGRAPH: &str = "x\n";
 const LINE_SO_FAR: char = '\u{2060}';
 
 pub fn parse_markdown(source: &str) -> OffsetIter<'_> {
-    let options =
-        Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
+    let mut options = Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
+    // The parser fills short rows up with empty cells, so their cost is not bounded by their text.
+    options.set(Options::ENABLE_TABLES, most_cells(source) <= source.len() + SPARE_CELLS);
     Parser::new_ext(source, options).into_offset_iter()
+}
+
+/// A bound on the cells of all tables: each line counts as a row of the widest that may be open.
+fn most_cells(source: &str) -> usize {
+    let (mut columns, mut cells) = (0, 0);
+    for line in source.lines().flat_map(|line| line.split('\r')) {
+        if line.bytes().all(|byte| matches!(byte, b' ' | b'\t')) {
+            columns = 0;
+        } else if line.bytes().all(|byte| b"|-:> \t".contains(&byte)) {
+            columns = columns.max(line.split('|').filter(|cell| cell.contains('-')).count());
+        }
+        cells += columns;
+    }
+    cells
 }
 
 /// Where the block that `event` opens begins, if it opens one.
