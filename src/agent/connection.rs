@@ -24,6 +24,10 @@ pub trait Dialect: Send {
     fn notification(&mut self, method: &str, params: &Json, port: &mut Port);
     /// The outcome of a call, which is an error if it timed out.
     fn reply(&mut self, call: u64, outcome: Result<Value, Fault>, port: &mut Port);
+    /// A call's time is up. The dialect may give it as long again, in place of failing it.
+    fn waits_longer(&mut self, _call: u64, _port: &mut Port) -> bool {
+        false
+    }
     fn intent(&mut self, intent: Intent, port: &mut Port);
     /// The connection has dropped. `start` is called again for the next one.
     fn lost(&mut self, _port: &mut Port) {}
@@ -194,6 +198,11 @@ impl Connection {
         let due: Vec<_> = self.port.pending.extract_if(.., is_due).collect();
         for (call, Pending { method, limit }) in due {
             let after = limit.map(|(limit, _)| limit).unwrap_or_default();
+            if self.dialect.waits_longer(call, &mut self.port) {
+                let limit = Some((after, now + after));
+                self.port.pending.insert(call, Pending { method, limit });
+                continue;
+            }
             let fault = Fault::new(Fault::INTERNAL, Error::Timeout { method, after }.to_string());
             self.dialect.reply(call, Err(fault), &mut self.port);
         }

@@ -74,6 +74,8 @@ struct Turn {
     number: u64,
     id: Option<String>,
     interrupting: bool,
+    /// The user has been told that Codex is slow to confirm the prompt.
+    is_overdue: bool,
     /// An error has said that any further turn would fail too.
     is_blocked: bool,
     /// Our own thread has ended so, and the turn lasts only while sub-agents work.
@@ -408,6 +410,10 @@ impl Dialect for Codex {
                 }
             }
         }
+    }
+
+    fn waits_longer(&mut self, call: u64, port: &mut Port) -> bool {
+        self.waits_for_receipt(call, port)
     }
 
     fn lost(&mut self, port: &mut Port) {

@@ -132,3 +132,29 @@ fn what_a_user_would_want_to_know_is_a_notice() {
         assert_eq!(notice.as_deref(), expected, "{method}");
     }
 }
+
+#[test]
+fn a_prompt_that_codex_is_slow_to_confirm_is_neither_failed_nor_sent_again() {
+    let mut server = Server::open();
+    let wait = |server: &mut Server| {
+        server.0.handle_timeout(server.0.deadline().unwrap());
+        server.0.take_events()
+    };
+    server.intend(Intent::Prompt("go".into()));
+    let start = server.heard().remove(0);
+    assert!(matches!(wait(&mut server)[..], [Event::Notice(..)]));
+    assert_eq!(wait(&mut server), []);
+    server.reply(&start, json!({"turn": {"id": "u"}}));
+
+    server.intend(Intent::Steer { text: "and this".into(), urgent: true });
+    let steer = server.heard().remove(0);
+    assert_eq!(wait(&mut server), []);
+    assert!(matches!(server.reply(&steer, json!({}))[..], [Event::Prose { .. }]));
+    let turn = json!({"id": "u", "status": "completed"});
+    let events = server.notify("turn/completed", json!({"threadId": "t", "turn": turn}));
+    assert!(events.contains(&Event::TurnEnded(Outcome::Completed)));
+
+    server.intend(Intent::Prompt("never confirmed".into()));
+    server.intend(Intent::Interrupt);
+    assert!(wait(&mut server).contains(&Event::TurnEnded(Outcome::Interrupted)));
+}
