@@ -8,6 +8,7 @@ use clap::{CommandFactory, Parser};
 
 use crate::cli::{self, Cli, HubVerb, McpVerb, Verb};
 use crate::config::Paths;
+use crate::platform::Program;
 use crate::text::printable;
 use crate::{agent, demo, hub, mcp_server, ui};
 
@@ -15,6 +16,7 @@ use crate::{agent, demo, hub, mcp_server, ui};
 ///
 /// The exit code is 0 for success, 2 for a usage error and 1 for any other failure.
 pub fn main() -> ExitCode {
+    Program::own();
     let Err(error) = dispatch(Cli::parse()) else { return ExitCode::SUCCESS };
     if let Some(usage) = error.downcast_ref::<clap::Error>() {
         usage.exit();

@@ -20,7 +20,7 @@ use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
-use crate::platform;
+use crate::platform::{self, Mark};
 use crate::session::Exit;
 
 /// Codex can take two seconds to leave after its stdin closes.
@@ -32,7 +32,7 @@ const GIVE_UP: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Report {
-    Started { pid: u32 },
+    Started { pid: u32, mark: Option<Mark> },
     NotStarted { cause: String },
     Ended { exit: Exit },
 }
@@ -45,9 +45,26 @@ struct Keeper {
     children: UnixStream,
 }
 
-/// Whether a process is a keeper, of this hub or of any other.
-pub fn is_keeper(pid: u32) -> bool {
-    platform::first_argument(pid).is_some_and(|word| word == b"keeper")
+/// Whether a process is a keeper, of this hub or of any other. One that cannot be read may be.
+pub fn may_be_keeper(pid: u32) -> bool {
+    platform::first_argument(pid).map_or(true, |word| word.is_some_and(|word| word == b"keeper"))
+}
+
+/// Does the clean-up of a keeper that was killed, and blocks until it is done.
+pub(super) fn end_bearers(mark: Mark) {
+    let started = Instant::now();
+    while let left @ [_, ..] = mark.bearers().as_slice()
+        && started.elapsed() < GIVE_UP
+    {
+        signal_each(left, Signal::KILL);
+        std::thread::sleep(KILL_INTERVAL);
+    }
+}
+
+fn signal_each(processes: &[u32], signal: Signal) {
+    for pid in processes.iter().filter_map(|&pid| Pid::from_raw(pid.try_into().ok()?)) {
+        kill_process(pid, signal).ok();
+    }
 }
 
 pub fn keep(command: &[OsString]) -> io::Result<()> {
@@ -57,6 +74,7 @@ pub fn keep(command: &[OsString]) -> io::Result<()> {
     let (children, stop) = (on_signals(&[SIGCHLD])?, on_signals(&[SIGTERM, SIGINT, SIGHUP])?);
     let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let input = receive_descriptor(&hub)?;
+    let mark = Mark::put_on_this_process();
     let spawned = Command::new(program).args(arguments).stdin(input).process_group(0).spawn();
     let agent = match spawned {
         Ok(agent) => agent,
@@ -65,7 +83,7 @@ pub fn keep(command: &[OsString]) -> io::Result<()> {
             return Ok(());
         }
     };
-    report(&hub, &Report::Started { pid: agent.id() });
+    report(&hub, &Report::Started { pid: agent.id(), mark });
     // Holding the agent's stdout open would hide from the hub that the agent has closed it.
     rustix::stdio::dup2_stdout(std::fs::File::options().write(true).open("/dev/null")?)?;
     let mut keeper = Keeper { hub, agent: Pid::from_child(&agent), agent_ended: false, children };
@@ -134,11 +152,7 @@ impl Keeper {
         if !self.agent_ended || !platform::ADOPTS_ORPHANS {
             kill_process_group(self.agent, signal).ok();
         }
-        for descendant in platform::descendants(std::process::id()) {
-            if let Some(pid) = i32::try_from(descendant).ok().and_then(Pid::from_raw) {
-                kill_process(pid, signal).ok();
-            }
-        }
+        signal_each(&platform::descendants(std::process::id()), signal);
     }
 }
 

@@ -16,9 +16,12 @@ use tokio::process::{Child, ChildStdout, Command};
 use tokio::task::JoinHandle;
 
 use super::Diagnostics;
-use super::keeper::Report;
-use crate::platform;
+use super::keeper::{self, Report};
+use crate::platform::{self, Mark};
 use crate::session::Exit;
+
+/// A start leaves at least some of these free, so that the hub can still store, and be told to stop.
+const SPARE_DESCRIPTORS: u64 = 24;
 
 pub struct Pipes {
     pub input: pipe::Sender,
@@ -29,6 +32,7 @@ pub struct Pipes {
 pub struct Process {
     pub pid: u32,
     keeper: Child,
+    mark: Option<Mark>,
     reports: Lines<BufReader<OwnedReadHalf>>,
     lifeline: OwnedWriteHalf,
     stderr: JoinHandle<()>,
@@ -42,6 +46,7 @@ impl Process {
         cwd: &Path,
         diagnostics: &Diagnostics,
     ) -> io::Result<(Process, Pipes)> {
+        platform::check_spare_descriptors(SPARE_DESCRIPTORS).map_err(io::Error::other)?;
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         let (agent_input, input) = io::pipe()?;
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
@@ -73,14 +78,14 @@ impl Process {
         ours.set_nonblocking(true)?;
         let (reports, lifeline) = UnixStream::from_std(ours)?.into_split();
         let mut reports = BufReader::new(reports).lines();
-        let pid = match reports.next_line().await?.and_then(|line| serde_json::from_str(&line).ok())
-        {
-            Some(Report::Started { pid }) => pid,
-            Some(Report::NotStarted { cause }) => return Err(io::Error::other(cause)),
-            _ => return Err(io::Error::other("its keeper ended at once")),
-        };
+        let (pid, mark) =
+            match reports.next_line().await?.and_then(|line| serde_json::from_str(&line).ok()) {
+                Some(Report::Started { pid, mark }) => (pid, mark),
+                Some(Report::NotStarted { cause }) => return Err(io::Error::other(cause)),
+                _ => return Err(io::Error::other("its keeper ended at once")),
+            };
         let pipes = Pipes { input: pipe::Sender::from_owned_fd(input.into())?, output };
-        Ok((Process { pid, keeper, reports, lifeline, stderr, exit: None }, pipes))
+        Ok((Process { pid, keeper, mark, reports, lifeline, stderr, exit: None }, pipes))
     }
 
     /// Has the keeper end the agent, after the grace that follows closing its stdin.
@@ -96,10 +101,14 @@ impl Process {
                 self.exit = Some(exit);
             }
         }
-        self.keeper.wait().await.ok();
+        let has_cleaned_up = self.keeper.wait().await.is_ok_and(|status| status.success());
+        if let Some(mark) = self.mark.filter(|_| !has_cleaned_up) {
+            tokio::task::spawn_blocking(move || keeper::end_bearers(mark)).await.ok();
+        }
         self.exit.take().unwrap_or_else(|| {
             // Somebody killed the keeper, and the agent must not run on unwatched.
-            if let Some(group) = i32::try_from(self.pid).ok().and_then(Pid::from_raw) {
+            let group = i32::try_from(self.pid).ok().and_then(Pid::from_raw);
+            if let Some(group) = group.filter(|_| self.mark.is_none()) {
                 kill_process_group(group, Signal::KILL).ok();
             }
             Exit::KeeperDied

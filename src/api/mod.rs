@@ -11,12 +11,13 @@ use serde::{Deserialize, Serialize};
 pub use self::refusal::{AtRest, Refusal};
 pub use self::request::{Access, Command, Request, Waits};
 pub use self::values::{
-    Changes, HubStatus, NewSession, Origin, Reader, Seen, SetOutcome, Today, Undo,
+    Changes, HubStatus, NewSession, Origin, Reader, Returning, Seen, SessionUsage, SetOutcome,
+    Today, Undo, Usage,
 };
 use crate::session::{Approval, Change, Controls, Header, SessionId};
 
-/// The version of this module's types. `status` and `shutdown` must never change, because a newer
-/// client uses them on an older hub.
+/// The version of this module's types. `status`, `shutdown` and `restart` must never change,
+/// because a newer client uses them on an older hub.
 pub const PROTOCOL: u32 = 2;
 /// The notification that carries a list of [`Update`]s.
 pub const UPDATES: &str = "updates";
@@ -24,6 +25,8 @@ pub const UPDATES: &str = "updates";
 pub const HUB_READY: &str = "ready";
 /// A starting hub prints this when it finds that another was first.
 pub const HUB_TAKEN: &str = "taken";
+/// The variable that names the socket of a login's ssh agent.
+pub const SSH_AUTH_SOCK: &str = "SSH_AUTH_SOCK";
 
 /// No update is sent before it is stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,4 +53,6 @@ pub enum Update {
     Today(Today),
     /// Why the journal cannot be written, or that it can be again.
     Trouble(Option<String>),
+    /// The hub is about to leave, and another will take its place.
+    Restarting,
 }

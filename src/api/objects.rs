@@ -429,8 +429,32 @@ pub enum HubObject {
 impl From<Option<HubStatus>> for HubObject {
     fn from(status: Option<HubStatus>) -> HubObject {
         match status {
-            Some(status) => HubObject::Running { status, running: true },
+            Some(status) => {
+                HubObject::Running { status: HubStatus { program: None, ..status }, running: true }
+            }
             None => HubObject::Absent { running: false, pid: () },
+        }
+    }
+}
+
+/// One session's checkpoints, as `gc` lists them.
+#[derive(Serialize)]
+pub struct CheckpointsObject {
+    session: String,
+    name: Option<String>,
+    last_used_at: Timestamp,
+    bytes: u64,
+    removed: bool,
+}
+
+impl CheckpointsObject {
+    pub fn new(usage: &super::SessionUsage, removed: bool) -> CheckpointsObject {
+        CheckpointsObject {
+            session: usage.id.to_string(),
+            name: usage.name.clone(),
+            last_used_at: usage.last_used,
+            bytes: usage.checkpoints,
+            removed,
         }
     }
 }

@@ -20,6 +20,16 @@ pub enum Refusal {
     FromAgent,
     #[error("The hub is stopping. Try again in a moment.")]
     HubStopping,
+    #[error("Another `watchdeck hub restart` is waiting. End that one first.")]
+    Restarting,
+    #[error(
+        "The hub was left running: the agent of session {0} cannot resume, so a restart would end \
+         its conversation. Stop that session first, or add --now."
+    )]
+    LostByRestart(SessionId),
+    /// The hub lacks the means to serve another client.
+    #[error("{0}")]
+    Overloaded(String),
     /// The journal cannot be read or written, and nothing was done.
     #[error("{0}")]
     Journal(String),
@@ -27,6 +37,8 @@ pub enum Refusal {
     NotStored(String),
     #[error("{0} The agent was told to stop all the same, and that is stored once there is room.")]
     HaltNotStored(String),
+    #[error("{0} The hub keeps trying to finish the removal.")]
+    NotFreed(String),
     /// The config has a mistake, or lacks the agent that was named.
     #[error("{0}")]
     Config(String),
@@ -75,6 +87,8 @@ pub enum Refusal {
     Running(SessionId),
     #[error("Session {0} is live. Run `watchdeck stop {0}` first.")]
     Live(SessionId),
+    #[error("Work on the folder of session {0} is under way. Try again when it has ended.")]
+    InUse(SessionId),
     #[error("Session {0} is still stopping")]
     Stopping(SessionId),
     #[error("Session {0} is still starting, stopping or switching")]

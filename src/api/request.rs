@@ -1,12 +1,13 @@
 //! Every request that the hub takes, with its reply, its access and whether it waits.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Changes, HubStatus, NewSession, Origin, Reader, Seen, SetOutcome};
+use super::{Changes, HubStatus, NewSession, Origin, Reader, Returning, Seen, SetOutcome};
 use crate::cost::{Budget, Query, Statement};
 use crate::rpc::Json;
 use crate::rules::Rule;
@@ -27,6 +28,8 @@ pub enum Access {
     Change,
     /// The request ends work, which must be possible at any time.
     Halt,
+    /// The request frees room, so it is taken also while the journal cannot be written.
+    Free,
 }
 
 /// How long a client gives a request.
@@ -34,7 +37,8 @@ pub enum Access {
 pub enum Waits {
     /// The hub is taken to hang if the usual time limit passes.
     Briefly,
-    /// The reply waits on an agent or on git, which have limits of their own, or on the user.
+    /// The reply waits on an agent or on git, which have limits of their own, or on the user. Or
+    /// the request carries a prompt or an answer, which giving up would not take back.
     Indefinitely,
 }
 
@@ -78,6 +82,10 @@ macro_rules! requests {
 
 requests! {
     Status {} -> HubStatus, Read, Briefly;
+    /// Names this client's ssh agent, for sessions whose own has gone.
+    OfferSshAgent { socket: OsString } -> (), Read, Briefly;
+    /// Measures the data folder.
+    Usage {} -> super::Usage, Read, Indefinitely;
     /// Starts the updates, with the present state. The client then counts as a deck.
     Attach {} -> (), Read, Briefly;
     /// Names the sessions whose text this client wants.
@@ -120,23 +128,31 @@ requests! {
     /// Replies when every agent has ended.
     Shutdown {} -> (), Halt, Briefly;
 
+    /// Replies once the room is free, with what was kept and why, if anything was.
+    Remove { session: SessionId } -> Option<String>, Free, Indefinitely;
+    /// Deletes the checkpoints of a session that is stopped, or that the journal does not know.
+    DropCheckpoints { session: SessionId } -> (), Free, Indefinitely;
+
     /// Replies once the agent's program is found or missed, or at once if a worktree comes first.
-    New { session: Box<NewSession>, origin: Origin } -> Header, Change, Briefly;
+    New { session: Box<NewSession>, origin: Origin } -> Header, Change, Indefinitely;
     /// Lists the agent's own conversations in a folder.
     Threads { agent: String, cwd: String, origin: Origin } -> Vec<Thread>, Change, Indefinitely;
-    /// Sends or queues a prompt. With `wake`, a stopped session is resumed for it.
+    /// Sends or queues a prompt. With `wake`, a stopped session is resumed for it. The reply is a
+    /// warning if the prompt was taken but cannot go out yet.
     Send { session: SessionId, text: String, steer: bool, wake: Option<Origin> }
-        -> (), Change, Briefly;
+        -> Option<String>, Change, Indefinitely;
     /// Takes the last prompt out of the queue.
     Unqueue { session: SessionId } -> Option<String>, Change, Briefly;
     /// Replies once the agent has started or failed. `afresh` opens a new conversation.
     Resume { session: SessionId, origin: Origin, afresh: bool } -> Header, Change, Indefinitely;
     /// Replies once the other definition of the agent has started or failed.
     Switch { session: SessionId, agent: String, origin: Origin } -> Header, Change, Indefinitely;
+    /// Stops the hub once nothing is at work, or `at_once`. Replies when the next one can start.
+    Restart { at_once: bool } -> Vec<Returning>, Change, Indefinitely;
+    /// Makes a session what it was before a restart. Replies once its agent has started or failed.
+    BringBack { returning: Returning } -> Header, Change, Indefinitely;
     /// Puts a stored session on the deck, without starting it.
     Show { session: SessionId } -> (), Change, Briefly;
-    /// Replies with why the session's worktree was kept, if it was.
-    Remove { session: SessionId } -> Option<String>, Change, Indefinitely;
     /// Replies with the changes that the undo makes, or would make.
     Undo { session: SessionId, undo: super::Undo, origin: Origin } -> Changes, Change, Indefinitely;
     /// Replies with what was done, or would be, in words for the user.
@@ -151,7 +167,7 @@ requests! {
     SetBudget { session: Option<SessionId>, budget: Budget } -> (), Change, Briefly;
     /// Answers a request. The hub knows from the connection who decided.
     Answer { approval: ApprovalId, seen: Seen, answer: session::Answer, note: Option<String> }
-        -> (), Change, Briefly;
+        -> (), Change, Indefinitely;
     /// Adds rules to one session, or else to the config. Open requests are judged again.
     AddRules { rules: Vec<Rule>, session: Option<SessionId>, config: PathBuf }
         -> (), Change, Briefly;

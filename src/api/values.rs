@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Env, Paths};
 use crate::cost::{Budget, Totals};
 use crate::diff::FileDiff;
+use crate::platform::Program;
 use crate::session::{Approve, SessionId, Streams};
 
 /// What a session takes from the client that asked for it. It is never stored.
@@ -109,6 +111,42 @@ pub struct HubStatus {
     pub live_sessions: usize,
     pub clients: usize,
     pub trouble: Option<String>,
+    /// The file that the hub was started from. It is no part of the public object.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<Program>,
+}
+
+/// A session that a restart stopped, with what the journal does not hold of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Returning {
+    pub session: SessionId,
+    pub origin: Origin,
+    pub parked: bool,
+    pub queue_held: bool,
+}
+
+/// The bytes that each part of the data folder takes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    pub journal: u64,
+    pub checkpoints: u64,
+    pub worktrees: u64,
+    pub logs: u64,
+    /// The room that is left on the disk.
+    pub free: Option<u64>,
+    pub sessions: Vec<SessionUsage>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SessionUsage {
+    pub id: SessionId,
+    /// Checkpoints can be left of a session that the journal does not know, which has no name.
+    pub name: Option<String>,
+    pub is_live: bool,
+    pub has_worktree: bool,
+    pub last_used: Timestamp,
+    pub transcript: u64,
+    pub checkpoints: u64,
 }
 
 /// Today's spend over all sessions.

@@ -161,6 +161,17 @@ pub enum Verb {
     },
     /// Delete a stopped session's transcript, decisions and checkpoints; its spend and unmerged work stay
     Rm(Named),
+    /// List the checkpoints of long-stopped sessions, and remove them if you agree; work, transcripts and spend stay
+    Gc {
+        /// Only of sessions that have been unused for this many days
+        #[arg(long, value_name = "N", default_value_t = super::space::OLD_DAYS)]
+        days: u16,
+        /// Remove them without asking
+        #[arg(short, long)]
+        yes: bool,
+        #[command(flatten)]
+        form: Form,
+    },
     /// Print all that a session has changed, as a unified diff
     Diff {
         #[command(flatten)]
@@ -340,10 +351,10 @@ pub enum Verb {
         #[arg(long, conflicts_with = "json")]
         csv: bool,
     },
-    /// Look at or stop the background process that holds the sessions
+    /// Look at, stop or restart the background process that holds the sessions
     #[command(subcommand)]
     Hub(HubVerb),
-    /// Check the config, agents, MCP servers, git and terminal, and say how to fix each
+    /// Check the config, agents, MCP servers, disk, git and terminal, and say how to fix each
     Doctor(Form),
     /// Print a completion script
     Completions {
@@ -367,6 +378,12 @@ pub enum HubVerb {
     Status(Form),
     /// Stop it, and every session with it
     Stop,
+    /// Replace it by this watchdeck once the running turns have ended, and bring the sessions back
+    Restart {
+        /// Do not wait: interrupt the running turns
+        #[arg(long)]
+        now: bool,
+    },
     #[command(hide = true)]
     Serve { data: PathBuf, config: PathBuf },
 }

@@ -7,17 +7,19 @@ use futures_util::future::{join, join_all};
 use serde::Serialize;
 use tokio::sync::mpsc;
 
-use super::Client;
 use super::args::Form;
 use super::output::{print, print_json};
+use super::{Client, space};
 use crate::agent::{self, Launch, Opening};
 use crate::api::{Origin, PROTOCOL, request};
-use crate::client::Link;
-use crate::config::{Agent, Config, McpServer, find_program, tilde};
+use crate::client::{Link, upgrade_advice};
+use crate::config::{Agent, Config, McpServer, Paths, find_program, tilde};
 use crate::mcp_client;
 use crate::profile::Profile;
 use crate::session::{Control, Event, Level, Mode, Policy};
 use crate::text::count;
+
+const LITTLE_ROOM: u64 = 100_000_000;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -59,10 +61,8 @@ impl Client {
             };
             Ok(format!("{}: {exists}", tilde(&self.paths.config)))
         });
-        let mut findings = vec![
-            judged("config", described),
-            judged("hub", self.check_hub().await.map_err(|error| format!("{error:#}"))),
-        ];
+        let mut findings = vec![judged("config", described)];
+        findings.extend(check_hub(&self.paths).await);
         if let Ok(config) = &config {
             let servers = join_all(config.mcp.iter().map(|server| check_server(server, &origin)));
             let (agents, servers) = join(check_agents(config, &origin), servers).await;
@@ -75,16 +75,30 @@ impl Client {
             problems => bail!("{} found", count(problems, "problem")),
         }
     }
+}
 
-    /// Starting a hub is the test of the data folder, the journal and the socket.
-    async fn check_hub(&self) -> Result<String> {
-        let status = Link::connect(&self.paths).await?.0.call(request::Status {}).await?;
-        if let Some(trouble) = status.trouble {
-            bail!(trouble);
+/// Starting a hub is the test of the data folder, the journal and the socket.
+async fn check_hub(paths: &Paths) -> Vec<Finding> {
+    let hub = match Link::connect(paths).await {
+        Ok((hub, _)) => hub,
+        Err(error) => return vec![finding("hub", Health::Problem, format!("{error:#}"))],
+    };
+    let sessions = count(hub.status().live_sessions, "live session");
+    let detail = format!("protocol {PROTOCOL}, {sessions}, data in {}", tilde(&paths.data));
+    let state = match (&hub.status().trouble, upgrade_advice(hub.status())) {
+        (Some(trouble), _) => finding("hub", Health::Problem, trouble),
+        (None, Some(advice)) => finding("hub", Health::Note, format!("{detail}\n{advice}")),
+        (None, None) => finding("hub", Health::Ok, detail),
+    };
+    let disk = match hub.call(request::Usage {}).await {
+        Ok(usage) if usage.free.is_some_and(|free| free < LITTLE_ROOM) => {
+            let detail = format!("{}\nThe disk is nearly full.", space::describe(&usage));
+            finding("disk", Health::Note, detail)
         }
-        let sessions = count(status.live_sessions, "live session");
-        Ok(format!("protocol {PROTOCOL}, {sessions}, data in {}", tilde(&self.paths.data)))
-    }
+        Ok(usage) => finding("disk", Health::Ok, space::describe(&usage)),
+        Err(error) => finding("disk", Health::Note, format!("It was not measured. {error:#}")),
+    };
+    vec![state, disk]
 }
 
 fn print_findings(findings: &[Finding]) -> Result<()> {

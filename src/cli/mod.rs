@@ -5,11 +5,13 @@ mod args;
 mod cost;
 mod doctor;
 mod export;
+mod hub;
 mod mcp;
 mod output;
 mod rules;
 mod run;
 mod sessions;
+mod space;
 mod work;
 
 use std::io::{self, IsTerminal};
@@ -121,14 +123,7 @@ impl Client {
                 self.start(new_session(&agent, options, prompt), form).await
             }
             Verb::Send { named, prompt, steer, form } => {
-                let text = read_prompt(prompt)?;
-                self.change(&named.session, form.json, |session| request::Send {
-                    session,
-                    text,
-                    steer,
-                    wake: None,
-                })
-                .await
+                self.send(&named.session, read_prompt(prompt)?, steer, form).await
             }
             Verb::Interrupt { named, form } => {
                 self.change(&named.session, form.json, |session| request::Interrupt { session })
@@ -136,6 +131,7 @@ impl Client {
             }
             Verb::Stop { named, form } => self.stop(&named.session, form).await,
             Verb::Rm(named) => self.remove(&named.session).await,
+            Verb::Gc { days, yes, form } => space::gc(&self.hub().await?, days, yes, form).await,
             Verb::Diff { named, turn, stat, form } => {
                 self.diff(&named.session, turn, stat, form).await
             }
@@ -195,8 +191,9 @@ impl Client {
             Verb::Cost { by, since, session, form, csv } => {
                 self.cost(by, since, session, form, csv).await
             }
-            Verb::Hub(HubVerb::Status(form)) => self.hub_status(form).await,
-            Verb::Hub(HubVerb::Stop) => self.hub_stop().await,
+            Verb::Hub(HubVerb::Status(form)) => hub::status(&self.paths, form).await,
+            Verb::Hub(HubVerb::Stop) => hub::stop(&self.paths).await,
+            Verb::Hub(HubVerb::Restart { now }) => hub::restart(&self.paths, now).await,
             Verb::Demo
             | Verb::Man
             | Verb::Completions { .. }

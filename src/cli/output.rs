@@ -69,3 +69,11 @@ pub fn print_session(header: &Header) -> Result<()> {
 pub fn print_sessions(headers: &[Header]) -> Result<()> {
     print_json(&objects::each::<_, SessionObject>(headers))
 }
+
+/// Asks the person at the terminal.
+pub fn agrees(question: &str) -> Result<bool> {
+    write!(io::stderr(), "{question} [y/N] ")?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+}

@@ -1,4 +1,4 @@
-//! Commands about sessions and about the hub itself.
+//! Commands about sessions.
 
 use std::time::Duration;
 
@@ -7,9 +7,8 @@ use anyhow::{Result, bail};
 use super::Client;
 use super::args::Form;
 use super::output::{print, print_json, print_session, print_sessions, print_table, remark};
-use crate::api::objects::{self, HitObject, HubObject};
+use crate::api::objects::{self, HitObject};
 use crate::api::{NewSession, Origin, Request, SetOutcome, request};
-use crate::client::Link;
 use crate::config::tilde;
 use crate::cost::short_count;
 use crate::session::{Control, Header, Mode, SessionId, Thread};
@@ -50,6 +49,25 @@ impl Client {
         hub.call(command(header.id)).await?;
         if json {
             print_session(&hub.call(request::Find { name: header.id.to_string() }).await?)?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn send(
+        &self,
+        name: &str,
+        text: String,
+        steer: bool,
+        form: Form,
+    ) -> Result<()> {
+        let (hub, header) = self.find(name).await?;
+        let warning =
+            hub.call(request::Send { session: header.id, text, steer, wake: None }).await?;
+        warning.inspect(|warning| remark(warning));
+        if form.json {
+            // The prompt was taken, so nothing that goes wrong from here on is a failure.
+            let now = hub.call(request::Find { name: header.id.to_string() }).await;
+            print_session(&now.unwrap_or(header))?;
         }
         Ok(())
     }
@@ -269,35 +287,5 @@ impl Client {
             vec![thread.id, thread.updated_at.map(local_time).unwrap_or_default(), thread.title]
         };
         print_table(&["THREAD", "UPDATED", "TITLE"], threads.into_iter().map(row))
-    }
-
-    pub(super) async fn hub_status(&self, form: Form) -> Result<()> {
-        let status = Link::probe(&self.paths).await?.map(|(_, _, status)| status);
-        if form.json {
-            return print_json(&HubObject::from(status));
-        }
-        let Some(status) = status else { return print("not running") };
-        let sessions = count(status.live_sessions, "live session");
-        let clients = count(status.clients, "client");
-        print(&format!(
-            "running as process {}, version {}, with {sessions} and {clients}",
-            status.pid, status.version
-        ))?;
-        status.trouble.map_or(Ok(()), |trouble| print(&trouble))
-    }
-
-    pub(super) async fn hub_stop(&self) -> Result<()> {
-        match Link::probe(&self.paths).await? {
-            Some((hub, _, status)) => {
-                if let Some(trouble) = status.trouble {
-                    remark(&format!("{trouble} What the hub could not store ends with it."));
-                }
-                hub.shut_down().await
-            }
-            None => {
-                remark("The hub is not running.");
-                Ok(())
-            }
-        }
     }
 }

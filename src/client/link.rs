@@ -1,7 +1,9 @@
 //! A client's connection to the hub, which it starts if there is none.
 
+use std::fs::{File, TryLockError};
 use std::io;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, bail};
@@ -9,19 +11,25 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::sync::mpsc;
 
+use super::upgrade;
 use crate::api::{
-    Command, HUB_READY, HUB_TAKEN, HubStatus, PROTOCOL, Refusal, Request, UPDATES, Update, Waits,
-    request,
+    Command, HUB_READY, HUB_TAKEN, HubStatus, PROTOCOL, Refusal, Request, SSH_AUTH_SOCK, UPDATES,
+    Update, Waits, request,
 };
 use crate::config::Paths;
-use crate::platform::{self, SocketAddress};
+use crate::platform::{self, Program, SocketAddress};
 use crate::rpc::{Client, Error, Framer, Json, Message};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The hub of a new release may have to rewrite the journal first.
+const RESTART_TIMEOUT: Duration = Duration::from_secs(60);
 const RETRY_PAUSE: Duration = Duration::from_millis(15);
 
 #[derive(Clone)]
-pub struct Link(Client);
+pub struct Link {
+    client: Client,
+    status: Arc<HubStatus>,
+}
 
 pub struct Updates(mpsc::Receiver<Message>);
 
@@ -40,7 +48,7 @@ impl Updates {
 
 impl Link {
     /// Reaches a hub of any version, if one is running.
-    pub async fn probe(paths: &Paths) -> anyhow::Result<Option<(Link, Updates, HubStatus)>> {
+    pub async fn probe(paths: &Paths) -> anyhow::Result<Option<(Link, Updates)>> {
         let gone = [io::ErrorKind::NotFound, io::ErrorKind::ConnectionRefused];
         let connected =
             async { UnixStream::connect(SocketAddress::of(&paths.socket())?.path()).await };
@@ -55,9 +63,23 @@ impl Link {
         match client.call_timeout("status", &(), CONNECT_TIMEOUT).await {
             // It was just leaving.
             Err(Error::Connection) => Ok(None),
+            Err(refusal @ Error::Rpc(_)) => Err(explain(refusal)),
             status => {
                 let status = status.context("The hub does not answer")?.decode()?;
-                Ok(Some((Link(client), Updates(incoming), status)))
+                Ok(Some((Link { client, status }, Updates(incoming))))
+            }
+        }
+    }
+
+    /// As [`Link::probe`], but waits for a hub that holds the folder and has no socket just now.
+    pub async fn find(paths: &Paths) -> anyhow::Result<Option<Link>> {
+        let started = Instant::now();
+        loop {
+            match Link::probe(paths).await? {
+                Some((link, _)) => return Ok(Some(link)),
+                None if !is_held(paths) => return Ok(None),
+                None if started.elapsed() > CONNECT_TIMEOUT => bail!(out_of_reach(paths)),
+                None => tokio::time::sleep(RETRY_PAUSE).await,
             }
         }
     }
@@ -66,24 +88,38 @@ impl Link {
         let started = Instant::now();
         loop {
             match Link::probe(paths).await? {
-                Some((link, updates, status)) if status.protocol == PROTOCOL => {
-                    return Ok((link, updates));
-                }
-                Some((_, _, HubStatus { version, live_sessions, pid, .. })) => bail!(
-                    "The hub (process {pid}) is watchdeck {version}, which this watchdeck {} cannot talk to. \
-                     Its {live_sessions} live sessions were left running. When they can be stopped, run \
-                     `watchdeck hub stop`, then start again and resume them.",
-                    env!("CARGO_PKG_VERSION")
-                ),
-                None if started.elapsed() > CONNECT_TIMEOUT => {
-                    bail!(
-                        "The hub did not start in 10 s. See {}.",
-                        paths.data.join("hub.log").display()
-                    )
-                }
+                Some(found) => return Link::greet(found).await,
+                None if started.elapsed() > CONNECT_TIMEOUT => bail!(out_of_reach(paths)),
                 None => start_hub(paths).await?,
             }
         }
+    }
+
+    /// Waits for the hub that a restart brings. It starts none, since this program may be the old one.
+    pub async fn await_next(paths: &Paths) -> anyhow::Result<(Link, Updates)> {
+        let started = Instant::now();
+        while started.elapsed() < RESTART_TIMEOUT {
+            match Link::probe(paths).await? {
+                Some(found) => return Link::greet(found).await,
+                None => tokio::time::sleep(RETRY_PAUSE).await,
+            }
+        }
+        bail!("No hub has come back from the restart.")
+    }
+
+    async fn greet((link, updates): (Link, Updates)) -> anyhow::Result<(Link, Updates)> {
+        if link.status.protocol != PROTOCOL {
+            bail!(upgrade::mismatch(&link.status));
+        }
+        if let Some(socket) = std::env::var_os(SSH_AUTH_SOCK) {
+            link.tell(request::OfferSshAgent { socket }.into()).await?;
+        }
+        Ok((link, updates))
+    }
+
+    /// What the hub said of itself when this link was made.
+    pub fn status(&self) -> &HubStatus {
+        &self.status
     }
 
     /// A refusal comes back as an error that holds a [`Refusal`].
@@ -95,10 +131,16 @@ impl Link {
     pub async fn call_untyped(&self, command: Command) -> anyhow::Result<Json> {
         let (method, params) = command.to_call()?;
         let reply = match command.waits() {
-            Waits::Briefly => self.0.call(&method, &params).await,
-            Waits::Indefinitely => self.0.call_timeout(&method, &params, Duration::MAX).await,
+            Waits::Briefly => self.client.call(&method, &params).await,
+            Waits::Indefinitely => self.client.call_timeout(&method, &params, Duration::MAX).await,
         };
-        reply.map_err(explain)
+        reply.map_err(|error| match (error, command) {
+            (Error::Connection, Command::Send(_)) => anyhow!(
+                "The hub stopped before it confirmed the prompt, which may have been taken. Look \
+                 at the session before you send it again."
+            ),
+            (error, _) => explain(error),
+        })
     }
 
     /// Stops a hub of any version, whose reply may be of any shape.
@@ -109,8 +151,19 @@ impl Link {
     /// Sends a command whose outcome does not matter.
     pub async fn tell(&self, command: Command) -> anyhow::Result<()> {
         let (method, params) = command.to_call()?;
-        self.0.notify(&method, &params).await.map_err(explain)
+        self.client.notify(&method, &params).await.map_err(explain)
     }
+}
+
+/// Whether a hub has locked the data folder.
+fn is_held(paths: &Paths) -> bool {
+    let tried = File::open(&paths.data).map(|folder| folder.try_lock_shared());
+    matches!(tried, Ok(Err(TryLockError::WouldBlock)))
+}
+
+fn out_of_reach(paths: &Paths) -> String {
+    let (socket, log) = (paths.socket(), paths.data.join("hub.log"));
+    format!("No hub has answered at {} in 10 s. See {}.", socket.display(), log.display())
 }
 
 fn explain(error: Error) -> anyhow::Error {
@@ -126,7 +179,9 @@ fn explain(error: Error) -> anyhow::Error {
 
 /// The hub says one line when it listens, finds another hub there first, or cannot start.
 async fn start_hub(paths: &Paths) -> anyhow::Result<()> {
-    let mut hub = tokio::process::Command::new(platform::own_program())
+    // A client that has outlasted an upgrade must not bring the old release back.
+    let installed = Program::own().map(|own| own.path.clone()).filter(|path| path.exists());
+    let mut hub = tokio::process::Command::new(installed.unwrap_or_else(platform::own_program))
         .args(["hub", "serve"])
         .args([&paths.data, &paths.config])
         .current_dir("/")

@@ -7,6 +7,7 @@ use crate::session::{Approval, ApprovalId, Change, Controls, Header, Outcome, Se
 
 const HUB_GONE: &str =
     "The hub has stopped. All that was shown is stored; resume a session to start it again.";
+const RESTARTING: &str = "The hub is restarting, and its sessions will be back in a moment.";
 
 #[derive(Default)]
 pub struct Mirror {
@@ -15,7 +16,10 @@ pub struct Mirror {
     requests: BTreeMap<ApprovalId, SessionId>,
     today: Today,
     trouble: Option<String>,
+    /// Why there is no hub, or soon will be none.
+    absence: Option<String>,
     is_attached: bool,
+    is_restarting: bool,
 }
 
 /// What an update means for whoever shows the sessions.
@@ -43,12 +47,23 @@ impl Mirror {
 
     /// What is wrong with the hub or its journal.
     pub fn trouble(&self) -> Option<&String> {
-        self.trouble.as_ref()
+        self.absence.as_ref().or(self.trouble.as_ref())
     }
 
     /// Whether the hub has sent the present state.
     pub fn is_attached(&self) -> bool {
         self.is_attached
+    }
+
+    /// Whether the hub has said that another will take its place.
+    pub fn is_restarting(&self) -> bool {
+        self.is_restarting
+    }
+
+    /// The hub that was to come cannot be used, for this reason.
+    pub fn give_up_restart(&mut self, cause: String) {
+        self.is_restarting = false;
+        self.absence = Some(cause);
     }
 
     pub fn apply(&mut self, update: Update) -> Vec<News> {
@@ -60,6 +75,8 @@ impl Mirror {
                     self.remove(id, &mut news);
                 }
                 self.is_attached = true;
+                self.is_restarting = false;
+                self.absence = None;
                 news.push(News::Reset);
             }
             Update::Header(header) if header.open => self.put(header, &mut news),
@@ -74,6 +91,10 @@ impl Mirror {
             Update::Page { session, changes } => news.push(News::Page(session, changes)),
             Update::Today(today) => self.today = today,
             Update::Trouble(trouble) => self.trouble = trouble,
+            Update::Restarting => {
+                self.is_restarting = true;
+                self.absence = Some(RESTARTING.into());
+            }
         }
         news
     }
@@ -93,7 +114,11 @@ impl Mirror {
             };
             self.put(Box::new(stopped), &mut news);
         }
-        self.trouble = Some(HUB_GONE.into());
+        self.absence = Some(match self.trouble.take() {
+            _ if self.is_restarting => RESTARTING.into(),
+            Some(cause) => format!("The hub has stopped. {cause}"),
+            None => HUB_GONE.into(),
+        });
         news
     }
 

@@ -3,7 +3,9 @@
 mod link;
 mod mirror;
 mod transcript;
+mod upgrade;
 
 pub use link::{Link, Updates};
 pub use mirror::{Mirror, News};
 pub use transcript::read_items;
+pub use upgrade::upgrade_advice;

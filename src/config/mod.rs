@@ -4,6 +4,7 @@ mod address;
 mod agent;
 mod agent_table;
 mod file;
+mod followed;
 mod mistake;
 mod paths;
 mod presets;
@@ -15,8 +16,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::Path;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -24,6 +24,7 @@ use serde::Deserialize;
 pub use address::Address;
 pub use agent::{Agent, Env, Protocol, find_program, variable};
 pub use file::expand_home;
+pub use followed::Followed;
 pub use mistake::{Mistake, nearest};
 pub use paths::{Paths, home_dir, project_of, root_of, tilde};
 pub use project::{Checkpoints, Project};
@@ -117,48 +118,4 @@ fn read(path: &Path) -> Result<String, Mistake> {
     };
     let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     text.ok_or_else(|| Mistake::in_file(path, "it is not UTF-8 text; save it as UTF-8".into()))
-}
-
-/// A config that follows its file, and keeps the last good one while the file has a mistake.
-#[derive(Clone, Debug)]
-pub struct Followed {
-    pub path: PathBuf,
-    /// The config is empty until the file has once been good.
-    pub config: Arc<Config>,
-    pub mistake: Option<Mistake>,
-    text: Option<Arc<str>>,
-}
-
-impl Followed {
-    /// The config of a file that has not been read yet.
-    pub fn unread(path: &Path) -> Followed {
-        let config = Arc::new(file::parse("", path).expect("an empty config has no mistake"));
-        Followed { path: path.to_owned(), config, mistake: None, text: None }
-    }
-
-    /// Reads the file again, and tells whether anything has changed.
-    pub fn refresh(&mut self) -> bool {
-        let text = read(&self.path);
-        let is_known = match &text {
-            Ok(text) => self.text.as_deref() == Some(text),
-            Err(mistake) => self.mistake.as_ref() == Some(mistake),
-        };
-        if is_known {
-            return false;
-        }
-        self.text = text.as_deref().ok().map(Arc::from);
-        match text.and_then(|text| file::parse(&text, &self.path)) {
-            Ok(config) => {
-                self.config = Arc::new(config);
-                self.mistake = None;
-            }
-            Err(mistake) => self.mistake = Some(mistake),
-        }
-        true
-    }
-
-    /// The config, unless its file has a mistake now.
-    pub fn current(&self) -> Result<&Config, Mistake> {
-        self.mistake.clone().map_or(Ok(&self.config), Err)
-    }
 }

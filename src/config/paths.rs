@@ -45,8 +45,12 @@ impl Paths {
         self.data.join("hub.sock")
     }
 
+    pub fn wire_logs(&self) -> PathBuf {
+        self.data.join("wire")
+    }
+
     pub fn wire_log(&self, session: SessionId) -> PathBuf {
-        self.data.join(format!("wire/{session}.jsonl"))
+        self.wire_logs().join(format!("{session}.jsonl"))
     }
 
     /// What an agent should not touch unnoticed.

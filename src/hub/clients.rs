@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use super::caller::{Caller, ClientId, Reply};
-use crate::api::{UPDATES, Update};
+use crate::api::{Refusal, UPDATES, Update};
 use crate::platform::ProcessFamily;
 use crate::rpc::{Fault, Id, Json, Message};
 use crate::session::{Decider, SessionId};
@@ -55,6 +55,15 @@ impl Client {
             self.connection.lines.try_send(Message::notification(UPDATES, &updates).to_line()).ok();
         }
     }
+}
+
+/// A reply as a line for the socket.
+pub fn response(id: Id, outcome: Result<Json, Refusal>) -> String {
+    let outcome = outcome.map_err(|refusal| Fault {
+        data: Some(json!(refusal)),
+        ..Fault::new(REFUSED, refusal.to_string())
+    });
+    Message::Response { id, outcome }.to_line()
 }
 
 #[derive(Default)]
@@ -115,11 +124,7 @@ impl Clients {
     pub fn reply(&mut self, Reply { caller, outcome }: Reply) {
         let Some(client) = self.0.get_mut(&caller.client) else { return };
         let Some(id) = client.calls.remove(&caller.call) else { return };
-        let outcome = outcome.map_err(|refusal| Fault {
-            data: Some(json!(refusal)),
-            ..Fault::new(REFUSED, refusal.to_string())
-        });
-        if client.connection.lines.try_send(Message::Response { id, outcome }.to_line()).is_err() {
+        if client.connection.lines.try_send(response(id, outcome)).is_err() {
             // The client asks and does not read. Closing our end tells it so.
             client.connection.writing.abort();
         }

@@ -4,8 +4,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use crate::config::{Followed, Mistake};
+
+const SAVE_PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Default)]
 pub struct Configs(Arc<Shared>);
@@ -43,9 +46,17 @@ impl Configs {
 
     /// Blocks while it reads this file, and follows the file from then on.
     pub fn read(&self, path: &Path) -> Followed {
-        let _turn = lock(&self.0.disk);
+        self.follow(path, &lock(&self.0.disk), Followed::refresh)
+    }
+
+    fn follow(
+        &self,
+        path: &Path,
+        _turn: &MutexGuard<()>,
+        refresh: fn(&mut Followed, Instant) -> bool,
+    ) -> Followed {
         let mut followed = self.get(path);
-        if followed.refresh() {
+        if refresh(&mut followed, Instant::now()) {
             let mut known = lock(&self.0.known);
             known.files.insert(path.to_owned(), followed.clone());
             known.changed.insert(path.to_owned());
@@ -66,16 +77,22 @@ impl Configs {
         tokio::task::spawn_blocking(reading).await.ok();
     }
 
-    /// Blocks while `edit` changes the file.
+    /// Blocks while `edit` changes the file. A save that may be under way is waited for, since an
+    /// edit of half a file would replace the whole.
     pub fn edit(
         &self,
         path: &Path,
         edit: impl FnOnce(&Path) -> Result<(), Mistake>,
     ) -> Result<(), Mistake> {
-        let turn = lock(&self.0.disk);
-        let outcome = edit(path);
-        drop(turn);
-        self.read(path);
-        outcome
+        loop {
+            let turn = lock(&self.0.disk);
+            if self.follow(path, &turn, Followed::refresh).settles_at.is_none() {
+                edit(path)?;
+                self.follow(path, &turn, Followed::refresh_after_edit);
+                return Ok(());
+            }
+            drop(turn);
+            std::thread::sleep(SAVE_PAUSE);
+        }
     }
 }

@@ -9,11 +9,16 @@ mod day;
 mod outbox;
 mod pace;
 mod reads;
+mod removals;
+mod restart;
 mod routing;
 mod server;
 mod session;
 mod sessions;
+mod ssh_agents;
 mod stored;
+mod tenancy;
+mod usage;
 mod waits;
 mod workers;
 
@@ -32,6 +37,8 @@ use self::creation::Located;
 use self::day::Day;
 use self::outbox::{Outbox, Released};
 use self::pace::Pace;
+use self::removals::Removals;
+use self::restart::Restart;
 use self::session::{Action, Input, Session};
 use self::sessions::Sessions;
 use self::waits::{AfterInspection, Waits};
@@ -61,6 +68,10 @@ enum Message {
     RulesEdited(ReplyTo<()>),
     /// A worker has the answer to a session's question.
     Answered(SessionId, Input),
+    /// The configs were read for no request, and may have changed.
+    ConfigsRead,
+    /// The data folder is no longer this hub's, for this reason.
+    DataLost(String),
     Terminated,
 }
 
@@ -73,11 +84,15 @@ struct Hub {
     workers: Workers,
     outbox: Outbox,
     waits: Waits,
+    removals: Removals,
+    restart: Restart,
     pace: Pace,
     day: Day,
     last_session: SessionId,
     last_approval: ApprovalId,
     is_stopping: bool,
+    /// Why nothing will ever be stored again.
+    data_lost: Option<String>,
     unused_since: Option<Instant>,
 }
 
@@ -95,6 +110,9 @@ impl Hub {
             day: Day::load(&journal, Timestamp::now())?,
             last_session: journal.fact(LAST_SESSION)?.max(last_on_disk).unwrap_or_default(),
             last_approval: journal.fact(LAST_APPROVAL)?.unwrap_or_default(),
+            removals: Removals::load(&journal, now)?,
+            restart: Restart::default(),
+            data_lost: None,
             journal,
             paths,
             configs,
@@ -124,8 +142,8 @@ impl Hub {
     ) -> impl Future<Output = ()> {
         while !self.is_done() {
             let now = Instant::now();
-            let listens =
-                !self.pace.is_resting(now) && (self.outbox.has_room() || self.is_stopping);
+            let must_hear = self.is_stopping || self.removals.awaits_workers();
+            let listens = !self.pace.is_resting(now) && (self.outbox.has_room() || must_hear);
             tokio::select! {
                 biased;
                 Some(message) = messages.recv() => {
@@ -146,9 +164,12 @@ impl Hub {
         }
         self.sessions.hurry(|_| true);
         self.flush();
-        let Hub { mut clients, waits, .. } = self;
+        let Hub { mut clients, waits, restart, .. } = self;
         async move {
-            waits.answer_shutdown().for_each(|reply| clients.reply(reply));
+            waits
+                .answer_shutdown()
+                .chain(restart.into_reply())
+                .for_each(|reply| clients.reply(reply));
             timeout(FAREWELL, clients.close()).await.ok();
         }
     }
@@ -160,6 +181,7 @@ impl Hub {
                 self.clients.remove(client);
                 self.outbox.forget_client(client);
                 self.waits.forget_client(client);
+                self.restart.forget_client(client);
                 for id in self.sessions.ids(|session| session.serves(client)) {
                     self.tell(id, Input::ClientGone(client));
                 }
@@ -181,6 +203,13 @@ impl Hub {
                 self.inspect_all(|| Input::Rejudge, AfterInspection::Acknowledge(reply));
             }
             Message::Answered(id, input) => self.report(id, input),
+            Message::ConfigsRead => {}
+            Message::DataLost(cause) => {
+                self.data_lost = Some(cause);
+                self.removals = Removals::default();
+                self.pace.retry_now();
+                self.stop_all();
+            }
             Message::Terminated => self.stop_all(),
         }
     }
@@ -222,6 +251,9 @@ impl Hub {
     /// Hands out the configs that workers have found changed.
     fn follow_configs(&mut self) {
         for config in self.configs.take_changed() {
+            if let Some(time) = config.settles_at {
+                self.workers.read_configs_at(time);
+            }
             if config.path == self.paths.config {
                 self.day.configure(config.config.daily_budget);
                 self.pace.flush_now();
@@ -234,6 +266,9 @@ impl Hub {
 
     fn stop_all(&mut self) {
         self.is_stopping = true;
+        if let Some(reply) = self.restart.refuse(Refusal::HubStopping) {
+            self.clients.reply(reply);
+        }
         for id in self.sessions.ids(Session::is_in_use) {
             self.tell(id, Input::HubStopping);
         }
@@ -254,7 +289,12 @@ impl Hub {
         if self.sessions.has_changes() || self.pace.is_flush_due(now) {
             self.flush();
         }
-        if self.pace.take_index_turn(now) {
+        if let Some(replies) = self.removals.step(&self.journal, now) {
+            self.pace.retry_now();
+            self.flush();
+            replies.into_iter().for_each(|reply| self.clients.reply(reply));
+        }
+        if self.pace.take_index_turn(now) && self.data_lost.is_none() {
             match self.journal.index_some() {
                 Ok(true) => self.pace.index_more(Instant::now()),
                 Ok(false) => {}
@@ -272,23 +312,60 @@ impl Hub {
         self.pace.flushed(now, streams, next_text);
         self.sessions.save_changed(self.day.spend(), now, &mut self.outbox.effects);
         self.waits.answer_inspected(&mut self.sessions, &mut self.outbox.effects);
-        let released = self.commit(now);
+        self.pass_removals_on(now);
+        let mut released = self.commit(now);
+        released.actions.extend(self.outbox.release(|id| self.removals.awaits(id)));
         self.perform(released, now);
+        self.restart_if_due();
         let is_used = self.clients.len() > 0
+            || self.removals.has_replies()
             || self.outbox.trouble().is_some()
             || self.sessions.iter().any(Session::is_in_use);
         self.unused_since = (!is_used).then(|| self.unused_since.unwrap_or(now));
     }
 
+    fn pass_removals_on(&mut self, now: Instant) {
+        let removed = self.outbox.take_removals();
+        for &session in &removed {
+            // One unlink is quick, and the reply to `rm` promises that the file is gone.
+            std::fs::remove_file(self.paths.wire_log(session)).ok();
+        }
+        let replies = &mut self.outbox.effects.replies;
+        for reply in self.removals.take(&removed, replies, &self.journal, now) {
+            self.clients.reply(reply);
+        }
+    }
+
+    fn restart_if_due(&mut self) {
+        let outcome = match self.outbox.trouble() {
+            None => self.restart.begin_if_due(&self.sessions),
+            Some(cause) => {
+                self.restart.refuse(Refusal::Journal(cause.clone())).map_or(Ok(false), Err)
+            }
+        };
+        match outcome {
+            Ok(false) => {}
+            Ok(true) => {
+                self.clients.publish(&[Update::Restarting]);
+                self.stop_all();
+            }
+            Err(reply) => self.clients.reply(reply),
+        }
+    }
+
     fn commit(&mut self, now: Instant) -> Released {
         let before = self.outbox.trouble().cloned();
         let writes = &self.outbox.effects.writes;
-        let trouble = if writes.is_empty() {
+        let trouble = if self.data_lost.is_some() {
+            self.data_lost.clone()
+        } else if writes.is_empty() {
             None
         } else if self.pace.may_commit(now) {
             let outcome = self.journal.commit(writes);
             self.pace.committed(now, outcome.is_ok());
-            outcome.err().map(|error| error.to_string())
+            outcome
+                .err()
+                .map(|error| format!("{error} `watchdeck rm` and `watchdeck gc` still work."))
         } else {
             before.clone()
         };
@@ -316,7 +393,7 @@ impl Hub {
                 self.pace.await_slow_client(now);
             }
             for session in self.sessions.evict() {
-                self.workers.forget(session.id(), session.is_removed());
+                self.workers.forget(session.id());
             }
         }
         let followers = released.has_events.then(|| self.waits.answer_followers(&self.journal));
@@ -330,7 +407,7 @@ impl Hub {
             return self.unused_since.is_some_and(|since| since.elapsed() >= LINGER);
         }
         match self.outbox.trouble() {
-            None => !self.sessions.iter().any(Session::is_in_use),
+            None => !self.sessions.iter().any(Session::is_in_use) && !self.removals.has_replies(),
             // Work that waits for a commit may never start, so only what is running is waited for.
             Some(_) => {
                 !self.sessions.iter().any(Session::has_process) && !self.workers.has_folder_jobs()
@@ -341,6 +418,7 @@ impl Hub {
     fn next_wake(&self, now: Instant) -> Instant {
         let timers = [
             self.pace.next(),
+            self.removals.next_step(),
             self.sessions.next_deadline(),
             self.sessions.has_changes().then_some(now),
             self.unused_since.map(|since| since + LINGER),

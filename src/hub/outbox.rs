@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::caller::{Caller, ClientId, Reply};
+use super::caller::{Caller, ClientId, Reply, ReplyTo};
 use super::session::{Action, Effects};
 use crate::agent::Order;
 use crate::api::{Access, Refusal, Update};
@@ -18,6 +18,8 @@ pub struct Outbox {
     pub effects: Effects,
     /// The callers whose reply is to come through here.
     awaited: BTreeMap<Caller, Access>,
+    /// These callers' prompts are among the writes.
+    prompters: Vec<ReplyTo<Option<String>>>,
     /// Why the journal cannot be written.
     trouble: Option<String>,
     /// The actions that an earlier failed commit has already looked at.
@@ -71,6 +73,28 @@ impl Outbox {
         self.awaited.insert(caller, access);
     }
 
+    /// The prompt will go out however long its commit takes, so its caller is never told that it
+    /// failed, which would have it sent twice.
+    pub fn note_prompt(&mut self, reply: ReplyTo<Option<String>>) {
+        self.prompters.push(reply);
+    }
+
+    /// Takes the removals out of the writes, with all that they would delete again.
+    pub fn take_removals(&mut self) -> Vec<SessionId> {
+        let removal = |write: &Write| if let Write::Remove(id) = write { Some(*id) } else { None };
+        let removed: Vec<SessionId> = self.effects.writes.iter().filter_map(removal).collect();
+        if !removed.is_empty() {
+            self.effects.writes.retain(|write| !removed.iter().any(|id| write.goes_with(*id)));
+            self.unstored = (0, 0);
+        }
+        removed
+    }
+
+    /// Lets the held actions of these sessions go with no record.
+    pub fn release(&mut self, wanted: impl Fn(SessionId) -> bool) -> Vec<(SessionId, Action)> {
+        self.held.extract_if(.., |(id, _)| wanted(*id)).collect()
+    }
+
     pub fn forget_client(&mut self, client: ClientId) {
         self.awaited.retain(|caller, _| caller.client != client);
     }
@@ -81,6 +105,7 @@ impl Outbox {
             std::mem::take(&mut self.effects);
         self.effects.spent = spent;
         self.trouble = None;
+        self.prompters.clear();
         self.unstored = (0, 0);
         replies.retain(|reply| self.awaited.remove(&reply.caller).is_some());
         Released {
@@ -101,10 +126,16 @@ impl Outbox {
         released
             .replies
             .extend(refused.filter(|reply| self.awaited.remove(&reply.caller).is_some()));
+        for reply in self.prompters.drain(..) {
+            if self.awaited.remove(&reply.caller).is_some() {
+                let words = "The prompt was taken, and goes out once it is stored.";
+                released.replies.push(reply.with(Ok(Some(format!("{words} {trouble}")))));
+            }
+        }
         for (caller, access) in std::mem::take(&mut self.awaited) {
             released.replies.push(caller.refuse(match access {
                 Access::Read => Refusal::Journal(trouble.clone()),
-                Access::Change => Refusal::NotStored(trouble.clone()),
+                Access::Change | Access::Free => Refusal::NotStored(trouble.clone()),
                 Access::Halt => Refusal::HaltNotStored(trouble.clone()),
             }));
         }

@@ -67,6 +67,11 @@ impl Pace {
         self.retry.is_none_or(|due| due <= now)
     }
 
+    /// A commit that failed no longer waits for its next try.
+    pub fn retry_now(&mut self) {
+        self.retry = None;
+    }
+
     pub fn committed(&mut self, now: Instant, succeeded: bool) {
         self.retry = (!succeeded).then(|| now + RETRY);
         self.index = succeeded.then(|| now + QUIET);

@@ -5,14 +5,26 @@ use serde::Serialize;
 use super::caller::{Caller, ReplyTo};
 use super::session::{Input, Session, Viewer};
 use super::waits::{AfterInspection, open_approvals};
-use super::{Hub, stored};
+use super::{Hub, Message, stored, usage};
 use crate::api::{Access, Command, HubStatus, PROTOCOL, Refusal, Update, request};
+use crate::platform::Program;
 use crate::session::{Header, SessionId, State};
 
 impl Hub {
     pub(super) fn read(&mut self, caller: Caller, command: Command) -> Result<(), Refusal> {
         match command {
             Command::Status(it) => self.reply(caller.of(&it), self.status()),
+            Command::OfferSshAgent(it) => {
+                self.reply(caller.of(&it), ());
+                if !self.clients.is_agent(caller.client) {
+                    self.workers.ssh_agents.note(it.socket);
+                }
+            }
+            Command::Usage(it) => {
+                let (reply, paths) = (caller.of(&it), self.paths.clone());
+                let measure = move || Ok(Message::Replied(reply.with(usage::measure(&paths))));
+                self.workers.run_blocking(caller, measure);
+            }
             Command::Attach(it) => {
                 self.clients.attach(caller.client);
                 self.flush();
@@ -131,6 +143,7 @@ impl Hub {
             live_sessions: self.sessions.live_count(),
             clients: self.clients.len().saturating_sub(1),
             trouble: self.outbox.trouble().cloned(),
+            program: Program::own().cloned(),
         }
     }
 

@@ -9,7 +9,7 @@ use super::creation::Located;
 use super::session::{self, Client, Input, Session, UserAnswer, Wake};
 use super::waits::AfterInspection;
 use super::{Hub, LAST_SESSION, Message, stored};
-use crate::api::{Access, Command, Origin, Refusal, request};
+use crate::api::{Access, Command, Origin, Refusal, Returning, request};
 use crate::config::{Mistake, rule_file};
 use crate::journal::{self, Write};
 use crate::rules::Rule;
@@ -28,6 +28,7 @@ pub fn config_to_read(command: &Command) -> Option<Option<&Path>> {
         | Command::Switch(request::Switch { origin, .. })
         | Command::Undo(request::Undo { origin, .. })
         | Command::Merge(request::Merge { origin, .. })
+        | Command::BringBack(request::BringBack { returning: Returning { origin, .. } })
         | Command::Send(request::Send { wake: Some(origin), .. }) => Some(Some(&origin.config)),
         Command::Send(_) | Command::Attach(_) | Command::Diff(_) | Command::SetBudget(_) => {
             Some(None)
@@ -42,8 +43,8 @@ impl Hub {
             (Access::Read, _) => Ok(()),
             _ if self.clients.is_agent(caller.client) => Err(Refusal::FromAgent),
             (Access::Change, Some(trouble)) => Err(Refusal::Journal(trouble.clone())),
-            (Access::Change, None) if self.is_stopping => Err(Refusal::HubStopping),
-            (Access::Change | Access::Halt, _) => Ok(()),
+            (Access::Change | Access::Free, _) if self.is_stopping => Err(Refusal::HubStopping),
+            (Access::Change | Access::Halt | Access::Free, _) => Ok(()),
         }
     }
 
@@ -61,17 +62,32 @@ impl Hub {
             Command::Unqueue(it) => (it.session, Do::Unqueue(caller.of(&it))),
             Command::Show(it) => (it.session, Do::Show(caller.of(&it))),
             Command::Remove(it) => (it.session, Do::Remove(caller.of(&it))),
+            Command::DropCheckpoints(it) => match self.load(it.session).err() {
+                Some(Refusal::NoSession(id)) if id <= self.last_session => {
+                    self.workers.drop_stray_checkpoints(id, caller.of(&it));
+                    return Ok(());
+                }
+                _ => (it.session, Do::DropCheckpoints(caller.of(&it))),
+            },
             Command::MarkSeen(it) => (it.session, Do::MarkSeen(caller.of(&it))),
             Command::Send(it) => {
                 let (reply, request::Send { session, text, steer, wake }) = (caller.of(&it), it);
                 let wake = wake.map(|origin| self.wake(session, origin)).transpose()?;
                 self.advance_day();
+                self.outbox.note_prompt(reply);
                 (session, Do::Send { reply, text, steer, wake, day: self.day.spend().clone() })
             }
             Command::Resume(it) => {
                 let (reply, wake) = (caller.of(&it), self.wake(it.session, it.origin)?);
                 (it.session, Do::Resume { reply, wake, afresh: it.afresh })
             }
+            Command::BringBack(it) => {
+                let reply = caller.of(&it);
+                let Returning { session, origin, parked, queue_held } = it.returning;
+                let wake = self.wake(session, origin)?;
+                (session, Do::BringBack { reply, wake, parked, queue_held })
+            }
+            Command::Restart(it) => return self.restart.want(caller.of(&it), it.at_once),
             Command::Switch(it) => {
                 let (reply, wake) = (caller.of(&it), self.wake(it.session, it.origin)?);
                 (it.session, Do::Switch { reply, wake, agent: it.agent })
@@ -128,6 +144,8 @@ impl Hub {
                 return Ok(());
             }
             query @ (Command::Status(_)
+            | Command::OfferSshAgent(_)
+            | Command::Usage(_)
             | Command::Attach(_)
             | Command::Watch(_)
             | Command::Fetch(_)
@@ -156,13 +174,17 @@ impl Hub {
     ) -> Result<(), Refusal> {
         self.load(id)?;
         self.sessions.handle(id, Input::Command(Box::new(command)), &mut self.outbox.effects)?;
-        self.outbox.expect(caller, access);
+        match access {
+            Access::Free => self.removals.expect(caller, id),
+            _ => self.outbox.expect(caller, access),
+        }
         Ok(())
     }
 
     /// The session, which is read from the journal if it is not in memory.
     pub(super) fn load(&mut self, id: SessionId) -> Result<&Session, Refusal> {
         if self.sessions.get(id).is_none()
+            && !self.removals.has_removed(id)
             && let Some(session) =
                 stored::load(&self.journal, id, self.configs.get(&self.paths.config))?
         {

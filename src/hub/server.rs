@@ -1,9 +1,9 @@
-//! The hub as a process: its lock, its socket, and who may do what on it.
+//! The hub as a process: its start, its clients, and who may do what.
 
-use std::fs::{self, File, Permissions, TryLockError};
+use std::fs::File;
 use std::io::Write;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Context;
@@ -11,26 +11,34 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::{OwnedWriteHalf, UCred};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::timeout;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::caller::ClientId;
-use super::clients::{Connection, MAX_LINES};
+use super::clients::{Connection, MAX_LINES, response};
 use super::configs::Configs;
 use super::routing::config_to_read;
+use super::tenancy::{Tenancy, open_private};
 use super::workers::Workers;
 use super::{Hub, Message};
-use crate::agent::keeper::is_keeper;
+use crate::agent::keeper::may_be_keeper;
 use crate::api::{Access, Command, HUB_READY, HUB_TAKEN, Refusal};
 use crate::config::Paths;
 use crate::journal::Journal;
-use crate::platform::{self, ProcessFamily, SocketAddress};
+use crate::platform::{self, FolderWatch, NoDescriptors, ProcessFamily};
 use crate::rpc::{self, Frame, Framer, Id};
+use crate::worktree;
 
 /// Each session takes several descriptors.
 const DESCRIPTORS: u64 = 4096;
+/// A client is let in only while this many are left for serving those that are in.
+const SPARE_DESCRIPTORS: u64 = 6;
 const MAX_LOG_BYTES: u64 = 1 << 20;
+const REBIND_PAUSE: Duration = Duration::from_millis(200);
+/// A client that is being turned away gets this long to ask.
+const TURN_AWAY: Duration = Duration::from_secs(1);
 
 /// Runs until the hub has nothing left to do. Its first line of output tells its starter how it went.
 pub fn serve(paths: &Paths) -> anyhow::Result<()> {
@@ -52,22 +60,15 @@ fn say(line: &str) {
 
 async fn listen(paths: &Paths) -> anyhow::Result<()> {
     let in_data = || format!("Cannot use the data folder {}", paths.data.display());
-    let private =
-        |name| File::options().append(true).create(true).mode(0o600).open(paths.data.join(name));
-    paths.create_data().with_context(in_data)?;
-    let lock = private("hub.lock").with_context(in_data)?;
-    match lock.try_lock() {
-        Err(TryLockError::WouldBlock) => {
-            say(HUB_TAKEN);
-            return Ok(());
-        }
-        locked => locked.with_context(in_data)?,
-    }
-    start_log(private("hub.log").with_context(in_data)?);
+    let Some(mut tenancy) = Tenancy::take(paths).with_context(in_data)? else {
+        say(HUB_TAKEN);
+        return Ok(());
+    };
+    start_log(open_private(&paths.data.join("hub.log")).with_context(in_data)?);
     platform::raise_descriptor_limit(DESCRIPTORS);
     // A file-size limit must fail the write, as a full disk does, and not end the process.
     let _size_limit = signal(SignalKind::from_raw(signal_hook::consts::SIGXFSZ))?;
-    for error in crate::worktree::recover(&paths.data).await {
+    for error in worktree::recover(&paths.data).await {
         tracing::warn!("{error}");
     }
 
@@ -75,11 +76,11 @@ async fn listen(paths: &Paths) -> anyhow::Result<()> {
     let (hearing, heard) = mpsc::channel(32);
     let configs = Configs::default();
     let workers = Workers::new(paths.clone(), configs.clone(), messages.clone(), hearing);
-    let hub = Hub::open(Journal::open(&paths.journal())?, paths.clone(), configs.clone(), workers)?;
-    let socket = paths.socket();
-    fs::remove_file(&socket).ok();
-    let listener = UnixListener::bind(SocketAddress::of(&socket)?.path()).with_context(in_data)?;
-    fs::set_permissions(&socket, Permissions::from_mode(0o600))?;
+    let journal = Journal::open(&paths.journal())?;
+    let watch = FolderWatch::new(&paths.data);
+    tenancy.depend_on(journal.files());
+    let hub = Hub::open(journal, paths.clone(), configs.clone(), workers)?;
+    let listener = tenancy.listen().with_context(in_data)?;
     for kind in [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()] {
         let (mut signals, messages) = (signal(kind)?, messages.clone());
         tokio::spawn(async move {
@@ -87,15 +88,50 @@ async fn listen(paths: &Paths) -> anyhow::Result<()> {
             messages.send(Message::Terminated).await.ok();
         });
     }
-    let accepting = tokio::spawn(accept(listener, messages, configs));
+    let reception = Reception { messages, configs, last_client: Arc::default() };
+    let (leaving, left) = oneshot::channel();
+    let keeping = tokio::spawn(keep_open(tenancy, watch, listener, reception, left));
     say(HUB_READY);
     let farewell = hub.run(received, heard).await;
-    accepting.abort();
-    fs::remove_file(&socket).ok();
     // `hub stop` returns only when the next hub could start.
-    drop(lock);
+    leaving.send(()).ok();
+    keeping.await.ok();
     farewell.await;
     Ok(())
+}
+
+/// Keeps the hub within reach until it has `left`, and then gives up the data folder.
+async fn keep_open(
+    mut tenancy: Tenancy,
+    mut watch: FolderWatch,
+    listener: UnixListener,
+    reception: Reception,
+    mut left: oneshot::Receiver<()>,
+) {
+    let mut accepting = tokio::spawn(accept(listener, reception.clone()));
+    let restoring = async {
+        loop {
+            watch.changed().await;
+            // A socket that came back at once would get in the way of an `rm -r`.
+            tokio::time::sleep(REBIND_PAUSE).await;
+            match tenancy.restore() {
+                Ok(None) => {}
+                Ok(Some(listener)) => {
+                    tracing::warn!("the socket was deleted, and is bound again");
+                    accepting.abort();
+                    accepting = tokio::spawn(accept(listener, reception.clone()));
+                }
+                Err(cause) => break reception.messages.send(Message::DataLost(cause)).await.ok(),
+            }
+        }
+    };
+    tokio::select! {
+        _ = &mut left => {}
+        _ = restoring => {
+            left.await.ok();
+        }
+    }
+    accepting.abort();
 }
 
 fn start_log(log: File) {
@@ -108,11 +144,31 @@ fn start_log(log: File) {
     std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
 }
 
-async fn accept(listener: UnixListener, messages: mpsc::Sender<Message>, configs: Configs) {
-    for client in (1..).map(ClientId) {
+/// All that a conversation with a client needs of the hub.
+#[derive(Clone)]
+struct Reception {
+    messages: mpsc::Sender<Message>,
+    configs: Configs,
+    last_client: Arc<AtomicU64>,
+}
+
+async fn accept(listener: UnixListener, reception: Reception) {
+    // With no descriptor left, giving up this one lets a client in to be told so.
+    let mut spare = File::open("/dev/null").ok();
+    loop {
         match listener.accept().await {
-            Ok((stream, _)) => {
-                tokio::spawn(converse(client, stream, messages.clone(), configs.clone()));
+            Ok((stream, _)) if spare.is_some() => {
+                tokio::spawn(converse(stream, reception.clone()));
+            }
+            Ok((stream, _)) => match File::open("/dev/null") {
+                Ok(file) => {
+                    spare = Some(file);
+                    tokio::spawn(converse(stream, reception.clone()));
+                }
+                Err(_) => turn_away(stream, NoDescriptors::now()).await,
+            },
+            Err(error) if platform::is_descriptor_shortage(&error) && spare.is_some() => {
+                spare = None;
             }
             Err(error) => {
                 tracing::warn!("cannot accept a client: {error}");
@@ -122,30 +178,42 @@ async fn accept(listener: UnixListener, messages: mpsc::Sender<Message>, configs
     }
 }
 
+/// Answers a client's first request with the reason, and hangs up.
+async fn turn_away(mut stream: UnixStream, cause: NoDescriptors) {
+    let mut buffer = vec![0; 4096];
+    let Ok(Ok(count)) = timeout(TURN_AWAY, stream.read(&mut buffer)).await else { return };
+    let mut first = None;
+    Framer::default().feed(&buffer[..count], |frame| first = first.take().or(request_in(frame)));
+    if let Some((Some(id), _)) = first {
+        let line = response(id, Err(Refusal::Overloaded(cause.to_string())));
+        stream.write_all(line.as_bytes()).await.ok();
+    }
+}
+
 /// An agent runs as the user, so only its descent tells it from the user. A peer that has
 /// already gone cannot be placed, and is taken for an agent.
 fn is_agent(pid: u32) -> bool {
-    let is_our_keeper = |pair: &[u32]| pair[1] == std::process::id() && is_keeper(pair[0]);
+    let is_our_keeper = |pair: &[u32]| pair[1] == std::process::id() && may_be_keeper(pair[0]);
     platform::HAS_PROCESS_TREE
         && platform::lineage(pid).is_none_or(|line| line.windows(2).any(is_our_keeper))
 }
 
 /// Whether the peer is an agent, and which terminal or script it belongs to.
-async fn identify(peer: UCred) -> Option<(bool, ProcessFamily)> {
+fn identify(peer: UCred) -> Result<(bool, ProcessFamily), NoDescriptors> {
+    platform::check_spare_descriptors(SPARE_DESCRIPTORS)?;
     let pid = peer.pid().and_then(|pid| u32::try_from(pid).ok()).filter(|&pid| pid > 0);
-    let look = move || pid.map(|pid| (is_agent(pid), ProcessFamily::of(pid))).unwrap_or_default();
-    tokio::task::spawn_blocking(look).await.ok()
+    Ok(pid.map(|pid| (is_agent(pid), ProcessFamily::of(pid))).unwrap_or_default())
 }
 
-async fn converse(
-    client: ClientId,
-    stream: UnixStream,
-    messages: mpsc::Sender<Message>,
-    configs: Configs,
-) {
+async fn converse(stream: UnixStream, Reception { messages, configs, last_client }: Reception) {
     let is_user = |peer: &UCred| peer.uid() == rustix::process::geteuid().as_raw();
     let Some(peer) = stream.peer_cred().ok().filter(is_user) else { return };
-    let Some((is_agent, family)) = identify(peer).await else { return };
+    let (is_agent, family) = match tokio::task::spawn_blocking(move || identify(peer)).await {
+        Ok(Ok(identity)) => identity,
+        Ok(Err(shortage)) => return turn_away(stream, shortage).await,
+        Err(_) => return,
+    };
+    let client = ClientId(last_client.fetch_add(1, Ordering::Relaxed) + 1);
     let (mut reader, writer) = stream.into_split();
     let (lines, unwritten) = mpsc::channel(MAX_LINES);
     let writing = tokio::spawn(write(writer, unwritten));

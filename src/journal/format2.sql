@@ -91,3 +91,7 @@ DROP TABLE readable;
 
 -- An entry is unverified if nobody has measured how its agent counts.
 ALTER TABLE ledger ADD COLUMN unverified INTEGER NOT NULL DEFAULT 0;
+
+-- These sessions are removed, and their rows in other tables are still being deleted.
+CREATE TABLE removed (session INTEGER PRIMARY KEY);
+CREATE INDEX session_approvals ON approvals (session);

@@ -2,7 +2,9 @@
 
 mod ledger;
 mod read;
+mod reserve;
 mod search;
+mod space;
 #[cfg(test)]
 mod tests;
 mod write;
@@ -17,12 +19,15 @@ use serde::de::DeserializeOwned;
 
 pub use write::{List, Write};
 
+use self::reserve::Reserve;
 use crate::ids::{ApprovalId, SessionId};
+use crate::platform;
 
 /// Step N takes a journal from format N to N + 1. A released step never changes.
 const MIGRATIONS: &[&str] = &[include_str!("format1.sql"), include_str!("format2.sql")];
 /// "wdck", which tells our file from another program's.
 const APPLICATION_ID: i64 = 0x7764_636b;
+const OPENING_BYTES: u64 = 256 << 10;
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
@@ -49,6 +54,15 @@ store_as_number!(SessionId, ApprovalId);
 pub struct Journal {
     db: Connection,
     path: PathBuf,
+    /// A reader has none.
+    reserve: Option<Reserve>,
+}
+
+impl Drop for Journal {
+    /// Closing moves the log into the main file, which takes the room that was held for it.
+    fn drop(&mut self) {
+        self.hold_reserve(0).ok();
+    }
 }
 
 impl Journal {
@@ -59,18 +73,34 @@ impl Journal {
     fn open_with(path: &Path, migrations: &[&str]) -> Result<Journal, Error> {
         // SQLite gives its side files the permissions of this one.
         let created = OpenOptions::new().append(true).create(true).mode(0o600).open(path);
-        created.map_err(|error| Error(format!("Cannot open {}: {error}", path.display())))?;
+        let cannot_open = |error| Error(format!("Cannot open {}: {error}", path.display()));
+        created.map_err(cannot_open)?;
+        let reserve = Reserve::open(&path.with_extension("reserve")).map_err(cannot_open)?;
+        // Even to read, SQLite makes its side files.
+        if platform::free_space(path).is_some_and(|free| free < OPENING_BYTES) {
+            reserve.release();
+        }
         let format = Journal::reader(path)?.format(migrations.len())?;
         let db = Connection::open(path).map_err(|error| explain(path, &error))?;
-        let mut journal = Journal { db, path: path.to_owned() };
+        let mut journal = Journal { db, path: path.to_owned(), reserve: Some(reserve) };
         journal.migrate(format, migrations).map_err(|error| explain(path, &error))?;
+        if let Err(error) = journal.make_shrinkable(u64::MAX) {
+            tracing::warn!("{}", explain(path, &error));
+        }
+        journal.hold_reserve(0).ok();
         Ok(journal)
+    }
+
+    /// The files that hold what was committed.
+    pub fn files(&self) -> [PathBuf; 2] {
+        [self.path.clone(), self.path.with_extension("db-wal")]
     }
 
     /// A connection that cannot write, for long reads beside the hub's own.
     pub fn reader(path: &Path) -> Result<Journal, Error> {
         let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY);
-        Ok(Journal { db: db.map_err(|error| explain(path, &error))?, path: path.to_owned() })
+        let db = db.map_err(|error| explain(path, &error))?;
+        Ok(Journal { db, path: path.to_owned(), reserve: None })
     }
 
     fn format(&self, newest: usize) -> Result<usize, Error> {
@@ -91,11 +121,15 @@ impl Journal {
     }
 
     fn migrate(&mut self, from: usize, migrations: &[&str]) -> rusqlite::Result<()> {
+        if from == 0 {
+            self.db.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
+        }
         // With these a commit survives any crash of a process, and costs no wait for the disk.
         self.db.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;",
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;
+             PRAGMA journal_size_limit = 8388608;",
         )?;
-        self.db.set_prepared_statement_cache_capacity(48);
+        self.db.set_prepared_statement_cache_capacity(64);
         if from == migrations.len() {
             return Ok(());
         }
@@ -111,12 +145,20 @@ impl Journal {
     }
 }
 
+fn is_full(error: &rusqlite::Error) -> bool {
+    matches!(error.sqlite_error_code(), Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure))
+}
+
 fn explain(path: &Path, error: &rusqlite::Error) -> Error {
     let path = path.display();
     let undecodable = matches!(error, rusqlite::Error::FromSqlConversionFailure(..));
     Error(match error.sqlite_error_code() {
-        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
+        _ if is_full(error) => {
             format!("Cannot write {path}: the disk is full or failing ({error}). Free some space.")
+        }
+        // SQLite does not say why it could not open a file.
+        Some(ErrorCode::CannotOpen) if platform::check_spare_descriptors(4).is_err() => {
+            format!("Cannot use {path}: {}", platform::NoDescriptors::now())
         }
         code if undecodable
             || matches!(code, Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)) =>

@@ -18,10 +18,12 @@ const HITS: &str = "SELECT session, name, item, part, parts.text FROM parts JOIN
 impl Journal {
     /// Indexes a little, and tells whether there may be more to do.
     pub fn index_some(&self) -> Result<bool, Error> {
-        self.run(|db| {
-            let sql = "SELECT id FROM parts WHERE NOT indexed LIMIT ?";
-            let ids: Vec<i64> = rows(db, sql, [INDEX_STEP], |row| row.get(0))?;
-            let transaction = db.unchecked_transaction()?;
+        let sql = "SELECT id FROM parts WHERE NOT indexed LIMIT ?";
+        let ids: Vec<i64> = self.run(|db| rows(db, sql, [INDEX_STEP], |row| row.get(0)))?;
+        if ids.is_empty() {
+            return Ok(false);
+        }
+        self.grow(|db| {
             for id in &ids {
                 execute(
                     db,
@@ -30,7 +32,7 @@ impl Journal {
                 )?;
                 execute(db, "UPDATE parts SET indexed = 1 WHERE id = ?", [id])?;
             }
-            transaction.commit().map(|()| !ids.is_empty())
+            Ok(true)
         })
     }
 

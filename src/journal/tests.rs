@@ -17,7 +17,7 @@ fn fresh() -> (TempDir, Journal) {
 
 /// Closes it, so that all of it is in the one file.
 fn closed(journal: Journal) -> PathBuf {
-    journal.path
+    journal.path.clone()
 }
 
 fn session(id: u32) -> Write {
@@ -43,6 +43,12 @@ fn text(session: u32, item: u32, part: u32, text: &str) -> Write {
 
 fn index(journal: &Journal) {
     while journal.index_some().unwrap() {}
+}
+
+/// Returns how many steps it took.
+fn remove(journal: &Journal, session: u32) -> usize {
+    journal.remove(SessionId(session)).unwrap();
+    std::iter::repeat_with(|| journal.free_some().unwrap()).take_while(|more| *more).count()
 }
 
 fn found(journal: &Journal, query: &str) -> Vec<String> {
@@ -184,10 +190,67 @@ fn a_removed_session_is_gone_from_the_file_and_its_numbers_are_not_reused() {
     let long = "zanzibar ".repeat(2000);
     journal.commit(&[text(1, 0, 1, "kept"), text(2, 0, 1, &long), event(1), event(2)]).unwrap();
     index(&journal);
-    journal.commit(&[Write::Remove(SessionId(2)), event(1)]).unwrap();
+    remove(&journal, 2);
+    journal.commit(&[event(1)]).unwrap();
     let kept = |seq| json!({"seq": seq, "at": "1970-01-01T00:00:00Z", "session": "1", "type": "undo", "turn": 1});
     assert_eq!(journal.events_after(0).unwrap(), [kept(1), kept(3)]);
     assert_eq!([found(&journal, "kept").len(), found(&journal, "zanzibar").len()], [1, 0]);
     let bytes = fs::read(closed(journal)).unwrap();
     assert!(!String::from_utf8_lossy(&bytes).contains("zanzibar"));
+}
+
+/// Two sessions whose parts alternate, as those of agents that stream together do.
+fn fill(journal: &Journal) {
+    let mut seed = 1_u64;
+    let mut word = || {
+        seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        format!("{:x} ", seed >> 32)
+    };
+    for item in 0..600 {
+        let long: String = (0..400).map(|_| word()).collect();
+        journal.commit(&[text(1, item, 1, "kept words"), text(2, item, 1, &long)]).unwrap();
+    }
+    index(journal);
+}
+
+fn bytes_on_disk(journal: &Journal) -> u64 {
+    journal.files().iter().map(|file| file.metadata().unwrap().len()).sum()
+}
+
+#[track_caller]
+fn check_only_the_small_session_is_left(journal: &Journal) {
+    assert!(bytes_on_disk(journal) < 400_000, "{} bytes", bytes_on_disk(journal));
+    assert_eq!(journal.transcript_sizes().unwrap(), [(SessionId(1), 600 * 12)]);
+    assert_eq!(found(journal, "kept").len(), 200);
+    let verdict: String =
+        journal.db.query_row("PRAGMA integrity_check", [], |row| row.get(0)).unwrap();
+    assert_eq!(verdict, "ok");
+    assert!(!journal.has_removals().unwrap());
+}
+
+#[test]
+fn a_removal_shrinks_the_file_in_steps_and_the_next_hub_finishes_it() {
+    let (_folder, journal) = fresh();
+    fill(&journal);
+    assert!(bytes_on_disk(&journal) > 3_000_000);
+    journal.remove(SessionId(2)).unwrap();
+    assert!(journal.free_some().unwrap());
+    let journal = Journal::open(&closed(journal)).unwrap();
+    assert!(journal.has_removals().unwrap());
+    assert_eq!(journal.sessions::<u32>(false).unwrap(), [1]);
+    assert!(remove(&journal, 2) > 5);
+    check_only_the_small_session_is_left(&journal);
+}
+
+#[test]
+fn a_file_of_format_1_shrinks_too() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("journal.db");
+    let marks = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 1;");
+    Connection::open(&path).unwrap().execute_batch(&[MIGRATIONS[0], &marks].concat()).unwrap();
+    let journal = Journal::open(&path).unwrap();
+    journal.commit(&[session(1), session(2)]).unwrap();
+    fill(&journal);
+    remove(&journal, 2);
+    check_only_the_small_session_is_left(&journal);
 }

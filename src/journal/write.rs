@@ -75,14 +75,28 @@ pub enum Write {
     Remove(SessionId),
 }
 
+impl Write {
+    /// Whether the removal of this session would delete what this writes.
+    pub fn goes_with(&self, removed: SessionId) -> bool {
+        match self {
+            Write::Session { id: session, .. }
+            | Write::Entry { session, .. }
+            | Write::Part { session, .. }
+            | Write::Event { session, .. }
+            | Write::Asked { session, .. }
+            | Write::Remove(session) => *session == removed,
+            Write::Fact { .. }
+            | Write::Spender { .. }
+            | Write::Decided { .. }
+            | Write::Spend(_) => false,
+        }
+    }
+}
+
 impl Journal {
     /// Stores all of the writes or none.
     pub fn commit(&self, writes: &[Write]) -> Result<(), Error> {
-        self.run(|db| {
-            let transaction = db.unchecked_transaction()?;
-            writes.iter().try_for_each(|write| apply(db, write))?;
-            transaction.commit()
-        })
+        self.grow(|db| writes.iter().try_for_each(|write| apply(db, write)))
     }
 }
 
@@ -94,7 +108,7 @@ pub(super) fn execute(
     db.prepare_cached(sql)?.execute(values).map(drop)
 }
 
-fn apply(db: &Connection, write: &Write) -> rusqlite::Result<()> {
+pub(super) fn apply(db: &Connection, write: &Write) -> rusqlite::Result<()> {
     match write {
         Write::Fact { name, value } => {
             execute(db, "REPLACE INTO facts VALUES (?, ?)", params![name, encode(value)])
@@ -132,16 +146,11 @@ fn apply(db: &Connection, write: &Write) -> rusqlite::Result<()> {
             execute(db, sql, params![encode(at), encode(decision), id])
         }
         Write::Spend(posting) => ledger::post(db, posting),
-        Write::Remove(session) => [
-            "DELETE FROM words WHERE rowid IN (SELECT id FROM parts WHERE session = ?)",
-            "DELETE FROM parts WHERE session = ?",
-            "DELETE FROM events WHERE session = ?",
-            "DELETE FROM approvals WHERE session = ?",
-            "DELETE FROM lists WHERE session = ?",
-            "DELETE FROM sessions WHERE id = ?",
-        ]
-        .iter()
-        .try_for_each(|sql| execute(db, sql, [session])),
+        Write::Remove(session) => {
+            ["DELETE FROM sessions WHERE id = ?", "REPLACE INTO removed VALUES (?)"]
+                .iter()
+                .try_for_each(|sql| execute(db, sql, [session]))
+        }
     }
 }
 

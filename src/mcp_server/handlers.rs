@@ -107,9 +107,11 @@ pub async fn start_session(call: Call) -> Result<Value> {
 }
 
 pub async fn send_prompt(call: Call) -> Result<Value> {
-    let (session, text) = (call.session().await?.id, call.text("prompt"));
+    let before = call.session().await?;
+    let (session, text) = (before.id, call.text("prompt"));
     call.hub.call(request::Send { session, text, steer: false, wake: None }).await?;
-    call.as_it_is(session).await
+    // The prompt was taken, so nothing that goes wrong from here on is a failure.
+    Ok(call.as_it_is(session).await.unwrap_or_else(|_| session_object(&before)))
 }
 
 pub async fn wait_for_session(call: Call) -> Result<Value> {

@@ -1,13 +1,21 @@
 //! Every call and fact that differs between Linux and macOS.
 
+mod descriptors;
+mod files;
+mod mark;
 mod processes;
+mod program;
 mod socket;
 
 use std::io;
 
-pub use processes::{
-    ProcessFamily, descendants, first_argument, lineage, own_program, runs_a_command,
+pub use descriptors::{
+    NoDescriptors, check_spare_descriptors, is_descriptor_shortage, raise_descriptor_limit,
 };
+pub use files::{FolderWatch, allocate, free_space};
+pub use mark::Mark;
+pub use processes::{ProcessFamily, descendants, first_argument, lineage, runs_a_command};
+pub use program::{Program, own_program};
 pub use socket::SocketAddress;
 
 /// Whether a process's ancestors and descendants can be found.
@@ -24,14 +32,4 @@ pub fn adopt_orphans() -> io::Result<()> {
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
     Ok(())
-}
-
-/// Raises the soft limit on descriptors, which is usually 1024 on Linux and 256 on macOS.
-pub fn raise_descriptor_limit(wanted: u64) {
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-    let limit = getrlimit(Resource::Nofile);
-    if limit.current.is_some_and(|current| current < wanted) {
-        let current = Some(limit.maximum.map_or(wanted, |most| most.min(wanted)));
-        setrlimit(Resource::Nofile, Rlimit { current, ..limit }).ok();
-    }
 }

@@ -1,8 +1,10 @@
-//! Who descends from whom, and where our own program is. Without `/proc`, nothing is known.
+//! Who descends from whom. Without `/proc`, nothing is known.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::io;
+use std::str::FromStr;
 
+const STATE: usize = 0;
 const PARENT: usize = 1;
 #[cfg(target_os = "linux")]
 const GROUP: usize = 2;
@@ -12,30 +14,43 @@ fn parent(pid: u32) -> Option<u32> {
     stat_field(pid, PARENT)
 }
 
-fn stat_field(pid: u32, index: usize) -> Option<u32> {
-    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+fn stat_field<T: FromStr>(pid: u32, index: usize) -> Option<T> {
+    field_of(&read_stat(pid).ok()?, index)
+}
+
+fn read_stat(pid: u32) -> io::Result<Vec<u8>> {
+    std::fs::read(format!("/proc/{pid}/stat"))
+}
+
+fn field_of<T: FromStr>(stat: &[u8], index: usize) -> Option<T> {
     // The name before it may hold any bytes, brackets too.
     let after_name = &stat[stat.iter().rposition(|&byte| byte == b')')? + 1..];
     str::from_utf8(after_name).ok()?.split_whitespace().nth(index)?.parse().ok()
 }
 
-/// The process and those of its ancestors that can be seen, unless it has gone.
+/// The process and those of its ancestors that can be seen, unless it has gone or we have no
+/// descriptor to look with.
 pub fn lineage(pid: u32) -> Option<Vec<u32>> {
-    let walk = || -> Vec<u32> {
-        std::iter::successors(Some(pid), |&pid| parent(pid)).take(4096).collect()
+    let walk = || {
+        let mut line = vec![pid];
+        while line.len() < 4096 {
+            match read_stat(*line.last()?).map(|stat| field_of(&stat, PARENT)) {
+                Ok(Some(parent)) => line.push(parent),
+                Err(error) if super::is_descriptor_shortage(&error) => return None,
+                _ => break,
+            }
+        }
+        Some(line)
     };
     // An ancestor that exits during a walk cuts it short, so two walks must agree.
-    (0..16)
-        .map(|_| (walk(), walk()))
-        .find(|(a, b)| a == b)
-        .map(|(line, _)| line)
-        .filter(|line| line.len() > 1)
+    let (line, _) = (0..16).map(|_| (walk(), walk())).find(|(a, b)| a == b)?;
+    line.filter(|line| line.len() > 1)
 }
 
 /// The word that follows a process's program on its command line.
-pub fn first_argument(pid: u32) -> Option<Vec<u8>> {
-    let words = std::fs::read(format!("/proc/{pid}/cmdline")).ok()?;
-    words.split(|&byte| byte == 0).nth(1).map(<[u8]>::to_vec)
+pub fn first_argument(pid: u32) -> io::Result<Option<Vec<u8>>> {
+    let words = std::fs::read(format!("/proc/{pid}/cmdline"))?;
+    Ok(words.split(|&byte| byte == 0).nth(1).map(<[u8]>::to_vec))
 }
 
 /// What the commands of one terminal or one script may have in common. What is unknown is `None`.
@@ -86,28 +101,35 @@ pub fn runs_a_command(agent: u32) -> bool {
     let Some(keeper) = parent(agent) else { return false };
     descendants(keeper)
         .into_iter()
-        .any(|pid| stat_field(pid, SESSION).is_some_and(|id| id != keeper))
+        .any(|pid| stat_field(pid, SESSION).is_some_and(|id: u32| id != keeper))
+}
+
+pub(super) fn all_processes() -> impl Iterator<Item = u32> {
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
 pub fn descendants(root: u32) -> Vec<u32> {
+    family_of(vec![root]).split_off(1)
+}
+
+/// These processes and their descendants, but for those that have ended and wait to be reaped.
+pub(super) fn with_descendants(roots: Vec<u32>) -> Vec<u32> {
+    let is_running = |pid: &u32| stat_field(*pid, STATE).is_some_and(|state: char| state != 'Z');
+    family_of(roots).into_iter().filter(is_running).collect()
+}
+
+fn family_of(mut found: Vec<u32>) -> Vec<u32> {
     let mut children: HashMap<u32, Vec<u32>> = HashMap::new();
-    for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let pid = entry.file_name().to_str().and_then(|name| name.parse().ok());
-        if let Some((pid, parent)) = pid.and_then(|pid| Some((pid, parent(pid)?))) {
+    for pid in all_processes().filter(|pid| !found.contains(pid)) {
+        if let Some(parent) = parent(pid) {
             children.entry(parent).or_default().push(pid);
         }
     }
-    let mut found = children.remove(&root).unwrap_or_default();
     let mut next = 0;
     while let Some(pid) = found.get(next) {
         found.extend(children.remove(pid).unwrap_or_default());
         next += 1;
     }
     found
-}
-
-/// This very program, also after an upgrade has replaced its file.
-pub fn own_program() -> PathBuf {
-    let on_disk = std::env::current_exe().ok().filter(|path| path.exists());
-    on_disk.unwrap_or_else(|| "/proc/self/exe".into())
 }

@@ -1,4 +1,4 @@
-//! Times and counts as people say them.
+//! Times, counts and sizes as people say them.
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -39,4 +39,15 @@ pub fn time_in_zone(at: Timestamp, now: Timestamp, zone: &TimeZone) -> String {
 /// `1 line`, `2 lines`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// `0 B`, `12 kB`, `3.4 MB`.
+pub fn bytes(number: u64) -> String {
+    let units = [("GB", 1e9), ("MB", 1e6), ("kB", 1e3)];
+    match units.into_iter().map(|(unit, size)| (unit, number as f64 / size)).find(|it| it.1 >= 1.0)
+    {
+        Some((unit, amount)) if amount < 9.95 => format!("{amount:.1} {unit}"),
+        Some((unit, amount)) => format!("{amount:.0} {unit}"),
+        None => format!("{number} B"),
+    }
 }

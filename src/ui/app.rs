@@ -69,6 +69,8 @@ pub struct App {
     pub guard: Guard,
     pub mouse: Mouse,
     pub hub: Mirror,
+    /// What to do about a newer watchdeck that is installed.
+    pub upgrade: Option<String>,
     pub toast: Option<Toast>,
     pub terminal_focused: bool,
     pub now: Instant,
@@ -95,6 +97,7 @@ impl App {
             guard: Guard::default(),
             mouse: Mouse::default(),
             hub: Mirror::default(),
+            upgrade: None,
             toast: None,
             terminal_focused: true,
             now: Instant::now(),

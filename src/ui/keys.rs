@@ -185,15 +185,14 @@ impl App {
         pane.scrollback.follow();
         let (draft, wake) =
             (text.clone(), (!pane.header.state.is_live()).then(|| self.origin.clone()));
-        self.try_call(
-            request::Send { session, text, steer, wake },
-            move |app, sent: Result<(), _>| {
-                if let Err(cause) = sent {
-                    app.give_back(session, &draft);
-                    app.say(Level::Error, cause);
-                }
-            },
-        );
+        self.try_call(request::Send { session, text, steer, wake }, move |app, sent| match sent {
+            Ok(None) => {}
+            Ok(Some(warning)) => app.say(Level::Warning, warning),
+            Err(cause) => {
+                app.give_back(session, &draft);
+                app.say(Level::Error, cause);
+            }
+        });
     }
 
     /// Puts a prompt back in its composer, before whatever has been typed since.

@@ -4,6 +4,7 @@ mod actions;
 mod answers;
 mod app;
 mod card;
+mod connection;
 mod diff;
 mod editor;
 mod guard;

@@ -12,13 +12,14 @@ use tokio::sync::mpsc;
 use tokio::time::sleep_until;
 
 use super::app::{App, Effect, Outcome};
+use super::connection::{Connection, Heard};
 use super::input::Reader;
 use super::keymap::Keymap;
 use super::look::{Look, SPINNER_STEP_MS};
 use super::terminal::{self, Terminal};
 use super::theme::{Colors, Theme};
-use crate::api::{NewSession, Origin, Update, request};
-use crate::client::{Link, Updates};
+use crate::api::{NewSession, Origin, request};
+use crate::client::Link;
 use crate::config::{Config, Mistake, Paths};
 use crate::session::Level;
 
@@ -35,10 +36,9 @@ pub struct Start {
 
 struct Deck {
     app: App,
-    paths: Paths,
     terminal: Terminal,
     reader: Reader,
-    hub: Option<(Link, Updates)>,
+    hub: Connection,
     outcomes: mpsc::Sender<(u64, Outcome)>,
     alerted_at: Option<Instant>,
 }
@@ -83,7 +83,8 @@ pub async fn open(Start { paths, sessions, folder, demo }: Start) -> Result<()> 
     }
     let terminal = Terminal::open(config.ui.mouse).context("Cannot take over the terminal")?;
     let ((reader, mut inputs), (outcomes, mut finished)) = (Reader::start(), mpsc::channel(256));
-    let mut deck = Deck { app, paths, terminal, reader, hub: None, outcomes, alerted_at: None };
+    let hub = Connection::new(paths);
+    let mut deck = Deck { app, terminal, reader, hub, outcomes, alerted_at: None };
     deck.draw()?;
     deck.start(sessions).await?;
 
@@ -99,15 +100,9 @@ pub async fn open(Start { paths, sessions, folder, demo }: Start) -> Result<()> 
                 due = Some(if inputs.is_empty() { drawn_at } else { next_frame });
             }
             // A reply is sent after the updates that it follows from, and is acted on after them.
-            updates = next_updates(&mut deck.hub) => {
+            heard = deck.hub.next() => {
                 deck.app.now = Instant::now();
-                match updates {
-                    Some(updates) => updates.into_iter().for_each(|update| deck.app.update(update)),
-                    None => {
-                        deck.hub = None;
-                        deck.app.disconnected();
-                    }
-                }
+                deck.hear(heard);
                 due = Some(next_frame);
             }
             Some((ticket, outcome)) = finished.recv() => {
@@ -131,17 +126,10 @@ pub async fn open(Start { paths, sessions, folder, demo }: Start) -> Result<()> 
 
 const TSTP: SignalKind = SignalKind::from_raw(signal_hook::consts::SIGTSTP);
 
-async fn next_updates(hub: &mut Option<(Link, Updates)>) -> Option<Vec<Update>> {
-    match hub {
-        Some((_, updates)) => updates.next().await,
-        None => std::future::pending().await,
-    }
-}
-
 impl Deck {
     /// Keys wait until this is done, so that none meant for a new composer lands on the deck.
     async fn start(&mut self, sessions: Vec<NewSession>) -> Result<()> {
-        let (link, mut updates) = Link::connect(&self.paths).await?;
+        let (link, mut updates) = Link::connect(self.hub.paths()).await?;
         let mut first = None;
         for session in sessions {
             match link
@@ -161,8 +149,23 @@ impl Deck {
         let waiting = self.app.cards.values().next().map(|card| card.approval.session);
         first.or(waiting).into_iter().for_each(|session| self.app.focus_on(session));
         self.app.composing = first.is_some() && !self.app.demo;
-        self.hub = Some((link, updates));
+        self.hub.adopt((link, updates));
         Ok(())
+    }
+
+    fn hear(&mut self, heard: Heard) {
+        match heard {
+            Heard::Updates(updates) => {
+                updates.into_iter().for_each(|update| self.app.update(update))
+            }
+            Heard::Gone => {
+                self.app.disconnected();
+                if self.app.hub.is_restarting() {
+                    self.hub.await_restart();
+                }
+            }
+            Heard::NotBack(cause) => self.app.hub.give_up_restart(cause),
+        }
     }
 
     fn draw(&mut self) -> io::Result<()> {
@@ -170,6 +173,9 @@ impl Deck {
         self.app.look.clock = Timestamp::now();
         // A deck can stay open while its laptop travels.
         self.app.look.zone = TimeZone::system();
+        if !self.app.demo {
+            self.app.upgrade = self.hub.upgrade_advice(self.app.now);
+        }
         self.terminal.draw(|frame| self.app.draw(frame))?;
         self.app.guard.shown(Instant::now());
         self.app.sync();
@@ -186,16 +192,6 @@ impl Deck {
         let spin = app.look.animated.then(|| app.now + Duration::from_millis(step.unsigned_abs()));
         let timers = [spin, app.toast.as_ref().map(|toast| toast.until), app.guard.typing_until()];
         timers.into_iter().flatten().filter(|&at| at > app.now).min()
-    }
-
-    /// A command that is given after the hub has gone starts a new one.
-    async fn link(&mut self) -> Result<Link> {
-        if self.hub.is_none() {
-            let (link, updates) = Link::connect(&self.paths).await?;
-            link.tell(request::Attach {}.into()).await?;
-            self.hub = Some((link, updates));
-        }
-        self.hub.as_ref().map(|(link, _)| link.clone()).context("There is no hub")
     }
 
     fn finish_later(
@@ -216,13 +212,13 @@ impl Deck {
         for effect in effects {
             match effect {
                 Effect::Call(command, ticket) => {
-                    let link = self.link().await;
+                    let link = self.hub.link_or_start().await;
                     self.finish_later(ticket, async move {
                         Ok(link?.call_untyped(command).await?.value())
                     });
                 }
                 Effect::Tell(command) => {
-                    if let Some((link, _)) = &self.hub {
+                    if let Some(link) = self.hub.link() {
                         let link = link.clone();
                         tokio::spawn(async move { link.tell(command).await.ok() });
                     }

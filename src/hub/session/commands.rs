@@ -24,7 +24,7 @@ impl Session {
             Command::WaitForWorktree(reply) => self.waiters.push((Until::WorktreeMade, reply)),
             Command::Send { reply, text, steer, wake, day } => {
                 self.send(text, steer, wake, &day, step)?;
-                step.reply(reply, Ok(()));
+                step.reply(reply, Ok(None));
             }
             Command::Unqueue(reply) => {
                 let prompt = self.queue.take_last(step);
@@ -43,6 +43,10 @@ impl Session {
                 self.queue.release();
                 self.waiters.push((Until::Started, reply));
             }
+            Command::BringBack { reply, wake, parked, queue_held } => {
+                self.bring_back(wake, parked, queue_held, step)?;
+                self.waiters.push((Until::Started, reply));
+            }
             Command::Switch { reply, wake, agent } => {
                 self.switch(&agent, wake, step)?;
                 self.queue.release();
@@ -53,6 +57,11 @@ impl Session {
                 step.reply(reply, Ok(()));
             }
             Command::Remove(reply) => self.remove(reply, step)?,
+            Command::DropCheckpoints(_) if self.is_live() => return Err(Refusal::Live(step.id)),
+            Command::DropCheckpoints(_) if self.is_in_use() => return Err(Refusal::InUse(step.id)),
+            Command::DropCheckpoints(reply) => {
+                self.workspace.schedule(Task::DropCheckpoints(reply))
+            }
             Command::Rename { reply, name } => {
                 self.identity.name = name;
                 step.reply(reply, Ok(()));
@@ -146,12 +155,7 @@ impl Session {
             _ if afresh => return Err(Refusal::Running(id)),
             _ => return Ok(()),
         }
-        self.check_can_wake(&wake, afresh)?;
-        let agent = &self.identity.agent;
-        if self.conversation.is_bound_to_process() && !afresh {
-            return Err(Refusal::CannotResume { id, agent: agent.clone() });
-        }
-        wake.client.config.current()?.agent(agent).map_err(Refusal::Config)?;
+        self.check_can_resume(&wake, afresh)?;
         if afresh {
             self.conversation.origin = ConversationOrigin::Unused;
             self.conversation.is_adopted = false;
@@ -161,6 +165,40 @@ impl Session {
         }
         self.wake(wake);
         self.start(step);
+        Ok(())
+    }
+
+    /// Somebody may have resumed or closed the session since the restart stopped it.
+    fn bring_back(
+        &mut self,
+        wake: Wake,
+        parked: bool,
+        queue_held: bool,
+        step: &mut Step,
+    ) -> Result<(), Refusal> {
+        if self.is_live() || !self.is_open() {
+            return Ok(());
+        }
+        self.check_can_resume(&wake, false)?;
+        self.wake(wake);
+        if queue_held {
+            self.queue.hold();
+        }
+        if parked {
+            self.park(step)
+        } else {
+            self.start(step)
+        }
+        Ok(())
+    }
+
+    fn check_can_resume(&self, wake: &Wake, afresh: bool) -> Result<(), Refusal> {
+        self.check_can_wake(wake, afresh)?;
+        let agent = &self.identity.agent;
+        if self.conversation.is_bound_to_process() && !afresh {
+            return Err(Refusal::CannotResume { id: self.id(), agent: agent.clone() });
+        }
+        wake.client.config.current()?.agent(agent).map_err(Refusal::Config)?;
         Ok(())
     }
 

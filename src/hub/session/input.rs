@@ -57,7 +57,7 @@ pub enum Command {
     Wait(ReplyTo<Header>),
     WaitForWorktree(ReplyTo<Header>),
     Send {
-        reply: ReplyTo<()>,
+        reply: ReplyTo<Option<String>>,
         text: String,
         steer: bool,
         wake: Option<Wake>,
@@ -74,6 +74,12 @@ pub enum Command {
         wake: Wake,
         afresh: bool,
     },
+    BringBack {
+        reply: ReplyTo<Header>,
+        wake: Wake,
+        parked: bool,
+        queue_held: bool,
+    },
     Switch {
         reply: ReplyTo<Header>,
         wake: Wake,
@@ -81,6 +87,7 @@ pub enum Command {
     },
     Show(ReplyTo<()>),
     Remove(ReplyTo<Option<String>>),
+    DropCheckpoints(ReplyTo<()>),
     Rename {
         reply: ReplyTo<()>,
         name: String,

@@ -10,7 +10,7 @@ use super::run::Run;
 use super::spend::DailySpend;
 use super::turn::Turn;
 use super::{Session, Until};
-use crate::api::Update;
+use crate::api::{Returning, Update};
 use crate::cost::Totals;
 use crate::hub::caller::ClientId;
 use crate::rules::Rule;
@@ -200,6 +200,37 @@ impl Session {
             || self.workspace.is_checking()
             || self.conduct.is_being_judged()
             || self.requests.inspections().is_running()
+    }
+
+    /// Whether a restart now would cut any work off. A tied session could not be brought back.
+    pub fn holds_restart_up(&self) -> bool {
+        match self.state() {
+            State::Idle => {
+                self.supervision.tied_to.is_some()
+                    || self.has_requests()
+                    || self.settings.has_pending()
+                    || self.workspace.has_tasks()
+                    || self.workspace.is_checking()
+            }
+            _ => self.is_in_use(),
+        }
+    }
+
+    /// Whether a restart would end a conversation that was meant to go on.
+    pub fn is_lost_by_restart(&self) -> bool {
+        self.returning().is_some() && self.conversation.is_bound_to_process()
+    }
+
+    /// What the next hub needs to bring the session back, if it is to come back.
+    pub fn returning(&self) -> Option<Returning> {
+        let goes_on =
+            self.is_live() && !self.run.is_stopping() && self.supervision.tied_to.is_none();
+        Some(Returning {
+            session: self.id(),
+            origin: self.origin.as_deref().filter(|_| goes_on)?.clone(),
+            parked: self.run.is_parked(),
+            queue_held: self.queue.is_held(),
+        })
     }
 
     /// Whether the session has anything to do when this client goes.

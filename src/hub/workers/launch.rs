@@ -14,6 +14,7 @@ use crate::config::{Paths, home_dir, root_of};
 use crate::hub::configs::Configs;
 use crate::hub::creation::session_folder;
 use crate::hub::session::{Input, LaunchJob, Launched};
+use crate::hub::ssh_agents::SshAgents;
 use crate::rules::Place;
 use crate::session::{Event, Thread};
 use crate::worktree;
@@ -23,6 +24,7 @@ pub struct Launcher {
     pub paths: Paths,
     pub configs: Configs,
     pub diagnostics: Diagnostics,
+    pub ssh_agents: SshAgents,
     pub reporter: Reporter,
 }
 
@@ -59,13 +61,15 @@ impl Launcher {
             root: if agent.remote { None } else { root_of(&cwd) },
             warnings: Vec::new(),
         };
+        let mut env = origin.env.clone();
+        self.ssh_agents.renew(&mut env);
         for server in &config.mcp {
-            match Handed::new(server, &origin.env) {
+            match Handed::new(server, &env) {
                 Ok(handed) => opening.servers.push(handed),
                 Err(cause) => launched.warnings.push(cause),
             }
         }
-        let mut launch = Launch::new(agent, &origin.env, &origin.folder, opening);
+        let mut launch = Launch::new(agent, &env, &origin.folder, opening);
         if in_worktree {
             launch.env = worktree::without_repository(&launch.env);
         }

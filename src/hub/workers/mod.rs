@@ -11,6 +11,7 @@ mod shell;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use serde::Serialize;
 use tokio::sync::{Mutex, mpsc, watch};
@@ -23,13 +24,14 @@ use super::Message;
 use super::caller::{Caller, ReplyTo};
 use super::configs::Configs;
 use super::session::{Action, FolderJob, Input, Task};
+use super::ssh_agents::SshAgents;
 use crate::agent::{Diagnostics, Order};
 use crate::api::{Refusal, request};
 use crate::config::Paths;
 use crate::journal::{self, Journal};
 use crate::platform;
 use crate::session::{SessionId, Thread};
-use crate::worktree::Tally;
+use crate::worktree::{self, Tally};
 
 /// There is room for an answer to every request that an agent may have open, and more.
 const ORDERS: usize = 1024;
@@ -71,6 +73,7 @@ pub struct Workers {
     heard: mpsc::Sender<Heard>,
     handles: HashMap<SessionId, Handles>,
     folder_jobs: usize,
+    pub ssh_agents: SshAgents,
 }
 
 impl Workers {
@@ -80,7 +83,8 @@ impl Workers {
         messages: mpsc::Sender<Message>,
         heard: mpsc::Sender<Heard>,
     ) -> Workers {
-        Workers { paths, configs, messages, heard, handles: HashMap::new(), folder_jobs: 0 }
+        let (handles, ssh_agents) = Default::default();
+        Workers { paths, configs, messages, heard, handles, folder_jobs: 0, ssh_agents }
     }
 
     pub fn perform(&mut self, session: SessionId, action: Action) {
@@ -94,6 +98,7 @@ impl Workers {
                     paths: self.paths.clone(),
                     configs: self.configs.clone(),
                     diagnostics: handles.diagnostics.clone(),
+                    ssh_agents: self.ssh_agents.clone(),
                     reporter,
                 };
                 tokio::spawn(launcher.run(*job, taken));
@@ -202,17 +207,33 @@ impl Workers {
         });
     }
 
+    /// Deletes checkpoints that no session owns.
+    pub fn drop_stray_checkpoints(&self, session: SessionId, reply: ReplyTo<()>) {
+        let (data, messages) = (self.paths.data.clone(), self.messages.clone());
+        tokio::spawn(async move {
+            let outcome = worktree::remove_checkpoints(&data, session).await;
+            let outcome = outcome.map_err(|error| Refusal::Workspace(error.to_string()));
+            messages.send(Message::Replied(reply.with(outcome))).await.ok();
+        });
+    }
+
+    /// Reads the configs again at this time, when a change to one of them will have settled.
+    pub fn read_configs_at(&self, time: Instant) {
+        let (configs, messages) = (self.configs.clone(), self.messages.clone());
+        tokio::spawn(async move {
+            tokio::time::sleep_until(time.into()).await;
+            configs.read_all(None).await;
+            messages.send(Message::ConfigsRead).await.ok();
+        });
+    }
+
     /// The stderr of a session's agents, which is kept while the session is in memory.
     pub fn diagnostics(&self, session: SessionId) -> String {
         self.handles.get(&session).map(|handles| handles.diagnostics.text()).unwrap_or_default()
     }
 
-    /// A session has left memory, or with `is_removed` the journal.
-    pub fn forget(&mut self, session: SessionId, is_removed: bool) {
+    /// A session has left memory.
+    pub fn forget(&mut self, session: SessionId) {
         self.handles.remove(&session);
-        if is_removed {
-            // One unlink is quick, and the reply to `rm` promises that the file is gone.
-            std::fs::remove_file(self.paths.wire_log(session)).ok();
-        }
     }
 }

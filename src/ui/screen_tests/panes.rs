@@ -166,4 +166,13 @@ fn trouble() {
         deck.add([session(1).asking(data::command_request()), session(2).working()]);
         deck.app.disconnected();
     });
+    check("restarting", |deck| {
+        deck.add([session(1)]);
+        deck.update(Update::Restarting);
+        deck.app.disconnected();
+    });
+    check_with_styles("upgrade", |deck| {
+        deck.add([session(1)]);
+        deck.app.upgrade = crate::client::upgrade_advice(&Default::default());
+    });
 }

@@ -80,12 +80,11 @@ impl App {
     }
 
     pub(super) fn trouble_rows(&self, width: u16) -> Vec<Row> {
-        let style = bold(self.look.theme.error);
-        let rows = plain(
-            self.hub.trouble().map_or("", String::as_str),
-            style,
-            usize::from(width).saturating_sub(4),
-        );
+        let (text, style) = match self.hub.trouble() {
+            Some(trouble) => (trouble.as_str(), bold(self.look.theme.error)),
+            None => (self.upgrade.as_deref().unwrap_or_default(), self.look.theme.attention),
+        };
+        let rows = plain(text, style, usize::from(width).saturating_sub(4));
         marked(Span::styled(" ▲ ", style), rows)
     }
 

@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::net::UnixListener;
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::mpsc::channel;
 
 use rustix::process::Signal;
@@ -54,6 +54,30 @@ fn an_idle_agent_is_parked_and_wakes_for_the_next_prompt() {
     agent.done_using(100, 10);
     assert_eq!(home.wait("1"), "idle");
     assert_eq!(home.json(&["show", "1"])["tokens"]["input"], 200);
+}
+
+#[test]
+fn a_session_wakes_with_its_own_ssh_agent_while_that_lives_and_then_with_the_newest() {
+    let home = home();
+    home.config("[hub]\npark_minutes = 0.005");
+    home.puppet_agent("teller", "acp", r#"echo "${SSH_AUTH_SOCK##*/}" >>"$HOME/project/seen""#);
+    let [first, second] = ["first", "second"].map(|name| UnixListener::bind(home.root.join(name)));
+    let turn_from = |login: &str, args: &[&str]| {
+        let output = home.command(args).env("SSH_AUTH_SOCK", home.root.join(login)).output();
+        assert!(output.unwrap().status.success());
+        let agent = Agent::next(&home);
+        agent.done();
+        shows(&home, "1", "/parked", true);
+    };
+    turn_from("first", &["new", "-a", "teller", "-p", "go"]);
+    turn_from("second", &["send", "1", "go"]);
+    second.as_ref().unwrap().set_nonblocking(true).unwrap();
+    // The file stays, as that of a killed agent does.
+    drop(first);
+    until("nobody holds it", || UnixStream::connect(home.root.join("first")).is_err());
+    turn_from("gone", &["send", "1", "go"]);
+    assert_eq!(written(&home, "seen"), "first\nfirst\nsecond");
+    assert!(second.unwrap().accept().is_err(), "watchdeck connected to the ssh agent");
 }
 
 #[test]
@@ -160,7 +184,7 @@ fn an_older_hub_is_explained_and_left_running() {
     let was_left = old.try_wait().unwrap().is_none();
     old.kill().and_then(|()| old.wait()).unwrap();
     assert!(was_left && told.status.code() == Some(1) && status["version"] == "0.0.1");
-    for part in ["0.0.1", "3 live sessions", "watchdeck hub stop"] {
+    for part in ["0.0.1", "3 live sessions", "watchdeck hub restart", "watchdeck hub stop"] {
         has(&String::from_utf8_lossy(&told.stderr), part);
     }
     let mut deck = home.deck((200, 24), &[]);

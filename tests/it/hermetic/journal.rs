@@ -104,6 +104,38 @@ fn on_a_full_disk_a_stop_ends_the_agent_and_nobody_waits_in_silence() {
     follower.wait().unwrap();
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_prompt_that_waits_for_room_is_not_reported_as_failed_and_arrives_once() {
+    use rustix::process::{Pid, Resource, Rlimit, prlimit};
+    let home = home();
+    let mut agent = Agent::acp(&home);
+    agent.done();
+    home.wait("1");
+    let deck = compose(&home);
+    let hub = Pid::from_raw(hub_pid(&home) as i32);
+    let allow = |current| prlimit(hub, Resource::Fsize, Rlimit { current, maximum: None }).unwrap();
+    // The deck has the hub store that the turn was seen, and then nothing.
+    deck.see("idle");
+    home.ok(&["show", "1"]);
+    allow(Some(0));
+    let sent = home.run(&["send", "1", "from a script"]);
+    assert!(sent.status.success(), "{sent:?}");
+    has(&String::from_utf8_lossy(&sent.stderr), "goes out once it is stored");
+    allow(None);
+    assert_eq!(agent.prompted(), "from a script");
+
+    deck.see_no("the disk is full");
+    allow(Some(0));
+    deck.prompt("from the deck");
+    deck.see("goes out once it is stored");
+    lacks(&deck.screen(), "from the deck");
+    allow(None);
+    agent.done();
+    assert_eq!(agent.prompted(), "from the deck");
+    assert_eq!(home.json(&["show", "1"])["queued"], 0);
+}
+
 #[test]
 fn on_a_full_disk_a_run_says_so_and_ends_with_its_agent() {
     let home = home();

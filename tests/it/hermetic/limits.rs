@@ -39,6 +39,40 @@ fn a_message_at_the_size_limit_is_read_and_a_longer_one_fails_its_call() {
 }
 
 #[test]
+fn running_out_of_descriptors_is_said_and_passes() {
+    let home = home();
+    let agent = Agent::acp(&home);
+    let hub = hub_pid(&home);
+    let open = std::fs::read_dir(format!("/proc/{hub}/fd")).unwrap().count() as u64;
+    let allow = |count: u64| {
+        let limit = Rlimit { current: Some(count), maximum: Some(open + 100) };
+        prlimit(Pid::from_raw(hub as i32), Resource::Nofile, limit).unwrap();
+    };
+    allow(open + 15);
+    home.run(&["new", "-a", "acp"]);
+    let failed = shows(&home, "2", "/state", "failed");
+    has(failed["error"].as_str().unwrap(), "run out of file descriptors");
+    for count in (open - 1..open + 4).rev() {
+        allow(count);
+        has(&home.fails(&["stop", "1"]), "run out of file descriptors");
+    }
+    allow(open + 100);
+    agent.done();
+    assert_eq!(home.wait("1"), "idle");
+}
+
+#[test]
+fn a_long_message_arrives_whole_though_the_hub_takes_it_in_pieces() {
+    let home = home();
+    let agent = Agent::acp(&home);
+    let text: String = (0..40_000).map(|number| format!("語{number}\n\n")).collect();
+    agent.say(&text);
+    agent.done();
+    home.wait("1");
+    assert!(home.ok(&["export", "1"]).contains(text.trim_end()));
+}
+
+#[test]
 #[ignore = "slow: it sends half a gigabyte"]
 fn a_line_that_is_larger_than_the_memory_is_skipped() {
     let home = home();

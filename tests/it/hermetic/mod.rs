@@ -11,7 +11,10 @@ mod conduct;
 mod cost;
 mod counting;
 mod damage;
+mod data_folder;
 mod deck;
+#[cfg(target_os = "linux")]
+mod full_disk;
 mod hub;
 mod inbox;
 mod journal;
@@ -22,6 +25,7 @@ mod notify;
 #[cfg(target_os = "linux")]
 mod processes;
 mod protocol;
+mod restart;
 mod revisions;
 mod settings;
 mod slowness;

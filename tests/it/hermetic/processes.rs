@@ -44,6 +44,19 @@ fn a_crashed_agent_leaves_no_process() {
 }
 
 #[test]
+fn a_killed_keeper_leaves_no_detached_command_and_takes_no_other_sessions_with_it() {
+    let home = home();
+    home.puppet_agent("parent", "acp", &STUBBORN.replace("sleep", "env -i setsid sleep"));
+    let agents = [(); 2].map(|()| Agent::acp_with(&home, &["-a", "parent"]));
+    let [doomed, other] = agents.each_ref().map(|agent| family(&home, agent));
+    assert!(doomed.into_iter().all(is_alive));
+    signal(doomed[1], Signal::KILL);
+    shows(&home, "1", "/state", "failed");
+    assert!(!doomed.into_iter().any(is_alive));
+    assert!(other.into_iter().all(is_alive));
+}
+
+#[test]
 fn descendants_of_an_agent_may_only_read() {
     let home = home();
     let script = format!(

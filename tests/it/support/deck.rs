@@ -26,7 +26,20 @@ impl Home {
     }
 
     /// A deck with more in its environment.
-    pub fn deck_with(&self, (cols, rows): (u16, u16), args: &[&str], env: &[(&str, &str)]) -> Deck {
+    pub fn deck_with(&self, size: (u16, u16), args: &[&str], env: &[(&str, &str)]) -> Deck {
+        let deck = self.in_terminal(size, args, env);
+        // Keys that are sent before raw mode would be cooked.
+        deck.see("watchdeck");
+        deck
+    }
+
+    /// Any command, in a pty.
+    pub fn in_terminal(
+        &self,
+        (cols, rows): (u16, u16),
+        args: &[&str],
+        env: &[(&str, &str)],
+    ) -> Deck {
         let pair =
             native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
         let mut command = CommandBuilder::new(BINARY);
@@ -48,15 +61,12 @@ impl Home {
                 bytes.extend(&buffer[..count]);
             }
         });
-        let deck = Deck {
+        Deck {
             child,
             keys: Mutex::new(pair.master.take_writer().unwrap()),
             pty: pair.master,
             terminal,
-        };
-        // Keys that are sent before raw mode would be cooked.
-        deck.see("watchdeck");
-        deck
+        }
     }
 }
 
