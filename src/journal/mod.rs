@@ -9,8 +9,6 @@ mod space;
 mod tests;
 mod write;
 
-use std::fs::OpenOptions;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use rusqlite::types::{Assign, FromSql, FromSqlResult, ToSql, ValueRef};
@@ -54,15 +52,8 @@ store_as_number!(SessionId, ApprovalId);
 pub struct Journal {
     db: Connection,
     path: PathBuf,
-    /// A reader has none.
+    /// A reader has none. It is dropped after `db`.
     reserve: Option<Reserve>,
-}
-
-impl Drop for Journal {
-    /// Closing moves the log into the main file, which takes the room that was held for it.
-    fn drop(&mut self) {
-        self.hold_reserve(0).ok();
-    }
 }
 
 impl Journal {
@@ -71,11 +62,8 @@ impl Journal {
     }
 
     fn open_with(path: &Path, migrations: &[&str]) -> Result<Journal, Error> {
-        // SQLite gives its side files the permissions of this one.
-        let created = OpenOptions::new().append(true).create(true).mode(0o600).open(path);
-        let cannot_open = |error| Error(format!("Cannot open {}: {error}", path.display()));
-        created.map_err(cannot_open)?;
-        let reserve = Reserve::open(&path.with_extension("reserve")).map_err(cannot_open)?;
+        let reserve = Reserve::open(path)
+            .map_err(|error| Error(format!("Cannot open {}: {error}", path.display())))?;
         // Even to read, SQLite makes its side files.
         if platform::free_space(path).is_some_and(|free| free < OPENING_BYTES) {
             reserve.release();
@@ -87,7 +75,7 @@ impl Journal {
         if let Err(error) = journal.make_shrinkable(u64::MAX) {
             tracing::warn!("{}", explain(path, &error));
         }
-        journal.hold_reserve(0).ok();
+        journal.with_reserve(Reserve::hold).ok();
         Ok(journal)
     }
 

@@ -1,7 +1,4 @@
-//! Room that the journal sets aside, because SQLite must write in order to delete.
-//!
-//! A commit goes to the write-ahead log, and the main file grows only later. So the reserve also
-//! holds the room for that growth: without it, a full disk would keep the log from ever emptying.
+//! Room that the journal takes ahead of need, because SQLite must write in order to delete.
 
 use std::cell::Cell;
 use std::fs::File;
@@ -12,42 +9,53 @@ use std::path::Path;
 use crate::platform;
 
 /// This is enough to open the journal, and for one careful step of a removal.
-const BASE: u64 = 512 << 10;
+const SPARE_BYTES: u64 = 512 << 10;
 const STEP: u64 = 64 << 10;
 
 pub struct Reserve {
-    file: File,
-    bytes: Cell<u64>,
+    /// Closing this would drop SQLite's locks on the same file, so it must outlive the connection.
+    journal: File,
+    spare: File,
+    spare_bytes: Cell<u64>,
 }
 
 impl Reserve {
-    pub fn open(path: &Path) -> io::Result<Reserve> {
-        let file =
-            File::options().write(true).create(true).truncate(false).mode(0o600).open(path)?;
-        Ok(Reserve { bytes: Cell::new(file.metadata()?.len()), file })
+    /// Makes the journal's file too, whose permissions SQLite gives to its side files.
+    pub fn open(journal: &Path) -> io::Result<Reserve> {
+        let open =
+            |path| File::options().write(true).create(true).truncate(false).mode(0o600).open(path);
+        let spare_path = journal.with_extension("reserve");
+        let (journal, spare) = (open(journal)?, open(&spare_path)?);
+        Ok(Reserve { spare_bytes: Cell::new(spare.metadata()?.len()), journal, spare })
     }
 
-    /// Holds the base and `growth` more. If that cannot be had, it holds what it can of the base.
-    pub fn hold(&self, growth: u64) -> io::Result<()> {
-        let outcome = self.resize(BASE + growth.next_multiple_of(STEP));
-        while self.bytes.get() < BASE && self.resize(self.bytes.get() + STEP).is_ok() {}
-        outcome
+    /// Sets the spare room aside, or as much of it as there is.
+    pub fn hold(&self) -> io::Result<()> {
+        while let held @ ..SPARE_BYTES = self.spare_bytes.get() {
+            extend(&self.spare, held, held + STEP)?;
+            self.spare_bytes.set(held + STEP);
+        }
+        Ok(())
     }
 
     pub fn release(&self) {
-        self.resize(0).ok();
+        if self.spare.set_len(0).is_ok() {
+            self.spare_bytes.set(0);
+        }
     }
 
-    fn resize(&self, wanted: u64) -> io::Result<()> {
-        let held = self.bytes.get();
-        if wanted < held {
-            self.file.set_len(wanted)?;
-        } else if wanted > held {
-            platform::allocate(&self.file, held, wanted).inspect_err(|_| {
-                self.file.set_len(held).ok();
-            })?;
+    /// A commit goes to the write-ahead log, and SQLite grows the main file only later. Without the
+    /// room for that, the log could never be emptied again.
+    pub fn grow_journal_to(&self, bytes: u64) -> io::Result<()> {
+        match self.journal.metadata()?.len() {
+            length if length < bytes => extend(&self.journal, length, bytes.next_multiple_of(STEP)),
+            _ => Ok(()),
         }
-        self.bytes.set(wanted);
-        Ok(())
     }
+}
+
+fn extend(file: &File, from: u64, to: u64) -> io::Result<()> {
+    platform::allocate(file, from, to).inspect_err(|_| {
+        file.set_len(from).ok();
+    })
 }

@@ -20,7 +20,8 @@ impl Journal {
     pub fn index_some(&self) -> Result<bool, Error> {
         let sql = "SELECT id FROM parts WHERE NOT indexed LIMIT ?";
         let ids: Vec<i64> = self.run(|db| rows(db, sql, [INDEX_STEP], |row| row.get(0)))?;
-        if ids.is_empty() {
+        // Search works without the index, which must not take the last room.
+        if ids.is_empty() || self.is_room_tight() {
             return Ok(false);
         }
         self.grow(|db| {

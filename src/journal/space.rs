@@ -3,20 +3,23 @@
 //! A removed session leaves at once, and its rows follow in steps. Each step is short and needs
 //! little room, so a removal holds nobody up and works on a full disk.
 
+use std::io;
 use std::time::Duration;
 
 use rusqlite::{Connection, ffi};
 
 use super::read::rows;
+use super::reserve::Reserve;
 use super::write::{apply, execute};
 use super::{Error, Journal, Write, explain, is_full};
 use crate::platform;
 use crate::session::SessionId;
 
-/// With less room than this, a step could fail or leave the log unable to empty.
+/// With less room than this, a removal takes small steps and nothing is indexed.
 const TIGHT: u64 = 16 << 20;
 /// A journal of this size is rewritten so quickly that the hub's loop can wait for it.
 const QUICK_REWRITE: u64 = 8 << 20;
+const USUAL_LOG: u64 = 8 << 20;
 /// rusqlite gives a connection this timeout.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -25,10 +28,12 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 struct Stride {
     rows: u32,
     pages: u32,
+    /// A merge of the index writes before it frees, so it waits until the file has this many free.
+    pages_to_merge: u64,
 }
 
-const USUAL: Stride = Stride { rows: 128, pages: 256 };
-const CAREFUL: Stride = Stride { rows: 8, pages: 16 };
+const USUAL: Stride = Stride { rows: 128, pages: 256, pages_to_merge: 0 };
+const CAREFUL: Stride = Stride { rows: 8, pages: 16, pages_to_merge: 64 };
 
 fn pragma(db: &Connection, name: &str) -> rusqlite::Result<u64> {
     let number: i64 =
@@ -37,51 +42,22 @@ fn pragma(db: &Connection, name: &str) -> rusqlite::Result<u64> {
 }
 
 impl Journal {
-    /// Runs a transaction that may make the journal grow. It fails unless the reserve can grow too.
+    /// Runs a transaction that leaves the reserve alone, and fails unless that is whole.
     pub(super) fn grow<T>(
         &self,
         work: impl Fn(&Connection) -> rusqlite::Result<T>,
     ) -> Result<T, Error> {
-        let attempt = || {
-            let transaction = self.db.unchecked_transaction()?;
-            let value = work(&self.db)?;
-            self.hold_reserve(self.growth()?)?;
-            transaction.commit().map(|()| value)
-        };
-        self.run(|_| match attempt() {
+        self.run(|_| match self.with_reserve(Reserve::hold).and_then(|()| self.transact(work)) {
             Err(error) if is_full(&error) => {
-                // The log holds pages twice, and now those of the failed attempt.
-                let had_grown = self.growth()? > 0;
-                self.hold_reserve(0).ok();
-                self.empty_log()?;
-                if had_grown { attempt() } else { Err(error) }
+                // A log of the usual size keeps its room, which another program could take from
+                // a removal. A larger one is mostly the failed attempt.
+                let [_, log] = self.files();
+                let is_large = log.metadata().is_ok_and(|log| log.len() > USUAL_LOG);
+                self.checkpoint(if is_large { "TRUNCATE" } else { "RESTART" })?;
+                Err(error)
             }
             outcome => outcome,
         })
-    }
-
-    /// The bytes by which the main file has yet to grow.
-    fn growth(&self) -> rusqlite::Result<u64> {
-        let whole = pragma(&self.db, "page_count")? * pragma(&self.db, "page_size")?;
-        Ok(self.path.metadata().map_or(0, |file| whole.saturating_sub(file.len())))
-    }
-
-    pub(super) fn hold_reserve(&self, growth: u64) -> rusqlite::Result<()> {
-        let held = self.reserve.as_ref().map_or(Ok(()), |reserve| reserve.hold(growth));
-        held.map_err(|error| {
-            rusqlite::Error::SqliteFailure(
-                ffi::Error::new(ffi::SQLITE_FULL),
-                Some(error.to_string()),
-            )
-        })
-    }
-
-    /// Moves the log into the main file, as far as can be done without waiting for a reader.
-    fn empty_log(&self) -> rusqlite::Result<()> {
-        self.db.busy_timeout(Duration::ZERO)?;
-        let outcome = pragma(&self.db, "wal_checkpoint(TRUNCATE)");
-        self.db.busy_timeout(BUSY_TIMEOUT)?;
-        outcome.map(drop)
     }
 
     /// Runs a transaction that frees room. If room is short, it may use the reserve.
@@ -91,30 +67,60 @@ impl Journal {
     ) -> Result<T, Error> {
         let attempt = |stride, overwrites| {
             self.db.pragma_update(None, "secure_delete", if overwrites { "ON" } else { "FAST" })?;
-            let outcome = self.db.unchecked_transaction().and_then(|transaction| {
-                let value = work(&self.db, stride)?;
-                transaction.commit().map(|()| value)
-            });
+            let outcome = self.transact(|db| work(db, stride));
             self.db.pragma_update(None, "secure_delete", "ON").and(outcome)
         };
+        let has_no_room = |outcome: &rusqlite::Result<T>| outcome.as_ref().is_err_and(is_full);
         self.run(|_| {
-            if platform::free_space(&self.path).is_none_or(|free| free >= TIGHT) {
+            if !self.is_room_tight() {
                 // Pages that are about to be cut off need not be overwritten.
-                match attempt(USUAL, !self.can_shrink()?) {
-                    Err(error) if is_full(&error) => {}
-                    outcome => return outcome,
+                let outcome = attempt(USUAL, !self.can_shrink()?);
+                if !has_no_room(&outcome) {
+                    return outcome;
                 }
             }
-            if let Some(reserve) = &self.reserve {
-                reserve.release();
-            }
-            // A log that cannot be emptied may still take the step.
-            self.empty_log().ok();
+            // The step then writes to the room that the log already has.
+            self.checkpoint("RESTART").ok();
             let outcome = attempt(CAREFUL, false);
-            self.empty_log().ok();
-            self.hold_reserve(self.growth()?).ok();
-            outcome
+            match &self.reserve {
+                Some(reserve) if has_no_room(&outcome) => reserve.release(),
+                _ => return outcome,
+            }
+            attempt(CAREFUL, false)
         })
+    }
+
+    fn transact<T>(
+        &self,
+        work: impl Fn(&Connection) -> rusqlite::Result<T>,
+    ) -> rusqlite::Result<T> {
+        let transaction = self.db.unchecked_transaction()?;
+        let value = work(&self.db)?;
+        let bytes = pragma(&self.db, "page_count")? * pragma(&self.db, "page_size")?;
+        self.with_reserve(|reserve| reserve.grow_journal_to(bytes))?;
+        transaction.commit().map(|()| value)
+    }
+
+    pub(super) fn with_reserve(
+        &self,
+        take_room: impl Fn(&Reserve) -> io::Result<()>,
+    ) -> rusqlite::Result<()> {
+        self.reserve.as_ref().map_or(Ok(()), take_room).map_err(|error| {
+            let full = ffi::Error::new(ffi::SQLITE_FULL);
+            rusqlite::Error::SqliteFailure(full, Some(error.to_string()))
+        })
+    }
+
+    pub(super) fn is_room_tight(&self) -> bool {
+        platform::free_space(&self.path).is_some_and(|free| free < TIGHT)
+    }
+
+    /// Moves the log into the main file, as far as can be done without waiting for a reader.
+    fn checkpoint(&self, mode: &str) -> rusqlite::Result<()> {
+        self.db.busy_timeout(Duration::ZERO)?;
+        let outcome = pragma(&self.db, &format!("wal_checkpoint({mode})"));
+        self.db.busy_timeout(BUSY_TIMEOUT)?;
+        outcome.map(drop)
     }
 
     fn can_shrink(&self) -> rusqlite::Result<bool> {
@@ -131,7 +137,7 @@ impl Journal {
             return Ok(());
         }
         let outcome = self.db.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; VACUUM;");
-        self.empty_log().and(outcome)
+        self.checkpoint("TRUNCATE").and(outcome)
     }
 
     /// Takes a session out of the journal. [`Journal::free_some`] deletes what it leaves.
@@ -149,9 +155,10 @@ impl Journal {
         let step = |db: &Connection, stride: Stride| {
             // A merge's step counts only the pages that it writes, so the index is also merged
             // on the way, while half of what it reads is still wanted.
-            let has_worked = pragma(db, "freelist_count")? > 0 && compact_words(db, 50, stride)?
+            let may_merge = pragma(db, "freelist_count")? >= stride.pages_to_merge;
+            let has_worked = may_merge && compact_words(db, 50, stride)?
                 || delete_rows(db, stride.rows)?
-                || compact_words(db, 10, stride)?
+                || may_merge && compact_words(db, 10, stride)?
                 || can_shrink && cut_pages(db, stride.pages)?;
             if !has_worked {
                 execute(db, "DELETE FROM removed", [])?;
@@ -164,8 +171,8 @@ impl Journal {
         if let Err(error) = self.make_shrinkable(QUICK_REWRITE) {
             tracing::warn!("{}", explain(&self.path, &error));
         }
-        self.run(|_| self.empty_log())?;
-        self.run(|_| self.hold_reserve(self.growth()?)).ok();
+        self.run(|_| self.checkpoint("TRUNCATE"))?;
+        self.with_reserve(Reserve::hold).ok();
         Ok(false)
     }
 

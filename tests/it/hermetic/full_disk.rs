@@ -85,8 +85,12 @@ fn rm_frees_a_full_disk_and_the_other_session_loses_nothing() {
     with_a_large_session(&home);
     let mut other = Agent::acp(&home);
     disk.fill();
-    other.say(&(kilobytes(3000) + "THE END"));
+    let (piece, mut said) = (kilobytes(300), String::new());
     until("the disk is full", || {
+        other.say(&piece);
+        said += &piece;
+        other.hears_nothing();
+        home.ok(&["show", "2"]);
         disk.fill();
         !home.json(&["hub", "status"])["trouble"].is_null()
     });
@@ -97,7 +101,7 @@ fn rm_frees_a_full_disk_and_the_other_session_loses_nothing() {
     home.ok(&["send", "2", "next"]);
     other.done();
     assert_eq!(other.prompted(), "next");
-    has(&home.ok(&["export", "2"]), &(kilobytes(3000) + "THE END"));
+    assert!(home.ok(&["export", "2"]).contains(said.trim_end()), "text was lost");
     home.fails(&["show", "1"]);
     assert_eq!(column(&home.json(&["cost"]), "/tokens/input")[0], 100);
     home.ok(&["hub", "stop"]);
