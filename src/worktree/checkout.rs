@@ -1,24 +1,24 @@
-//! A session's worktree: making it, knowing it again, and removing it when it holds no work.
+//! A session's worktree: making it, setting it up, and knowing it again.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::{fs, io};
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::error::{Error, Result, cannot, refuse};
 use super::git::{Git, fields, path_of};
+use super::intent::{Access, Change, Pending};
 use super::listing::written_submodules;
 use super::manifest::Manifest;
-use super::store::START;
-use super::{Store, aside, cannot, some_of};
+use super::store::{FAILED, START};
+use super::{Store, aside, disk};
 use crate::ids::SessionId;
-use crate::text::count;
 
 /// The paths that git took for changes before the agent began.
 const PROVIDED: &str = "provided";
-/// The folder as a failed set-up left it, and the paths that were changed after such a failure.
-const FAILED: &str = "failed";
+/// The paths that were changed after a failed set-up.
 const MENDED: &str = "mended";
 const MAX_SLUG: usize = 32;
 
@@ -41,20 +41,21 @@ pub struct Checkout {
     pub is_set_up: bool,
 }
 
-/// git fails on a worktree that another git is just making, so they are made one at a time.
-fn queue_for(source: &Path) -> Arc<tokio::sync::Mutex<()>> {
-    static QUEUES: Mutex<BTreeMap<PathBuf, Arc<tokio::sync::Mutex<()>>>> =
-        Mutex::new(BTreeMap::new());
-    let mut queues = QUEUES.lock().unwrap_or_else(PoisonError::into_inner);
-    queues.retain(|_, queue| Arc::strong_count(queue) > 1);
-    Arc::clone(queues.entry(source.to_owned()).or_default())
-}
-
 /// Letters, digits and single dashes, which are safe in a branch and in a path.
 fn slug(name: &str) -> String {
     let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let slug: String = words.collect::<Vec<_>>().join("-").chars().take(MAX_SLUG).collect();
     Some(slug.trim_end_matches('-')).filter(|slug| !slug.is_empty()).unwrap_or("session").into()
+}
+
+/// The name, and then the name with each number.
+fn numbered(name: String) -> impl Iterator<Item = String> {
+    [name.clone()].into_iter().chain((2..).map(move |number| format!("{name}-{number}")))
+}
+
+/// For a command that the user is to run.
+pub(super) fn quoted(path: &Path) -> String {
+    format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"))
 }
 
 impl Checkout {
@@ -63,8 +64,11 @@ impl Checkout {
         let project = slug(&source.file_name().unwrap_or_default().to_string_lossy());
         let name = slug(name);
         let name = format!("{}-{session}", name.trim_end_matches(&format!("-{session}")));
+        // A session of a journal that was moved away may have left its worktree under this name.
+        let mut folders =
+            numbered(format!("{project}-{name}")).map(|name| data.join("worktrees").join(name));
         Checkout {
-            folder: data.join("worktrees").join(format!("{project}-{name}")),
+            folder: folders.find(|folder| !folder.exists()).unwrap_or_default(),
             branch: format!("watchdeck/{name}"),
             source,
             ..Checkout::default()
@@ -76,10 +80,19 @@ impl Checkout {
     }
 
     /// Makes the worktree, and returns it with what the user should know about it.
-    pub async fn make(mut self, store: &Store) -> Result<(Checkout, Vec<String>), String> {
-        let repository = queue_for(&self.source);
-        let _alone = repository.lock().await;
+    pub async fn make(
+        mut self,
+        store: &Store,
+        began: Timestamp,
+    ) -> Result<(Checkout, Vec<String>)> {
         let git = store.theirs.at(&self.source);
+        let access = Access::to(&git, &store.data).await?;
+        if !disk::inside(&self.folder).is_ok_and(|inside| inside.is_empty()) {
+            refuse!(
+                "The worktree's folder {} is there already. Move it away, and resume the session.",
+                self.folder.display()
+            );
+        }
         let earlier = match self.target() {
             Some(target) => git.commit_of(&target).await?,
             None => None,
@@ -90,24 +103,33 @@ impl Checkout {
                 let head = git.call("symbolic-ref -q HEAD").answer().await?;
                 self.from = head.and_then(|head| Some(head.strip_prefix("refs/heads/")?.into()));
                 git.commit_of("HEAD").await?.ok_or_else(|| {
-                    format!(
+                    Error::Refused(format!(
                         "{} has no commit yet, and a worktree starts from one. Commit something, \
                          or start without a worktree.",
                         self.source.display()
-                    )
+                    ))
                 })?
             }
         };
         let branches = git.call("for-each-ref --format=%(refname:lstrip=2) refs/heads/");
         let branches = branches.line().await?;
-        let is_taken = |name: &str| branches.lines().any(|branch| branch == name);
-        let wanted = self.branch.replace('/', if is_taken("watchdeck") { "-" } else { "/" });
-        let mut names = [wanted.clone()].into_iter().chain((2..).map(|n| format!("{wanted}-{n}")));
-        self.branch = names.find(|name| !is_taken(name)).unwrap_or_default();
-        let add = git.call("worktree add -q --no-track -b").arg(&self.branch).arg("--");
-        add.arg(&self.folder).arg(&self.base).must_finish().bytes().await?;
-        (self.exists, self.copied) = (true, Vec::new());
+        let has_parent = branches.lines().any(|branch| branch == "watchdeck");
+        let is_taken =
+            |name: &str| branches.lines().any(|branch| Path::new(branch).starts_with(name));
+        let wanted = self.branch.replace('/', if has_parent { "-" } else { "/" });
+        self.branch = numbered(wanted).find(|name| !is_taken(name)).unwrap_or_default();
+        (self.exists, self.is_set_up, self.copied) = (true, false, Vec::new());
+        let worktrees = self.folder.parent().unwrap_or(&self.folder);
+        disk::make_private(worktrees).map_err(cannot("write", worktrees))?;
         store.discard(&[FAILED, MENDED, PROVIDED, START]).await;
+
+        let pending =
+            Pending::begin(store, &access, began, Change::MakeWorktree(self.clone())).await?;
+        // With `-f`, git forgets an earlier worktree at this path, whose folder has gone.
+        let add = git.call("worktree add -q -f --no-track -b").arg(&self.branch).arg("--");
+        let added = add.arg(&self.folder).arg(&self.base).holding(&pending.lock).run().await;
+        let attempt = added.and_then(|()| pending.commit());
+        pending.conclude(&git, attempt, |cause| Error::NotMade(cause.into())).await?;
 
         let mut remarks = Vec::new();
         if self.from.is_none() {
@@ -124,75 +146,102 @@ impl Checkout {
     }
 
     /// Copies these in from the source, and returns those that it has. None is copied twice.
-    pub async fn copy_in(&self, paths: Vec<PathBuf>) -> Result<Vec<PathBuf>, String> {
+    pub async fn copy_in(&self, paths: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
         let Checkout { source, folder, copied, .. } = self.clone();
         aside(move || {
             let present: Vec<_> = paths.into_iter().filter(|p| source.join(p).exists()).collect();
             for path in present.iter().filter(|path| !copied.contains(path)) {
                 let from = source.join(path).canonicalize().map_err(cannot("copy", path))?;
                 if path.ancestors().skip(1).any(|parent| folder.join(parent).is_symlink()) {
-                    return Err(cannot("copy", path)("one of its folders is a link"));
+                    return Err(cannot("copy", path)(io::Error::other(
+                        "one of its folders is a link",
+                    )));
                 }
-                copy(&from, &folder.join(path)).map_err(cannot("copy", path))?;
+                disk::copy(&from, &folder.join(path)).map_err(cannot("copy", path))?;
             }
             Ok(present)
         })
         .await
     }
 
-    pub async fn mark_failure(&self, store: &Store) -> Result<(), String> {
-        store.save(FAILED, store.snapshot().await?).await
+    pub async fn mark_failure(&self, store: &Store) -> Result<()> {
+        store.mark(FAILED).await.map(drop)
     }
 
     /// What the user changed after a failed set-up is work, and must not pass for the set-up's.
-    pub async fn mark_retry(&self, store: &Store) -> Result<(), String> {
-        if store.load(FAILED).await.is_err() {
+    pub async fn mark_retry(&self, store: &Store) -> Result<()> {
+        if !store.folder.join(FAILED).exists() {
             return Ok(());
         }
         let (since, mut mended) =
-            (store.since(FAILED).await?, store.load(MENDED).await.unwrap_or_default());
+            (store.since(FAILED).await?, store.manifest(MENDED).await.unwrap_or_default());
         let paths = since.files.into_keys().chain(since.uncovered);
         mended.unseen.extend(paths.map(|path| (path, String::new())));
-        store.save(MENDED, mended).await
+        store.save(MENDED, mended.encode()).await
     }
 
     /// From here on, a change is the session's.
-    pub async fn mark_start(&self, store: &Store) -> Result<(), String> {
-        let start = store.snapshot().await?;
-        let mended = store.load(MENDED).await.unwrap_or_default().unseen;
+    pub async fn mark_start(&self, store: &Store) -> Result<()> {
+        store.mark(START).await?;
+        let mended = store.manifest(MENDED).await.unwrap_or_default().unseen;
         let provided =
             dirty(&store.theirs).await?.into_iter().filter(|path| !mended.contains_key(path));
         let unseen = provided.map(|path| (path, String::new()));
-        store.save(PROVIDED, Manifest { unseen: unseen.collect(), ..Manifest::default() }).await?;
-        store.save(START, start).await
+        let provided = Manifest { unseen: unseen.collect(), ..Manifest::default() };
+        store.save(PROVIDED, provided.encode()).await
+    }
+
+    /// Whether both its folder and its branch have gone, so that a new worktree loses nothing.
+    pub async fn has_vanished(&self, store: &Store) -> Result<bool> {
+        let git = store.theirs.at(&self.source);
+        Ok(!self.folder.exists()
+            && git.commit_of(&format!("refs/heads/{}", self.branch)).await?.is_none())
     }
 
     /// Without this, an agent could end up working in whichever repository lies above the folder.
-    pub async fn verify(&self, store: &Store) -> Result<(), String> {
+    pub async fn verify(&self, store: &Store) -> Result<()> {
         let (folder, source) = (self.folder.display(), self.source.display());
-        if !self.folder.is_dir() {
-            return Err(format!(
-                "Its worktree {folder} is gone. To make it again, run `git worktree prune` and \
-                 `git worktree add '{folder}' {}` in {source}.",
-                self.branch
-            ));
-        }
+        let (path, branch) = (quoted(&self.folder), &self.branch);
         let theirs = store.theirs.at(&self.source);
+        if self.has_vanished(store).await? {
+            refuse!(
+                "Its worktree {folder} and its branch are gone. Resuming the session makes new ones."
+            );
+        } else if !self.folder.is_dir() {
+            refuse!(
+                "Its worktree {folder} is gone. To make it again, run \
+                 `git worktree add -f {path} {branch}` in {source}."
+            );
+        }
         let is_listed = theirs.checkouts().await?.iter().any(|(path, _)| *path == self.folder);
         let places = "rev-parse --path-format=absolute --git-common-dir --show-toplevel";
-        let repository = "rev-parse --path-format=absolute --git-common-dir";
-        let expected = format!("{}\n{folder}", theirs.call(repository).line().await?);
-        if is_listed && store.theirs.call(places).line().await == Ok(expected) {
+        let expected = format!("{}\n{folder}", theirs.repository().await?.display());
+        if is_listed && store.theirs.call(places).line().await.is_ok_and(|found| found == expected)
+        {
             return Ok(());
         }
-        Err(format!(
+        let mend = if is_listed {
+            "git worktree repair".to_owned()
+        } else {
+            // git repairs only what it has a record of, so a new record is made and moved over.
+            let spare = quoted(&self.folder.with_added_extension("new"));
+            let start = match theirs.commit_of(&format!("refs/heads/{branch}")).await? {
+                Some(_) => branch.clone(),
+                None => format!("-b {branch} {}", self.base),
+            };
+            format!(
+                "git worktree add -f --no-checkout {spare} {start} && mv {spare}/.git {path}/ && \
+                 rmdir {spare} && git worktree repair {path} && git -C {path} reset -q"
+            )
+        };
+        refuse!(
             "git no longer knows {folder} as a worktree of {source}. Its files were left alone. \
-             Run `git worktree repair '{folder}'` there and try again, or start a new session."
-        ))
+             Run `{mend}` in {source} and try again, or start a new session."
+        )
     }
 
     /// The paths with uncommitted work, and those that only the copying or the set-up changed.
-    pub(super) async fn uncommitted(&self, store: &Store) -> Result<[Vec<PathBuf>; 2], String> {
+    pub(super) async fn uncommitted(&self, store: &Store) -> Result<[Vec<PathBuf>; 2]> {
         let mut dirty = dirty(&store.theirs).await?;
         dirty.extend(written_submodules(&store.theirs).await?.into_iter().map(|(path, _)| path));
         // `git status` does not look at files that are marked assume-unchanged or skip-worktree.
@@ -201,7 +250,7 @@ impl Checkout {
             fields(&tagged).filter(|field| field[0] == b'S' || field[0].is_ascii_lowercase());
         let unwatched: Vec<PathBuf> =
             unwatched.filter_map(|field| field.get(2..)).map(path_of).collect();
-        let provided = store.load(PROVIDED).await.unwrap_or_default().unseen;
+        let provided = store.manifest(PROVIDED).await.unwrap_or_default().unseen;
         if provided.is_empty() && (unwatched.is_empty() || !self.is_set_up) {
             return Ok([Vec::from_iter(dirty), Vec::new()]);
         }
@@ -214,96 +263,10 @@ impl Checkout {
         });
         Ok([work, provided])
     }
-
-    /// What would be lost with the worktree, if anything.
-    pub async fn holds(&self, store: &Store) -> Result<Option<String>, String> {
-        self.verify(store).await?;
-        let [mut work, _] = self.uncommitted(store).await?;
-        let Checkout { source, folder, copied, .. } = self.clone();
-        let edited = move |path: &PathBuf| differs(&source.join(path), &folder.join(path));
-        work.extend(
-            aside(move || Ok(copied.into_iter().filter(edited).collect::<Vec<_>>())).await?,
-        );
-        work.sort();
-        work.dedup();
-        let mut unmerged = store.theirs.call("rev-list --count --ignore-missing HEAD");
-        unmerged = unmerged.arg(format!("refs/heads/{}", self.branch));
-        let kept = self.target().unwrap_or(self.base.clone());
-        let commits = unmerged.arg(format!("^{kept}")).arg("--").line().await?;
-        let commits = commits.parse().map_err(|_| "git gave no count of commits.")?;
-        let parts = [
-            (commits > 0).then(|| count(commits, "unmerged commit")),
-            (!work.is_empty()).then(|| format!("uncommitted work in {}", some_of(&work))),
-        ];
-        let parts: Vec<String> = parts.into_iter().flatten().collect();
-        Ok((!parts.is_empty()).then(|| parts.join(" and ")))
-    }
-
-    /// Only for a worktree that [`Checkout::holds`] nothing. git checks that once more.
-    pub async fn remove(&self, store: &Store) -> Result<(), String> {
-        let [_, provided] = self.uncommitted(store).await?;
-        let untracked = store.theirs.call("ls-files -z --others --exclude-standard").list().await?;
-        let untracked = BTreeSet::from_iter(untracked);
-        let modules = store.theirs.call("rev-parse --path-format=absolute --git-path modules");
-        let obstacle = match provided.iter().find(|path| !untracked.contains(*path)) {
-            Some(path) => Some(format!("its set-up changed {}", path.display())),
-            None => Path::new(&modules.line().await?).is_dir().then(|| "it has submodules".into()),
-        };
-        if let Some(obstacle) = obstacle {
-            return Err(format!(
-                "git sees no work in it, but {obstacle}, so only `git worktree remove --force` removes it."
-            ));
-        }
-        for path in provided {
-            tokio::fs::remove_file(self.folder.join(path)).await.ok();
-        }
-        let git = store.theirs.at(&self.source);
-        git.call("worktree remove --").arg(&self.folder).must_finish().bytes().await?;
-        let branch = format!("refs/heads/{}", self.branch);
-        let is_in_use = git.checkouts().await?.iter().any(|(_, name)| *name == branch);
-        if let Some(tip) = git.commit_of(&branch).await?.filter(|_| !is_in_use)
-            && git.is_ancestor(&tip, &self.target().unwrap_or(self.base.clone())).await?
-        {
-            git.call("update-ref -d").arg(branch).arg(tip).must_finish().bytes().await?;
-        }
-        Ok(())
-    }
 }
 
 /// Every path that is staged, changed or untracked.
-pub(super) async fn dirty(git: &Git) -> Result<BTreeSet<PathBuf>, String> {
+pub(super) async fn dirty(git: &Git) -> Result<BTreeSet<PathBuf>> {
     let status = git.call("status --porcelain -z -uall --no-renames --ignore-submodules=none");
     Ok(fields(&status.bytes().await?).filter_map(|field| field.get(3..)).map(path_of).collect())
-}
-
-fn copy(from: &Path, to: &Path) -> io::Result<()> {
-    fs::create_dir_all(to.parent().unwrap_or(to))?;
-    let kind = from.symlink_metadata()?.file_type();
-    if to.is_symlink() || to.is_file() {
-        fs::remove_file(to)?;
-    }
-    if kind.is_dir() {
-        fs::create_dir_all(to)?;
-        for entry in from.read_dir()? {
-            let name = entry?.file_name();
-            copy(&from.join(&name), &to.join(name))?;
-        }
-    } else if kind.is_symlink() {
-        std::os::unix::fs::symlink(from.read_link()?, to)?;
-    } else if kind.is_file() {
-        fs::copy(from, to)?;
-    }
-    Ok(())
-}
-
-/// Whether a copy has something that its original lacks.
-fn differs(original: &Path, copy: &Path) -> bool {
-    match copy.symlink_metadata() {
-        Ok(found) if found.is_dir() => (copy.read_dir().into_iter().flatten().flatten())
-            .any(|entry| differs(&original.join(entry.file_name()), &entry.path())),
-        Ok(found) if found.is_file() => {
-            !original.is_file() || fs::read(original).ok() != fs::read(copy).ok()
-        }
-        _ => false,
-    }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::error::{Error, refuse};
 use super::{Checkout, Comparison, Store, some_of};
 
 /// A copy shares the lists that grow with the turns, so it costs little.
@@ -36,7 +37,7 @@ pub struct Turn {
 }
 
 impl History {
-    /// The turn that an undo, or the undoing of an undo, is about.
+    /// The turn that an undo, or the undoing of an undo, is about, or else why there is none.
     pub fn pick(&self, number: Option<u32>, redo: bool) -> Result<&Turn, String> {
         let is_undone = |turn: &Turn| self.undone.contains(&turn.number);
         let number = match (number, redo) {
@@ -65,15 +66,13 @@ impl History {
     }
 
     /// What one turn changed, or else the whole session.
-    pub async fn changes(&self, store: &Store, turn: Option<u32>) -> Result<Comparison, String> {
+    pub async fn changes(&self, store: &Store, turn: Option<u32>) -> Result<Comparison, Error> {
         let running = self.open.as_ref().map(|open| open.number);
         match turn {
             Some(_) if turn == running => return store.turn_so_far().await,
             Some(number) if self.numbers().contains(&number) => return store.turn(number).await,
             Some(number) if self.unrecorded.contains(&number) => {
-                return Err(format!(
-                    "Turn {number} has no checkpoint, so its changes are unknown."
-                ));
+                refuse!("Turn {number} has no checkpoint, so its changes are unknown.");
             }
             Some(_) => return Ok(Comparison::default()),
             None => {}
@@ -85,10 +84,15 @@ impl History {
         // In a shared folder, what happened between turns is not the session's.
         let mut all = Comparison::default();
         for turn in self.turns.iter().filter(|turn| !self.undone.contains(&turn.number)) {
-            all.extend(store.turn(turn.number).await?);
+            match store.turn(turn.number).await {
+                Err(Error::CheckpointRemoved(number)) => all.removed_turns.push(number),
+                changes => all.extend(changes?),
+            }
         }
         if running.is_some() {
             all.extend(store.turn_so_far().await?);
+        } else if let Some(number) = all.removed_turns.last().filter(|_| all.files.is_empty()) {
+            return Err(Error::CheckpointRemoved(*number));
         }
         Ok(all)
     }

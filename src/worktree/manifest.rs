@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::blobs::BlobId;
 use super::git::{fields, path_of};
 
 const KIND_BITS: u32 = 0o170_000;
@@ -14,7 +15,11 @@ pub const LINK: u32 = 0o120_000;
 pub struct File {
     /// With all permission bits, of which git itself would keep one.
     pub mode: u32,
-    pub blob: String,
+    pub blob: BlobId,
+}
+
+pub fn is_folder(mode: u32) -> bool {
+    mode & KIND_BITS == FOLDER
 }
 
 impl File {
@@ -49,9 +54,9 @@ impl Manifest {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        let files = self.files.iter().map(|(path, file)| (file.mode, &*file.blob, path));
-        let unseen = self.unseen.iter().map(|(path, stamp)| (0, &**stamp, path));
-        let folders = self.folders.iter().map(|(path, mode)| (*mode, "", path));
+        let files = self.files.iter().map(|(path, file)| (file.mode, file.blob.to_string(), path));
+        let unseen = self.unseen.iter().map(|(path, stamp)| (0, stamp.clone(), path));
+        let folders = self.folders.iter().map(|(path, mode)| (*mode, String::new(), path));
         let mut bytes = Vec::new();
         for (mode, id, path) in files.chain(unseen).chain(folders) {
             bytes.extend(format!("{mode:o} {id} ").bytes());
@@ -65,11 +70,13 @@ impl Manifest {
         for field in fields(bytes) {
             let mut parts = field.splitn(3, |byte| *byte == b' ');
             let mode = u32::from_str_radix(str::from_utf8(parts.next()?).ok()?, 8).ok()?;
-            let (id, path) = (str::from_utf8(parts.next()?).ok()?.into(), path_of(parts.next()?));
-            match mode {
-                0 => drop(manifest.unseen.insert(path, id)),
-                _ if mode & KIND_BITS == FOLDER => drop(manifest.folders.insert(path, mode)),
-                _ => drop(manifest.files.insert(path, File { mode, blob: id })),
+            let (id, path) = (parts.next()?, path_of(parts.next()?));
+            if mode == 0 {
+                manifest.unseen.insert(path, str::from_utf8(id).ok()?.into());
+            } else if is_folder(mode) {
+                manifest.folders.insert(path, mode);
+            } else {
+                manifest.files.insert(path, File { mode, blob: BlobId::parse(id)? });
             }
         }
         Some(manifest)
@@ -86,6 +93,8 @@ pub struct Comparison {
     pub folders: [BTreeMap<PathBuf, u32>; 2],
     /// In a sum of turns: the files that something else changed between two of them.
     pub mixed: BTreeSet<PathBuf>,
+    /// In a sum of turns: those that it lacks, because their checkpoints were removed.
+    pub removed_turns: Vec<u32>,
 }
 
 impl Comparison {

@@ -1,12 +1,18 @@
 //! Merging a worktree's work. The result is worked out in full before any ref or file changes.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::checkout::dirty;
+use jiff::Timestamp;
+
+use super::disk::has_file;
+use super::error::{Error, Result, cannot, refuse};
 use super::git::{Git, fields, path_of};
+use super::intent::Access;
+use super::landing::{Difference, Kind, Landing};
 use super::listing::written_submodules;
-use super::{Checkout, Store, cannot, some_of};
+use super::signing::Committer;
+use super::{Checkout, Store, some_of};
 use crate::text::count;
 
 /// What came of a merge, as a sentence.
@@ -18,86 +24,122 @@ pub enum Merged {
     Nothing(String),
 }
 
+/// A merge that is worked out, and that has the repository to itself.
+struct Plan {
+    landing: Landing,
+    changed: Vec<Difference>,
+    committer: Committer,
+    access: Access,
+}
+
 impl Checkout {
-    /// `subject` is for the commit of uncommitted work.
+    /// `subject` is for the commit of uncommitted work. `began` is when the session's task did.
     pub async fn merge(
         &self,
         store: &Store,
         subject: &str,
         applies: bool,
-    ) -> Result<Merged, String> {
+        began: Timestamp,
+    ) -> Result<Merged> {
+        let planned = self.plan_merge(store, subject, applies).await;
+        let (branch, from) = (&self.branch, self.from.as_deref().unwrap_or_default());
+        let Some(plan) = planned.map_err(|cause| Error::NotMerged(cause.into()))? else {
+            return Ok(Merged::Nothing(format!("Nothing to merge: {from} has all of {branch}.")));
+        };
+        let Plan { landing, changed, committer, access } = plan;
+        if !applies {
+            let files = described(&changed);
+            return Ok(Merged::Preview(format!("Merging {branch} into {from} changes {files}")));
+        }
+        let words = landing.words.clone();
+        Ok(Merged::Work(
+            match landing.land(store, committer.git(), &access, began, changed).await? {
+                None => words,
+                Some(left @ Error::StillUncommitted(_)) => format!("{words} {left}"),
+                Some(left) => format!("{words} {}", left.as_leftover()),
+            },
+        ))
+    }
+
+    /// `None` if there is nothing to merge.
+    async fn plan_merge(
+        &self,
+        store: &Store,
+        subject: &str,
+        applies: bool,
+    ) -> Result<Option<Plan>> {
         self.verify(store).await?;
         let (branch, folder) = (&self.branch, self.folder.display());
         let by_hand = format!(
             "Commit the work in {folder}, then run `git merge {branch}` where you want it."
         );
         let Some((from, target)) = self.from.as_ref().zip(self.target()) else {
-            return Err(format!(
+            refuse!(
                 "This session started from a detached HEAD, so it has no branch to merge into. {by_hand}"
-            ));
+            );
         };
-        let git = with_identity(store.theirs.clone()).await;
-        let gone = || format!("The branch {from} no longer exists. {by_hand}");
-        let old = git.commit_of(&target).await?.ok_or_else(gone)?;
-        let tip = git.commit_of("HEAD").await?.ok_or("The worktree's HEAD names no commit.")?;
+        let access = Access::to(&store.theirs, &store.data).await?;
+        let committer = Committer::new(&store.theirs, applies).await?;
+        let git = committer.git();
+        let Some(old) = git.commit_of(&target).await? else {
+            refuse!("The branch {from} no longer exists. {by_hand}");
+        };
+        let Some(tip) = git.commit_of("HEAD").await? else {
+            refuse!("The worktree's HEAD names no commit.");
+        };
         if let Some(own) = git.commit_of(&format!("refs/heads/{branch}")).await?
             && !git.is_ancestor(&own, &tip).await?
         {
-            return Err(format!(
-                "Nothing was merged: what is checked out in {folder} lacks commits of {branch}. \
-                 Finish any rebase there, or check out {branch}, then merge again."
-            ));
+            refuse!(
+                "What is checked out in {folder} lacks commits of {branch}. Finish any rebase \
+                 there, or check out {branch}, then merge again."
+            );
         }
-        let work = self.commit_work(store, &git, &tip, subject).await?;
+        let work = self.commit_work(store, &committer, &tip, subject).await?;
         if git.is_ancestor(&work, &old).await? {
-            return Ok(Merged::Nothing(format!("Nothing to merge: {from} has all of {branch}.")));
+            return Ok(None);
         }
         let new = match git.is_ancestor(&old, &work).await? {
             true => work.clone(),
-            false => self.join(&git, from, &old, &work).await?,
+            false => self.join(&committer, from, &old, &work).await?,
         };
-        check_submodules(&git, &old, &new).await?;
-        let changed = git.call("diff-tree -r -z --name-only").arg(&old).arg(&new).list().await?;
-        let deleted = git.call("diff-tree -r -z --name-only --diff-filter=D").arg(&old).arg(&new);
-        let files = described(&changed, &deleted.list().await?);
-        if !applies {
-            return Ok(Merged::Preview(format!("Merging {branch} into {from} changes {files}")));
+        let changed = Difference::between(git, &old, &new).await?;
+        check_submodules(git, &changed).await?;
+        let mut words = format!("Merged {branch} into {from}: {}", described(&changed));
+        if let unsigned @ 1.. = committer.count_unsigned(&old, &new).await? {
+            words += &format!(" Not signed: {} made in the worktree.", count(unsigned, "commit"));
         }
-        match git.checkouts().await?.into_iter().find(|(_, name)| *name == target) {
-            Some((checkout, _)) => advance(&git.at(&checkout), &new, &changed).await?,
-            None if git.commit_of(&target).await? != Some(old) => {
-                return Err(format!("{from} has just moved, so nothing was merged. Try again."));
-            }
-            // Unlike `update-ref`, this refuses a branch that is being rebased.
-            None => drop(git.call("branch -f --").arg(from).arg(&new).must_finish().bytes().await?),
-        }
-        let done = format!("Merged {branch} into {from}: {files}");
-        if work == tip {
-            return Ok(Merged::Work(done));
-        }
-        Ok(Merged::Work(
-            match git.call("reset -q").arg(&work).arg("--").must_finish().bytes().await {
-                Ok(_) => done,
-                Err(cause) => format!("{done} The worktree still shows it as uncommitted. {cause}"),
-            },
-        ))
+        let (worktree, source) = (self.folder.clone(), self.source.clone());
+        let landing = Landing {
+            branch: from.clone(),
+            old,
+            new,
+            worktree,
+            tip,
+            work,
+            words,
+            source,
+            site: None,
+        };
+        Ok(Some(Plan { landing, changed, committer, access }))
     }
 
     /// A commit of all that the worktree holds, which nothing refers to yet.
     async fn commit_work(
         &self,
         store: &Store,
-        git: &Git,
+        committer: &Committer,
         tip: &str,
         subject: &str,
-    ) -> Result<String, String> {
+    ) -> Result<String> {
+        let git = committer.git();
         let folder = self.folder.display();
         let unresolved = git.call("diff-files -z --name-only --diff-filter=U").list().await?;
         if !unresolved.is_empty() {
-            return Err(format!(
-                "Nothing was merged: {folder} has unresolved conflicts in {}. Resolve and `git add` them first.",
+            refuse!(
+                "{folder} has unresolved conflicts in {}. Resolve and `git add` them first.",
                 some_of(&unresolved)
-            ));
+            );
         }
         let [mut work, _] = self.uncommitted(store).await?;
         // The config's files are often secrets.
@@ -114,16 +156,17 @@ impl Checkout {
         };
         let nested: Vec<_> = work.iter().filter(is_repository).collect();
         if !nested.is_empty() {
-            return Err(format!(
-                "Nothing was merged: a submodule or nested repository has changes that a merge cannot \
+            refuse!(
+                "In the worktree, a submodule or nested repository has changes that a merge cannot \
                  carry: {}. Commit and push them there, and commit in {folder}, first.",
                 some_of(&nested)
-            ));
+            );
         }
         let merging = git.commit_of("MERGE_HEAD").await?;
         if work.is_empty() && merging.is_none() {
             return Ok(tip.to_owned());
         }
+        store.prepare()?;
         let scratch =
             tempfile::tempdir_in(&store.folder).map_err(cannot("write", &store.folder))?;
         let staging = git.clone().with("GIT_INDEX_FILE", scratch.path().join("index"));
@@ -137,37 +180,41 @@ impl Checkout {
         staging.call("update-index --force-remove -z --stdin").paths(gone).bytes().await?;
         staging.call("update-index --add --replace -z --stdin").paths(present).bytes().await?;
         let tree = staging.call("write-tree").line().await?;
-        let mut commit = git.call("commit-tree -p").arg(tip);
-        if let Some(other) = merging {
-            commit = commit.arg("-p").arg(other);
-        }
-        commit.arg(tree).input(format!("{subject}\n").replace('\0', "").into()).line().await
+        let parents: Vec<&str> = [tip].into_iter().chain(merging.as_deref()).collect();
+        committer.commit(&tree, &parents, subject).await
     }
 
-    async fn join(&self, git: &Git, from: &str, old: &str, work: &str) -> Result<String, String> {
-        let merging = git.call("merge-tree --write-tree -z --name-only --no-messages");
+    async fn join(
+        &self,
+        committer: &Committer,
+        from: &str,
+        old: &str,
+        work: &str,
+    ) -> Result<String> {
+        let merging = committer.git().call("merge-tree --write-tree -z --name-only --no-messages");
         let merged = merging.arg(old).arg(work).output(1).await?;
         let mut printed = fields(&merged.stdout).map(path_of);
-        let tree = printed.next().ok_or("`git merge-tree` gave no result. It needs git 2.38.")?;
+        let Some(tree) = printed.next() else {
+            refuse!("`git merge-tree` gave no result. It needs git 2.38.");
+        };
         if !merged.status.success() {
-            return Err(format!(
-                "Nothing was merged: this work conflicts with {from} in {}. Have the agent merge \
-                 {from} into its branch and resolve that, then merge again.",
+            refuse!(
+                "This work conflicts with {from} in {}. Have the agent merge {from} into its branch \
+                 and resolve that, then merge again.",
                 some_of(&printed.collect::<Vec<_>>())
-            ));
+            );
         }
-        let message = format!("Merge branch '{}' into {from}\n", self.branch);
-        let commit = git.call("commit-tree -p").arg(old).arg("-p").arg(work).arg(tree);
-        commit.input(message.into()).line().await
+        let message = format!("Merge branch '{}' into {from}", self.branch);
+        committer.commit(&tree.to_string_lossy(), &[old, work], &message).await
     }
 }
 
 /// The session's own diff may differ from this: it is measured from where the session began.
-fn described(changed: &[PathBuf], deleted: &[PathBuf]) -> String {
-    let deleted = BTreeSet::from_iter(deleted);
-    let (gone, written): (Vec<_>, Vec<_>) = changed.iter().partition(|path| deleted.contains(path));
+fn described(changed: &[Difference]) -> String {
     let mut words = format!("{}.", count(changed.len(), "file"));
-    for (verb, paths) in [("Deleted", gone), ("Written", written)] {
+    for (verb, is_gone) in [("Deleted", true), ("Written", false)] {
+        let those = changed.iter().filter(|one| (one.new == Kind::Absent) == is_gone);
+        let paths: Vec<_> = those.map(|one| &one.path).collect();
         if !paths.is_empty() {
             words += &format!(" {verb}: {}.", some_of(&paths));
         }
@@ -175,66 +222,21 @@ fn described(changed: &[PathBuf], deleted: &[PathBuf]) -> String {
     words
 }
 
-fn has_file(root: &Path, path: &Path) -> bool {
-    root.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir())
-        && !path.ancestors().skip(1).any(|parent| root.join(parent).is_symlink())
-}
-
 /// A submodule's commit that only the worktree has could not be checked out after the merge.
-async fn check_submodules(git: &Git, old: &str, new: &str) -> Result<(), String> {
-    let raw = git.call("diff-tree -r -z").arg(old).arg(new).bytes().await?;
-    let mut printed = fields(&raw);
-    while let Some((change, path)) = printed.next().zip(printed.next().map(path_of)) {
-        let change = String::from_utf8_lossy(change);
-        let [_, "160000", _, commit, _] = change.split(' ').collect::<Vec<_>>()[..] else {
-            continue;
-        };
-        let inner = git.at(&git.folder.join(&path));
+async fn check_submodules(git: &Git, changed: &[Difference]) -> Result<()> {
+    for Difference { path, new_object, .. } in
+        changed.iter().filter(|one| one.new == Kind::Submodule)
+    {
+        let inner = git.at(&git.folder.join(path));
         let unpushed =
-            inner.call("rev-list -n1 --ignore-missing").arg(commit).arg("--not").arg("--remotes");
+            inner.call("rev-list -n1 --ignore-missing").args([new_object, "--not", "--remotes"]);
         if inner.folder.join(".git").exists() && !unpushed.line().await?.is_empty() {
-            return Err(format!(
-                "Nothing was merged: the repository {} is at a commit that exists only in the \
-                 worktree. Push that commit, then merge again.",
+            refuse!(
+                "The repository {} is at a commit that exists only in the worktree. Push that \
+                 commit, then merge again.",
                 path.display()
-            ));
+            );
         }
     }
     Ok(())
-}
-
-/// A merge should not fail for want of `user.name`.
-async fn with_identity(mut git: Git) -> Git {
-    for (role, question) in
-        [("AUTHOR", "var GIT_AUTHOR_IDENT"), ("COMMITTER", "var GIT_COMMITTER_IDENT")]
-    {
-        if git.call(question).bytes().await.is_err() {
-            git = git.with(&format!("GIT_{role}_NAME"), "watchdeck");
-            git = git.with(&format!("GIT_{role}_EMAIL"), "watchdeck@localhost");
-        }
-    }
-    git
-}
-
-/// Moves a branch that is checked out, and its files with it.
-async fn advance(git: &Git, new: &str, changed: &[PathBuf]) -> Result<(), String> {
-    let mut local = dirty(git).await?;
-    // git's status leaves out ignored files, which can be in the way all the same.
-    let added = git.call("diff-tree -r -z --name-only --diff-filter=A HEAD").arg(new).arg("--");
-    let is_file = |path: &PathBuf| has_file(&git.folder, path);
-    local.extend(added.list().await?.into_iter().filter(is_file));
-    let changed: BTreeSet<&Path> = changed.iter().map(PathBuf::as_path).collect();
-    let in_the_way: Vec<_> =
-        local.iter().filter(|path| path.ancestors().any(|path| changed.contains(path))).collect();
-    if !in_the_way.is_empty() {
-        return Err(format!(
-            "Nothing was merged: local changes in {} are in the way: {}. Commit or stash them, \
-             then merge again.",
-            git.folder.display(),
-            some_of(&in_the_way)
-        ));
-    }
-    let merge = git.call("merge -q --ff-only --no-squash --no-autostash --no-overwrite-ignore");
-    let merged = merge.arg(new).must_finish().bytes().await;
-    merged.map(drop).map_err(|cause| format!("Nothing was merged. {cause}"))
 }

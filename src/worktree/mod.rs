@@ -1,21 +1,32 @@
 //! Everything that runs `git`: worktrees, checkpoints, merging and undoing. It never knows agents.
 
+mod blobs;
+mod cache;
 mod changes;
 mod checkout;
 mod disk;
 mod error;
 mod git;
+mod held;
 mod history;
+mod index;
+mod intent;
+mod landing;
 mod listing;
+mod locks;
 mod manifest;
 mod merge;
 mod recovery;
+mod removal;
+mod signing;
+mod snapshot;
 mod space;
 mod store;
+mod swap;
+mod table;
 mod tally;
 mod undo;
 
-use std::fmt::Display;
 use std::path::Path;
 
 pub use checkout::Checkout;
@@ -24,10 +35,12 @@ pub use git::without_repository;
 pub use history::{History, Turn};
 pub use manifest::Comparison;
 pub use merge::Merged;
-pub use recovery::recover;
-pub use space::{SessionUsage, Usage, last_session, remove_checkpoints};
+pub use recovery::{Recovered, recover};
+pub use removal::Removal;
+pub use space::{Usage, last_session, remove_checkpoints};
 pub use store::Store;
 pub use tally::Tally;
+pub use undo::Reversal;
 
 /// The first few paths, for a sentence.
 pub fn some_of(paths: &[impl AsRef<Path>]) -> String {
@@ -40,13 +53,9 @@ pub fn some_of(paths: &[impl AsRef<Path>]) -> String {
     }
 }
 
-fn cannot<'a, E: Display>(verb: &'a str, path: &'a Path) -> impl Fn(E) -> String + 'a {
-    move |error| format!("Cannot {verb} {}: {error}", path.display())
-}
-
 /// Runs work on the disk off the hub's thread.
 async fn aside<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, String> + Send + 'static,
-) -> Result<T, String> {
-    tokio::task::spawn_blocking(work).await.map_err(|panic| panic.to_string())?
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work).await.map_err(|_| Error::Bug)?
 }

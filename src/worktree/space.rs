@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
-use super::disk;
+use super::cache::Cache;
 use super::error::{Result, cannot};
+use super::held::Held;
+use super::{aside, disk};
 use crate::ids::SessionId;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -58,8 +60,14 @@ pub fn last_session(data: &Path) -> Result<Option<SessionId>> {
 /// Removes a session's checkpoints, and what only it still shared. This writes nothing, so it works
 /// on a full disk. No task of the session may be running.
 pub async fn remove_checkpoints(data: &Path, session: SessionId) -> Result<()> {
-    let folder = data.join("checkpoints").join(session.to_string());
-    tokio::task::block_in_place(|| disk::remove(&folder).map_err(cannot("delete", &folder)))
+    let checkpoints = data.join("checkpoints");
+    let folder = checkpoints.join(session.to_string());
+    Held::of(&folder).release().await?;
+    aside(move || disk::remove(&folder).map_err(cannot("delete", &folder))).await?;
+    for cache in Cache::all(&checkpoints)? {
+        cache.leave(session).await?;
+    }
+    Ok(())
 }
 
 fn session_folders(data: &Path) -> Result<Vec<(SessionId, PathBuf)>> {

@@ -1,101 +1,221 @@
-//! One session's checkpoints: a private repository for content, and manifests beside it.
-//! Only one call at a time may use a store.
+//! One session's checkpoints: for each finished turn, two manifests and the blobs of what it
+//! changed. Only one call at a time may use a store.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
-use super::git::{Git, fields, path_of};
-use super::listing::list;
-use super::manifest::{Comparison, File, Manifest};
-use super::{aside, cannot};
-use crate::config::Env;
+use super::blobs::{BlobId, Blobs};
+use super::cache::Cache;
+use super::error::{Error, Result, cannot};
+use super::git::Git;
+use super::held::Held;
+use super::listing::{Extent, list};
+use super::locks::Lock;
+use super::manifest::{Comparison, Manifest};
+use super::snapshot::{Side, Snapshot, UNKNOWN_SIZE, difference};
+use super::space::remove_checkpoints;
+use super::{aside, disk};
+use crate::config::{Env, home_dir};
 use crate::ids::SessionId;
 
-/// These outrank every `.gitattributes`, so that content is stored byte for byte.
-const ATTRIBUTES: &str = "* -text -eol -filter -ident -working-tree-encoding\n";
-const SETTINGS: &str = "[core]\nrepositoryformatversion = 0\nbare = true\ncompression = 1\n\
-                        protectNTFS = false\nattributesFile = /dev/null\n";
-/// The folder as the latest turn began.
+/// The folder as the running turn began.
 const BEGUN: &str = "begun";
 /// A worktree as its set-up left it.
 pub(super) const START: &str = "start";
+/// A worktree as a failed set-up left it.
+pub(super) const FAILED: &str = "failed";
+pub(super) const SNAPSHOTS: [&str; 3] = [BEGUN, START, FAILED];
 
 #[derive(Clone)]
 pub struct Store {
+    pub(super) session: SessionId,
+    pub(super) data: PathBuf,
     pub(super) folder: PathBuf,
-    data: PathBuf,
     /// In the user's checkout.
     pub(super) theirs: Git,
-    ours: Git,
-    max_untracked_bytes: u64,
+    extent: Extent,
 }
 
 impl Store {
-    pub fn new(data: &Path, session: SessionId, root: &Path, env: &Env, max_bytes: u64) -> Store {
-        let folder = data.join("checkpoints").join(session.to_string());
-        let path: Env = env
-            .iter()
-            .filter(|(name, _)| !name.as_encoded_bytes().starts_with(b"GIT_"))
-            .cloned()
-            .collect();
-        let ours = Git::new(root, &path)
-            .with("GIT_DIR", &folder)
-            .with("GIT_WORK_TREE", root)
-            .with("GIT_CONFIG_GLOBAL", "/dev/null")
-            .with("GIT_CONFIG_NOSYSTEM", "1");
-        let theirs = Git::new(root, env);
-        Store { folder, data: data.to_owned(), theirs, ours, max_untracked_bytes: max_bytes }
+    /// `cwd` is where the session works, in the checkout `root`.
+    pub fn new(
+        data: &Path,
+        session: SessionId,
+        [root, cwd]: [&Path; 2],
+        env: &Env,
+        max_untracked_bytes: u64,
+    ) -> Store {
+        let scope = scope_of(root, cwd, env);
+        Store {
+            session,
+            data: data.to_owned(),
+            folder: data.join("checkpoints").join(session.to_string()),
+            theirs: Git::new(root, env),
+            extent: Extent { root: root.into(), scope, own: data.into(), max_untracked_bytes },
+        }
     }
 
-    pub async fn delete(&self) -> Result<(), String> {
-        match tokio::fs::remove_dir_all(&self.folder).await {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            removed => removed.map_err(cannot("delete", &self.folder)),
-        }
+    pub async fn delete(&self) -> Result<()> {
+        remove_checkpoints(&self.data, self.session).await
+    }
+
+    /// Keeps what tells a worktree's work from its set-up.
+    pub async fn delete_turns(&self) -> Result<()> {
+        self.held().release().await?;
+        let (folder, blobs) = (self.folder.clone(), self.blobs().folder);
+        aside(move || {
+            let is_turn = |file: &PathBuf| {
+                file.file_name().is_some_and(|name| name.as_bytes().starts_with(b"turn-"))
+            };
+            let files = disk::inside(&folder).map_err(cannot("read", &folder))?;
+            let mut files = files.into_iter().filter(is_turn).chain([blobs]);
+            files.try_for_each(|file| disk::remove(&file).map_err(cannot("delete", &file)))
+        })
+        .await
+    }
+
+    /// The checkout has gone, so only the finished turns are of use.
+    pub(super) async fn forget_checkout(&self) -> Result<()> {
+        self.discard(&SNAPSHOTS).await;
+        self.held().release().await?;
+        self.cache(&self.extent.scope).leave(self.session).await
     }
 
     pub async fn head(&self) -> Option<String> {
         self.theirs.commit_of("HEAD").await.ok()?
     }
 
-    pub async fn begin_turn(&self) -> Result<(), String> {
-        self.save(BEGUN, self.snapshot().await?).await
+    /// Learns a checkout that no session has looked at yet.
+    pub async fn warm_up(&self) -> Result<()> {
+        if !self.cache(&self.extent.scope).is_warm() {
+            self.snapshot(&self.extent.scope).await?;
+        }
+        Ok(())
     }
 
-    /// What has changed since the latest turn began.
-    pub async fn turn_so_far(&self) -> Result<Comparison, String> {
+    pub async fn begin_turn(&self) -> Result<()> {
+        let objects = self.mark(BEGUN).await?.objects;
+        self.held().hold(objects).await;
+        Ok(())
+    }
+
+    /// What has changed since the running turn began.
+    pub async fn turn_so_far(&self) -> Result<Comparison> {
         self.since(BEGUN).await
     }
 
-    pub async fn end_turn(&self, turn: u32) -> Result<Comparison, String> {
-        let comparison = self.turn_so_far().await?;
-        let [before, after] = comparison.sides();
-        self.save(&format!("turn-{turn}.before"), before).await?;
-        self.save(&format!("turn-{turn}.after"), after).await?;
-        Ok(comparison)
+    pub async fn end_turn(&self, turn: u32) -> Result<Comparison> {
+        // A hub may have died when it had done this, and had yet to store that it had.
+        if !self.folder.join(BEGUN).exists() {
+            return self.turn(turn).await;
+        }
+        let recorded = async {
+            let comparison = self.turn_so_far().await?;
+            let [before, after] = comparison.sides();
+            self.save(&format!("turn-{turn}.before"), before.encode()).await?;
+            self.save(&format!("turn-{turn}.after"), after.encode()).await?;
+            Ok(comparison)
+        };
+        let recorded = recorded.await;
+        self.held().release().await.ok();
+        self.discard(&[BEGUN]).await;
+        recorded
     }
 
-    pub async fn turn(&self, turn: u32) -> Result<Comparison, String> {
-        let before = self.load(&format!("turn-{turn}.before")).await?;
-        compare(before, self.load(&format!("turn-{turn}.after")).await?).await
+    pub async fn turn(&self, turn: u32) -> Result<Comparison> {
+        let [before, after] = ["before", "after"].map(|side| format!("turn-{turn}.{side}"));
+        match tokio::try_join!(self.manifest(&before), self.manifest(&after)) {
+            Ok((before, after)) => aside(move || Ok(Comparison::of(&before, &after))).await,
+            Err(error) if error.is_missing_file() => Err(Error::CheckpointRemoved(turn)),
+            Err(error) => Err(error),
+        }
     }
 
-    pub async fn since_start(&self) -> Result<Comparison, String> {
+    pub async fn since_start(&self) -> Result<Comparison> {
         self.since(START).await
     }
 
-    pub(super) async fn since(&self, name: &str) -> Result<Comparison, String> {
-        compare(self.load(name).await?, self.snapshot().await?).await
+    /// Records the checkout as it is now, under this name.
+    pub(super) async fn mark(&self, name: &str) -> Result<Snapshot> {
+        let (snapshot, _alone) = self.snapshot(&self.extent.scope).await?;
+        self.save(name, snapshot.encode()).await?;
+        Ok(snapshot)
     }
 
-    pub(super) async fn save(&self, name: &str, manifest: Manifest) -> Result<(), String> {
-        let (file, draft) = (self.folder.join(name), self.folder.join("draft"));
+    /// What has changed since a mark. Both versions of each such file are then in this store.
+    pub(super) async fn since(&self, name: &str) -> Result<Comparison> {
+        let old = self.load(name, Snapshot::decode).await?;
+        let (new, _alone) = self.snapshot(&old.scope).await?;
+        let (cache, blobs) = (self.cache(&old.scope), self.blobs());
+        let mut objects = [&old.objects[..], &new.objects].concat();
+        objects.extend([self.held().folder, self.folder.join("objects")]);
+        objects.retain(|folder| folder.is_dir());
+        let reader = cache.reader(&self.theirs, &objects);
+        let (mut sides, ids) = aside(move || {
+            let old_base = cache.base(old.base)?;
+            let new_base = (new.base != old.base).then(|| cache.base(new.base)).transpose()?;
+            let sides =
+                difference([(&old, &old_base), (&new, new_base.as_ref().unwrap_or(&old_base))]);
+            let files = sides.iter().flat_map(|side| side.manifest.files.values());
+            let ids: BTreeSet<BlobId> = files.map(|file| file.blob).collect();
+            for id in &ids {
+                blobs.share(&cache.blobs(), *id).map_err(cannot("write", &blobs.folder))?;
+            }
+            Ok((sides, ids))
+        })
+        .await?;
+        let (_made, blobs) = (self.held().made().await, self.blobs());
+        blobs.fetch(&reader, ids).await?;
         aside(move || {
-            let written = fs::write(&draft, manifest.encode());
-            written.and_then(|()| fs::rename(&draft, &file)).map_err(cannot("write", &file))
+            for side in &mut sides {
+                drop_unsure(side, &blobs).map_err(cannot("write", &blobs.folder))?;
+            }
+            Ok(Comparison::of(&sides[0].manifest, &sides[1].manifest))
         })
         .await
+    }
+
+    async fn snapshot(&self, scope: &Path) -> Result<(Snapshot, Lock)> {
+        let extent = Extent { scope: scope.to_owned(), ..self.extent.clone() };
+        let (listing, cache) = (list(&self.theirs, &extent).await?, self.cache(scope));
+        let alone = cache.lock().await;
+        let (store, joined) = (self.clone(), cache.clone());
+        aside(move || store.prepare().and_then(|()| joined.join(store.session))).await?;
+        Ok((cache.snapshot(&self.theirs, scope, listing).await?, alone))
+    }
+
+    pub(super) fn prepare(&self) -> Result<()> {
+        let folders = [&self.data.join("checkpoints"), &self.folder];
+        folders
+            .iter()
+            .try_for_each(|folder| disk::make_private(folder).map_err(cannot("write", folder)))
+    }
+
+    fn cache(&self, scope: &Path) -> Cache {
+        Cache::of(&self.data.join("checkpoints"), &self.extent.root, scope)
+    }
+
+    fn held(&self) -> Held {
+        Held::of(&self.folder)
+    }
+
+    fn blobs(&self) -> Blobs {
+        Blobs { folder: self.folder.join("blobs") }
+    }
+
+    /// The store's blobs, with these among them. Release 0.1.0 kept them in a bare repository here.
+    pub(super) async fn blobs_with(&self, ids: BTreeSet<BlobId>) -> Result<Blobs> {
+        if self.folder.join("HEAD").exists() {
+            self.blobs().fetch(&self.theirs.reader(&self.folder, &[]), ids).await?;
+        }
+        Ok(self.blobs())
+    }
+
+    pub(super) async fn save(&self, name: &str, bytes: Vec<u8>) -> Result<()> {
+        let file = self.folder.join(name);
+        aside(move || disk::replace(&file, &bytes).map_err(cannot("write", &file))).await
     }
 
     pub(super) async fn discard(&self, names: &[&str]) {
@@ -104,113 +224,50 @@ impl Store {
         }
     }
 
-    pub(super) async fn load(&self, name: &str) -> Result<Manifest, String> {
+    pub(super) async fn manifest(&self, name: &str) -> Result<Manifest> {
+        self.load(name, Manifest::decode).await
+    }
+
+    async fn load<T: Send + 'static>(
+        &self,
+        name: &str,
+        decode: fn(&[u8]) -> Option<T>,
+    ) -> Result<T> {
         let file = self.folder.join(name);
         aside(move || {
             let bytes = fs::read(&file).map_err(cannot("read the checkpoint", &file))?;
-            Manifest::decode(&bytes).ok_or_else(|| format!("{} is damaged.", file.display()))
+            decode(&bytes).ok_or(Error::Damaged(file))
         })
         .await
     }
+}
 
-    pub(super) async fn snapshot(&self) -> Result<Manifest, String> {
-        // git gives up on a file that changes while it is read.
-        match self.try_snapshot().await {
-            Err(cause) if cause.starts_with("`git update-index` failed") => {
-                self.try_snapshot().await
-            }
-            taken => taken,
-        }
-    }
+/// A repository of dotfiles has the whole home folder for its checkout. A session below it is
+/// about its own folder.
+fn scope_of(root: &Path, cwd: &Path, env: &Env) -> PathBuf {
+    let named = env.iter().rfind(|(name, _)| name == "HOME").map(|(_, home)| PathBuf::from(home));
+    let home = named.or_else(home_dir).and_then(|home| home.canonicalize().ok());
+    let below =
+        cwd.strip_prefix(root).ok().filter(|_| home.is_some_and(|home| home.starts_with(root)));
+    below.unwrap_or(Path::new("")).to_owned()
+}
 
-    async fn try_snapshot(&self) -> Result<Manifest, String> {
-        let listing = list(&self.theirs, &self.data, self.max_untracked_bytes).await?;
-        let folder = self.folder.clone();
-        aside(move || prepare(&folder).map_err(cannot("write", &folder))).await?;
-        // The index is only a cache, by which an unchanged file is not read again.
-        let update = self.ours.call("update-index --add --remove --replace -z --stdin");
-        update.paths(listing.modes.keys()).bytes().await?;
-        let staged = self.ours.call("ls-files -z --stage").bytes().await?;
-        let (manifest, stale) = aside(move || {
-            let mut manifest = Manifest {
-                unseen: listing.unseen,
-                folders: listing.folders,
-                ..Manifest::default()
-            };
-            let mut stale = Vec::new();
-            for (blob, path) in fields(&staged).filter_map(staged_entry) {
-                match listing.modes.get(&path) {
-                    Some(&mode) => drop(manifest.files.insert(path, File { mode, blob })),
-                    None => stale.push(path),
-                }
-            }
-            Ok((manifest, stale))
-        })
-        .await?;
-        if !stale.is_empty() {
-            self.ours.call("update-index --force-remove -z --stdin").paths(&stale).bytes().await?;
-        }
-        Ok(manifest)
-    }
-
-    pub(super) async fn sizes(&self, blobs: &BTreeSet<&str>) -> Result<Vec<usize>, String> {
-        let sizes = self.read("cat-file --batch-check=%(objectsize)", blobs).await?;
-        let sizes = String::from_utf8_lossy(&sizes);
-        sizes.lines().map(|size| size.parse().map_err(|_| self.damaged())).collect()
-    }
-
-    pub(super) async fn contents(
-        &self,
-        blobs: &BTreeSet<&str>,
-    ) -> Result<HashMap<String, Vec<u8>>, String> {
-        let output = self.read("cat-file --batch=%(objectsize)", blobs).await?;
-        let mut rest = output.as_slice();
-        let mut next = |blob: &&str| {
-            let (size, after) = rest.split_at(memchr::memchr(b'\n', rest)?);
-            let size: usize = str::from_utf8(size).ok()?.parse().ok()?;
-            rest = after.get(size + 2..)?;
-            Some((blob.to_string(), after[1..=size].to_vec()))
+/// Takes out each file whose bytes are not to be had, so that it counts as not covered.
+fn drop_unsure(side: &mut Side, blobs: &Blobs) -> std::io::Result<()> {
+    for (path, size) in &side.sizes {
+        let Some(mut file) = side.manifest.files.remove(path) else { continue };
+        let blob = match blobs.size(file.blob) {
+            None => None,
+            Some(stored) if [stored, UNKNOWN_SIZE].contains(size) => Some(file.blob),
+            // It was checked out under a setting for line endings that no longer holds.
+            Some(_) => blobs.add_with_crlf(file.blob, *size)?,
         };
-        blobs.iter().map(|blob| next(blob).ok_or_else(|| self.damaged())).collect()
-    }
-
-    async fn read(&self, words: &'static str, blobs: &BTreeSet<&str>) -> Result<Vec<u8>, String> {
-        if blobs.is_empty() {
-            return Ok(Vec::new());
+        if let Some(blob) = blob {
+            file.blob = blob;
+            side.manifest.files.insert(path.clone(), file);
+        } else {
+            side.manifest.unseen.insert(path.clone(), file.blob.to_string());
         }
-        // The checkout may be gone, and its turns can still be shown.
-        let mut git = self.ours.clone().with("GIT_WORK_TREE", &self.folder);
-        git.folder.clone_from(&self.folder);
-        let input: String = blobs.iter().flat_map(|blob| [blob, "\n"]).collect();
-        git.call(words).input(input.into()).bytes().await
     }
-
-    fn damaged(&self) -> String {
-        format!("The checkpoints in {} are damaged.", self.folder.display())
-    }
-}
-
-async fn compare(old: Manifest, new: Manifest) -> Result<Comparison, String> {
-    aside(move || Ok(Comparison::of(&old, &new))).await
-}
-
-/// `mode blob stage<tab>path`.
-fn staged_entry(field: &[u8]) -> Option<(String, PathBuf)> {
-    let (head, path) = field.split_at(memchr::memchr(b'\t', field)?);
-    Some((str::from_utf8(head).ok()?.split(' ').nth(1)?.to_owned(), path_of(&path[1..])))
-}
-
-/// Made by hand, so that no template and no setting of the user's gets into it.
-fn prepare(folder: &Path) -> io::Result<()> {
-    // A git that was ended leaves this behind.
-    fs::remove_file(folder.join("index.lock")).ok();
-    if folder.join("HEAD").exists() {
-        return Ok(());
-    }
-    for part in ["objects", "refs", "info"] {
-        fs::create_dir_all(folder.join(part))?;
-    }
-    fs::write(folder.join("info/attributes"), ATTRIBUTES)?;
-    fs::write(folder.join("config"), SETTINGS)?;
-    fs::write(folder.join("HEAD"), "ref: refs/heads/none\n")
+    Ok(())
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use super::error::{Error, Result};
 use super::manifest::File;
 use super::{Comparison, History, Store};
 use crate::session::Size;
@@ -31,7 +32,7 @@ impl Tally {
         store: &Store,
         history: &History,
         latest: Comparison,
-    ) -> Result<Size, String> {
+    ) -> Result<Size> {
         let all = match history.checkout.as_ref().filter(|checkout| checkout.is_set_up) {
             Some(_) => history.changes(store, None).await?,
             None => {
@@ -44,7 +45,7 @@ impl Tally {
         self.count(store, all).await
     }
 
-    async fn catch_up(&mut self, store: &Store, history: &History) -> Result<(), String> {
+    async fn catch_up(&mut self, store: &Store, history: &History) -> Result<()> {
         if self.undone != history.undone {
             self.sum = Comparison::default();
             self.summed = 0;
@@ -52,14 +53,17 @@ impl Tally {
         }
         for turn in history.turns.iter().skip(self.summed) {
             if !self.undone.contains(&turn.number) {
-                self.sum.extend(store.turn(turn.number).await?);
+                match store.turn(turn.number).await {
+                    Err(Error::CheckpointRemoved(_)) => {}
+                    changes => self.sum.extend(changes?),
+                }
             }
             self.summed += 1;
         }
         Ok(())
     }
 
-    async fn count(&mut self, store: &Store, mut all: Comparison) -> Result<Size, String> {
+    async fn count(&mut self, store: &Store, mut all: Comparison) -> Result<Size> {
         self.counted.retain(|path, counted| all.files.get(path) == Some(&counted.versions));
         all.files.retain(|path, _| !self.counted.contains_key(path));
         let diffs = store.diffs(&all).await?;

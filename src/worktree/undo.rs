@@ -1,137 +1,141 @@
 //! Making the files of a comparison what its second side says.
 
-use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::{self, Permissions};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{SystemTime, UNIX_EPOCH};
 
-use super::manifest::{Comparison, File};
-use super::{Store, aside, cannot, some_of};
+use jiff::Timestamp;
 
-impl Store {
-    /// Leaves out what is already so, and refuses if a file is as neither side has it.
-    pub async fn still_to_do(&self, mut steps: Comparison) -> Result<Comparison, String> {
-        let (now, root) = (self.snapshot().await?, self.theirs.folder.clone());
+use super::blobs::{Blobs, Content};
+use super::error::{Error, Result, cannot};
+use super::intent::{Access, Change, Pending};
+use super::manifest::{Comparison, File, LINK};
+use super::swap::{Goal, Survey, Swap};
+use super::{Store, Turn, aside, disk};
+
+/// An undo or a redo that nothing stands in the way of. It has the repository to itself.
+pub struct Reversal {
+    /// Without what is already so.
+    pub steps: Comparison,
+    survey: Survey,
+    access: Access,
+}
+
+impl Reversal {
+    /// Refuses if a file is as neither side has it.
+    pub async fn of(store: &Store, mut steps: Comparison) -> Result<Reversal> {
+        let access = Access::to(&store.theirs, &store.data).await?;
+        let root = store.theirs.folder.clone();
         aside(move || {
-            steps.files.retain(|path, [_, goal]| {
-                !now.covers(path) || now.files.get(path) != goal.as_ref()
+            let survey = Survey::of(&root, steps.files.keys().cloned().collect())?;
+            let mut blocked = Vec::new();
+            steps.files.retain(|path, [expected, goal]| {
+                let now = file_at(&root, path).ok();
+                if now.as_ref() == Some(goal) {
+                    return false;
+                } else if now.as_ref() != Some(expected) {
+                    blocked.push(path.clone());
+                }
+                true
             });
-            let blocked = steps.files.iter().filter(|(path, [expected, goal])| {
-                !now.covers(path)
-                    || now.files.get(*path) != expected.as_ref()
-                    || goal.is_some() && is_obstructed(&root, path, &steps)
-            });
-            match blocked.map(|(path, _)| path).collect::<Vec<_>>().as_slice() {
-                [] => Ok(steps),
-                blocked => Err(format!(
-                    "Nothing was reverted, because these files have changed since: {}. \
-                     Undo the later turns first, or put the files back as they were.",
-                    some_of(blocked)
-                )),
+            let written = steps.files.iter().filter(|(_, [_, goal])| goal.is_some());
+            let obstructed = written.filter(|(path, _)| is_obstructed(&root, path, &steps));
+            blocked.extend(obstructed.map(|(path, _)| path.clone()));
+            blocked.sort();
+            blocked.dedup();
+            match blocked.is_empty() {
+                true => Ok(Reversal { steps, survey, access }),
+                false => Err(Error::ChangedSince(blocked)),
             }
         })
         .await
     }
 
-    /// Folders that it empties go too, unless they are older than `began`.
-    pub async fn restore(&self, steps: &Comparison, began: SystemTime) -> Result<(), String> {
-        let goals = steps.files.values().filter_map(|[_, goal]| goal.as_ref());
-        let contents = self.contents(&goals.map(|goal| goal.blob.as_str()).collect()).await?;
-        let (steps, root) = (steps.clone(), self.theirs.folder.clone());
-        aside(move || {
-            restore(&root, &steps, &contents, began).map_err(|cause| {
-                format!("{cause}. Put that right and undo again; what is done is not done twice.")
-            })
-        })
-        .await
+    /// Changes every file, or none. Returns what is left to tidy.
+    pub async fn apply(
+        self,
+        store: &Store,
+        turn: &Turn,
+        redo: bool,
+        began: Timestamp,
+    ) -> Result<Option<Error>> {
+        let Reversal { steps, survey, access } = self;
+        let nothing_done = |cause| Error::NotUndone(Box::new(cause));
+        let (root, files) = (store.theirs.folder.clone(), steps.files.len());
+        let since = UNIX_EPOCH + turn.began.duration_since(Timestamp::UNIX_EPOCH).unsigned_abs();
+        let change =
+            |swap: &Swap| Change::Undo { swap: swap.clone(), turn: turn.number, redo, files };
+        let begun = async {
+            let goals = steps.files.values().filter_map(|[_, goal]| goal.as_ref());
+            let blobs = store.blobs_with(goals.map(|goal| goal.blob).collect()).await?;
+            let swap = Swap::beside(&store.theirs, began).await?;
+            Ok((Pending::begin(store, &access, began, change(&swap)).await?, swap, blobs))
+        };
+        let (mut pending, swap, blobs) = begun.await.map_err(nothing_done)?;
+        let attempt = async {
+            let swap = aside(move || {
+                swap.make_stage()?;
+                for (path, [_, goal]) in &steps.files {
+                    goal.iter().try_for_each(|goal| draft(&blobs, goal, &swap.drafts(), path))?;
+                }
+                swap.plan(survey, goal_of(&root, steps, since))
+            });
+            let swap = swap.await?;
+            pending.revise(change(&swap)).await?;
+            aside(move || swap.apply()).await?;
+            pending.commit()
+        };
+        let attempt = attempt.await;
+        pending.conclude(&store.theirs, attempt, nothing_done).await
     }
+}
+
+fn file_at(root: &Path, path: &Path) -> io::Result<Option<File>> {
+    let Some(found) = disk::look(root, path)?.filter(|found| !found.is_dir()) else {
+        return Ok(None);
+    };
+    let mode = if found.is_symlink() { LINK } else { found.mode() };
+    Ok(Some(File { mode, blob: Content::of(&root.join(path))?.id()? }))
 }
 
 /// Whether something that is to stay holds the file's place, or that of one of its folders.
 fn is_obstructed(root: &Path, path: &Path, steps: &Comparison) -> bool {
-    let goes = |path: &Path| matches!(steps.files.get(path), Some([_, None]));
-    let is_folder = |path: &Path| root.join(path).symlink_metadata().map(|found| found.is_dir());
-    let mut parents: Vec<&Path> = path.ancestors().skip(1).collect();
-    while let Some(parent) = parents.pop() {
-        match is_folder(parent) {
-            Ok(true) => {}
-            Ok(false) => return !goes(parent),
-            Err(_) => return false,
-        }
-    }
-    let mut inside = Vec::from_iter(is_folder(path).unwrap_or(false).then(|| path.to_owned()));
-    while let Some(path) = inside.pop() {
-        if is_folder(&path).unwrap_or(false) {
-            let entries = root.join(&path).read_dir().into_iter().flatten().flatten();
-            inside.extend(entries.map(|entry| path.join(entry.file_name())));
-        } else if !goes(&path) {
-            return true;
-        }
-    }
-    false
+    let stays = |path: &Path| !matches!(steps.files.get(path), Some([_, None]));
+    let is_folder = |path: &Path| disk::look(root, path).ok().flatten().map(|found| found.is_dir());
+    path.ancestors().skip(1).any(|parent| is_folder(parent) == Some(false) && stays(parent))
+        || is_folder(path) == Some(true)
+            && !disk::files_below(root, path)
+                .is_ok_and(|inner| !inner.iter().any(|file| stays(file)))
 }
 
-fn restore(
-    root: &Path,
-    steps: &Comparison,
-    contents: &HashMap<String, Vec<u8>>,
-    began: SystemTime,
-) -> Result<(), String> {
-    let mut emptied: Vec<PathBuf> = Vec::new();
-    for (path, _) in steps.files.iter().filter(|(_, [_, goal])| goal.is_none()) {
-        fs::remove_file(root.join(path)).map_err(cannot("delete", path))?;
-        emptied.extend(path.ancestors().skip(1).map(|folder| root.join(folder)));
-    }
-    let is_missing = |folder: &Path| root.join(folder).symlink_metadata().is_err();
-    let made: Vec<_> = steps.folders[1].iter().filter(|(folder, _)| is_missing(folder)).collect();
-    for (path, [_, goal]) in &steps.files {
-        if let Some((goal, bytes)) = goal.as_ref().and_then(|g| Some((g, contents.get(&g.blob)?))) {
-            write(&root.join(path), goal, bytes).map_err(cannot("write", path))?;
-        }
-    }
-    for (folder, mode) in made.into_iter().rev() {
-        if root.join(folder).symlink_metadata().is_ok_and(|found| found.is_dir()) {
-            let permissions = Permissions::from_mode(mode & 0o7777);
-            fs::set_permissions(root.join(folder), permissions).map_err(cannot("write", folder))?;
-        }
-    }
-    for folder in emptied.iter().filter(|folder| *folder != root) {
-        let born = folder.symlink_metadata().and_then(|found| found.created());
-        if !born.is_ok_and(|born| born < began) {
-            fs::remove_dir(folder).ok();
-        }
-    }
-    Ok(())
+/// Folders that the steps empty go too, unless they are older than the turn.
+fn goal_of(root: &Path, steps: Comparison, turn_began: SystemTime) -> Goal {
+    let deleted = steps.files.into_iter().filter(|(_, [_, goal])| goal.is_none());
+    let [_, modes] = steps.folders;
+    let mut goal =
+        Goal { deleted: deleted.map(|(path, _)| path).collect(), modes, ..Goal::default() };
+    let folders = goal.deleted.iter().flat_map(|path| path.ancestors().skip(1));
+    goal.spare_folders = folders.map(PathBuf::from).collect();
+    goal.spare_folders.retain(|folder| {
+        let born = root.join(folder).symlink_metadata().and_then(|found| found.created());
+        !born.is_ok_and(|born| born < turn_began)
+    });
+    goal
 }
 
-/// A new file takes the old one's place, so nothing is written through a link.
-fn write(path: &Path, file: &File, bytes: &[u8]) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder)?;
-    if path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-        remove_empty_folders(path)?;
-    }
+fn draft(blobs: &Blobs, file: &File, drafts: &Path, path: &Path) -> Result<()> {
+    let (draft, failed) = (drafts.join(path), cannot("write", path));
+    fs::create_dir_all(draft.parent().unwrap_or(drafts)).map_err(&failed)?;
     if file.is_link() {
-        let link = |draft: &Path| symlink(OsStr::from_bytes(bytes), draft);
-        return Ok(tempfile::Builder::new().make_in(folder, link)?.persist(path)?);
+        let mut target = Vec::new();
+        blobs.copy_out(file.blob, &mut target, path)?;
+        return symlink(OsStr::from_bytes(&target), draft).map_err(failed);
     }
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(bytes)?;
-    draft.as_file().set_permissions(Permissions::from_mode(file.mode & 0o7777))?;
-    draft.persist(path)?;
-    Ok(())
-}
-
-fn remove_empty_folders(folder: &Path) -> io::Result<()> {
-    for entry in folder.read_dir()? {
-        let entry = entry?;
-        if entry.file_type()?.is_dir() {
-            remove_empty_folders(&entry.path())?;
-        }
-    }
-    fs::remove_dir(folder)
+    let mut written = fs::File::create_new(draft).map_err(&failed)?;
+    blobs.copy_out(file.blob, &mut written, path)?;
+    written.set_permissions(Permissions::from_mode(file.mode & 0o7777)).map_err(failed)
 }

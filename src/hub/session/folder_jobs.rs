@@ -9,11 +9,11 @@ use crate::api::{Changes, Origin, Undo};
 use crate::config::Followed;
 use crate::hub::caller::ReplyTo;
 use crate::session::{Exit, SessionId, Size};
-use crate::worktree::{Checkout, Comparison, History, Merged, Turn};
+use crate::worktree::{Checkout, Comparison, History, Merged, Recovered, Turn};
 
 #[derive(Clone, Debug)]
 pub enum Task {
-    /// Reads every file while the agent starts, so that the first checkpoint finds them known.
+    /// Looks at the files while the agent starts, so that the first checkpoint finds them known.
     WarmUp,
     /// Takes the checkpoint before a turn.
     BeginTurn {
@@ -51,10 +51,23 @@ pub enum Task {
     },
 }
 
+impl Task {
+    /// Whether the session would be wrong about its folder if it never heard how this ended.
+    pub fn changes_repository(&self) -> bool {
+        match self {
+            Task::MakeWorktree => true,
+            Task::Undo { undo, .. } => undo.applies,
+            Task::Merge { applies, .. } => *applies,
+            _ => false,
+        }
+    }
+}
+
 /// A task, with the session's state as it is when the task's time has come.
 #[derive(Clone, Debug)]
 pub struct FolderJob {
     pub task: Task,
+    pub began: Timestamp,
     pub root: PathBuf,
     pub cwd: PathBuf,
     pub project: PathBuf,
@@ -78,6 +91,7 @@ pub enum FolderOutcome {
     },
     TurnEnded(Outcome<(Comparison, Option<Size>)>),
     Measured(Outcome<Size>),
+    Recovered(Outcome<Option<Recovered>>),
     /// The worktree comes with what the user should know about it.
     WorktreeMade(Outcome<(Checkout, Vec<String>)>),
     /// `copied` is `None` if the set-up failed before it had copied the config's files.

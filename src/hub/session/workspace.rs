@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::authorship::Authorship;
@@ -16,7 +17,7 @@ use crate::hub::caller::ReplyTo;
 use crate::journal::List;
 use crate::session::{Checked, Exit, Level, Occurrence, Size, Transcript, Work};
 use crate::text::count;
-use crate::worktree::{Checkout, Comparison, History, Merged, Turn, some_of};
+use crate::worktree::{Checkout, Comparison, History, Merged, Recovered, Turn, some_of};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -27,6 +28,8 @@ pub struct StoredWorkspace {
     pub open_turn: Option<Turn>,
     pub undone: Vec<u32>,
     pub told: Vec<u32>,
+    /// When a task began that changes the repository, and whose end is not known yet.
+    pub unfinished: Option<Timestamp>,
 }
 
 /// What the end of a task means for the session as a whole.
@@ -49,6 +52,7 @@ pub struct Workspace {
     pub authorship: Authorship,
     waiting: VecDeque<Task>,
     running: Option<RunningTask>,
+    unfinished: Option<Timestamp>,
     /// A check counts as running until its process has gone, also after it was cancelled.
     is_checking: bool,
     /// git runs in the environment of the last client that could change the session.
@@ -59,11 +63,12 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn restore(stored: StoredWorkspace, turns: Vec<Turn>, unrecorded: Vec<u32>) -> Workspace {
-        let StoredWorkspace { mut work, checkout, open_turn, undone, told } = stored;
+        let StoredWorkspace { mut work, checkout, open_turn, undone, told, unfinished } = stored;
         work.check.take_if(|check| check.passed.is_none());
         let (turns, unrecorded) = (Arc::new(turns), Arc::new(unrecorded));
         let history = History { checkout, open: open_turn, turns, unrecorded, undone, told };
-        Workspace { work, history, ..Workspace::default() }
+        let waiting = unfinished.into_iter().map(Task::Recover).collect();
+        Workspace { work, history, waiting, unfinished, ..Workspace::default() }
     }
 
     pub fn stored(&self) -> StoredWorkspace {
@@ -73,6 +78,7 @@ impl Workspace {
             open_turn: self.history.open.clone(),
             undone: self.history.undone.clone(),
             told: self.history.told.clone(),
+            unfinished: self.unfinished,
         }
     }
 
@@ -90,7 +96,7 @@ impl Workspace {
 
     /// Whether the next hub would have to learn what became of a task.
     pub fn has_unfinished_change(&self) -> bool {
-        self.tasks().any(|task| matches!(task, Task::Recover(_)))
+        self.unfinished.is_some()
     }
 
     pub fn has_checkpoints(&self) -> bool {
@@ -155,9 +161,13 @@ impl Workspace {
             if matches!(task, Task::HoldPrompt) {
                 continue;
             }
+            if task.changes_repository() {
+                self.unfinished = Some(step.now);
+            }
             self.running = Some(RunningTask { task: task.clone(), is_abandoned: false });
             step.act(Action::Folder(Box::new(FolderJob {
                 task,
+                began: step.now,
                 root: self.work.root.clone().unwrap_or_default(),
                 cwd: cwd.to_owned(),
                 project: self.work.project.clone(),
@@ -291,7 +301,11 @@ impl Workspace {
         step: &mut Step,
     ) -> Option<Milestone> {
         let is_wanted = self.running.take().is_some_and(|running| !running.is_abandoned);
+        self.unfinished = None;
         match outcome {
+            FolderOutcome::Recovered(recovered) => {
+                self.recovered(recovered, turns, transcript, step)
+            }
             FolderOutcome::WarmedUp | FolderOutcome::Measured(Err(_)) => {}
             FolderOutcome::TurnBegun { .. } if !is_wanted => {}
             FolderOutcome::TurnBegun { turn: Ok(turn), .. } => self.history.open = Some(turn),
@@ -344,6 +358,36 @@ impl Workspace {
             }
         }
         None
+    }
+
+    /// Catches up with what became of the task that the last hub died in.
+    fn recovered(
+        &mut self,
+        recovered: Result<Option<Recovered>, String>,
+        turns: u32,
+        transcript: &mut Transcript,
+        step: &mut Step,
+    ) {
+        match recovered {
+            Ok(None) => {}
+            Ok(Some(Recovered::Undone { turn, redo, files })) => {
+                self.undone(
+                    Undo { turn: Some(turn), redo, applies: true },
+                    files,
+                    transcript,
+                    step,
+                );
+            }
+            Ok(Some(Recovered::Merged(words))) => {
+                self.merged(Merged::Work(words), turns, transcript, step);
+            }
+            Ok(Some(Recovered::WorktreeMade(checkout))) => {
+                self.worktree_made(checkout, false);
+            }
+            Ok(Some(Recovered::TakenBack(words))) | Err(words) => {
+                transcript.notice(Level::Warning, words, step.now);
+            }
+        }
     }
 
     fn turn_ended(

@@ -3,7 +3,6 @@
 use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::UNIX_EPOCH;
 
 use futures_util::FutureExt;
 use jiff::Timestamp;
@@ -14,7 +13,9 @@ use crate::api::{Changes, Undo};
 use crate::config::{Env, Project, tilde};
 use crate::hub::session::{FolderJob, FolderOutcome, Task};
 use crate::session::{Exit, Size};
-use crate::worktree::{Checkout, Comparison, Merged, Store, Tally, Turn, some_of};
+use crate::worktree::{
+    Checkout, Comparison, Error, Merged, Removal, Reversal, Store, Tally, Turn, some_of,
+};
 
 const HEAD_MOVED: &str = "Commits were made or merged since this turn began, and they stay. What \
     is undone of them becomes an uncommitted change, which a later commit or merge carries on.";
@@ -28,9 +29,9 @@ pub struct FolderWorker {
 }
 
 /// A panic fails the one task, so that the session goes on to its next.
-async fn caught<T>(work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
+async fn caught<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, String> {
     let outcome = AssertUnwindSafe(work).catch_unwind().await;
-    outcome.unwrap_or_else(|_| Err("watchdeck hit a bug. See hub.log.".into()))
+    outcome.unwrap_or(Err(Error::Bug)).map_err(|error| error.to_string())
 }
 
 impl FolderWorker {
@@ -45,14 +46,14 @@ impl FolderWorker {
             .as_ref()
             .map_or_else(|| std::env::vars_os().collect(), |origin| origin.env.clone());
         let limit = job.config.config.checkpoints.max_file_bytes();
-        let store = Store::new(data, shell.reporter.session, &job.root, &env, limit);
+        let store = Store::new(data, shell.reporter.session, [&job.root, &job.cwd], &env, limit);
         FolderWorker { job, env, store, tally, shell }
     }
 
     pub async fn run(self) -> FolderOutcome {
         match self.job.task.clone() {
             Task::WarmUp | Task::HoldPrompt => {
-                caught(self.store.begin_turn()).await.ok();
+                caught(self.store.warm_up()).await.ok();
                 FolderOutcome::WarmedUp
             }
             Task::BeginTurn { number, began } => FolderOutcome::TurnBegun {
@@ -60,7 +61,10 @@ impl FolderWorker {
                 turn: caught(self.begin_turn(number, began)).await,
             },
             Task::EndTurn => FolderOutcome::TurnEnded(caught(self.end_turn()).await),
-            Task::Measure | Task::Recover(_) => {
+            Task::Recover(began) => {
+                FolderOutcome::Recovered(caught(self.store.recovered(began)).await)
+            }
+            Task::Measure => {
                 FolderOutcome::Measured(caught(self.measure(Comparison::default())).await)
             }
             Task::MakeWorktree => FolderOutcome::WorktreeMade(caught(self.make_worktree()).await),
@@ -94,12 +98,12 @@ impl FolderWorker {
         self.job.history.checkout.clone().unwrap_or_default()
     }
 
-    async fn begin_turn(&self, number: u32, began: Timestamp) -> Result<Turn, String> {
+    async fn begin_turn(&self, number: u32, began: Timestamp) -> Result<Turn, Error> {
         let (taken, head) = tokio::join!(self.store.begin_turn(), self.store.head());
         taken.map(|()| Turn { number, began, head, ..Turn::default() })
     }
 
-    async fn end_turn(&self) -> Result<(Comparison, Option<Size>), String> {
+    async fn end_turn(&self) -> Result<(Comparison, Option<Size>), Error> {
         let changes = match &self.job.history.open {
             Some(open) => self.store.end_turn(open.number).await?,
             None => Comparison::default(),
@@ -111,75 +115,85 @@ impl FolderWorker {
         Ok((changes, size))
     }
 
-    async fn measure(&self, latest: Comparison) -> Result<Size, String> {
+    async fn measure(&self, latest: Comparison) -> Result<Size, Error> {
         self.tally.lock().await.measure(&self.store, &self.job.history, latest).await
     }
 
-    async fn make_worktree(&self) -> Result<(Checkout, Vec<String>), String> {
+    async fn make_worktree(&self) -> Result<(Checkout, Vec<String>), Error> {
         let checkout = self.checkout();
-        if checkout.exists {
+        if checkout.exists && !checkout.has_vanished(&self.store).await? {
             return checkout.verify(&self.store).await.map(|()| (checkout, Vec::new()));
         }
-        let made = checkout.make(&self.store).await?;
-        // git has no empty folders.
-        tokio::fs::create_dir_all(&self.job.cwd).await.ok();
-        Ok(made)
+        checkout.make(&self.store, self.job.began).await
     }
 
-    async fn set_up(&self, copied: &mut Option<Vec<PathBuf>>) -> Result<(), String> {
+    async fn set_up(&self, copied: &mut Option<Vec<PathBuf>>) -> Result<(), Error> {
         let Project { copy, setup, .. } = self.job.config.config.project(&self.job.project);
         let checkout = self.checkout();
+        // git has no empty folders.
+        tokio::fs::create_dir_all(&self.job.cwd).await.ok();
         checkout.mark_retry(&self.store).await?;
         *copied = Some(checkout.copy_in(copy).await?);
         if let Some(line) = setup {
             let exit = self.shell.clone().run("set-up", &line, &self.job.root, &self.env).await;
             if exit != Exit::Code(0) || !self.shell.is_wanted() {
                 checkout.mark_failure(&self.store).await.ok();
-                return Err(format!(
+                return Err(Error::Refused(format!(
                     "The worktree's set-up command {exit}. Put it right, and resume the session \
                      to run it again."
-                ));
+                )));
             }
         }
         checkout.mark_start(&self.store).await
     }
 
     /// Removes the worktree if it holds no work. The error says where it is, and why it was kept.
-    async fn tidy(&self) -> Result<(), String> {
+    async fn tidy(&self) -> Result<(), Error> {
         let checkout = self.checkout();
         if !checkout.exists {
             return Ok(());
         }
         let Checkout { folder, branch, .. } = &checkout;
         let kept = format!("The worktree {} (branch {branch}) was kept", tilde(folder));
-        if let Some(guest) = self.job.guest {
-            return Err(format!("{kept}: session {guest} works in it."));
-        }
-        match checkout.holds(&self.store).await {
-            Ok(Some(work)) => Err(format!("{kept}: it has {work}.")),
-            Ok(None) => {
-                checkout.remove(&self.store).await.map_err(|cause| format!("{kept}. {cause}"))
+        let removal = match self.job.guest {
+            Some(guest) => {
+                return Err(Error::Refused(format!("{kept}: session {guest} works in it.")));
             }
-            Err(cause) if folder.exists() => Err(format!("{kept}. {cause}")),
-            Err(_) => Err(format!("Its worktree is gone. The branch {branch} was kept.")),
-        }
+            None => checkout.remove(&self.store, self.job.began).await,
+        };
+        Err(Error::Refused(match removal {
+            Ok(Removal::Done) => return Ok(()),
+            Ok(Removal::Holds(work)) => format!("{kept}: it has {work}."),
+            Ok(Removal::Leftovers(cause)) => {
+                format!("Its worktree held no work and was removed, but not in full. {cause}")
+            }
+            Err(cause) if folder.exists() => format!("{kept}. {cause}"),
+            Ok(Removal::OnlyBranchLeft) | Err(_) => {
+                format!("Its worktree is gone. The branch {branch} was kept.")
+            }
+        }))
     }
 
-    async fn drop_checkpoints(&self) -> Result<(), String> {
+    async fn drop_checkpoints(&self) -> Result<(), Error> {
         match self.checkout().exists {
-            true => Ok(()),
+            true => self.store.delete_turns().await,
             false => self.store.delete().await,
         }
     }
 
-    async fn diff(&self, turn: Option<u32>) -> Result<Changes, String> {
+    async fn diff(&self, turn: Option<u32>) -> Result<Changes, Error> {
         let history = &self.job.history;
         let changes = history.changes(&self.store, turn).await?;
         let mixed = (!changes.mixed.is_empty()).then(|| {
             let paths = some_of(&Vec::from_iter(&changes.mixed));
             format!("Changes made between turns show too, in {paths}.")
         });
-        let remarks = [left_out(&changes), mixed, history.gaps().filter(|_| turn.is_none())];
+        let removed = (!changes.removed_turns.is_empty()).then(|| {
+            let numbers: Vec<String> = changes.removed_turns.iter().map(u32::to_string).collect();
+            format!("Left out, since its checkpoint was removed: turn {}.", some_of(&numbers))
+        });
+        let remarks =
+            [left_out(&changes), mixed, removed, history.gaps().filter(|_| turn.is_none())];
         Ok(Changes {
             root: self.job.root.clone(),
             turn,
@@ -189,44 +203,40 @@ impl FolderWorker {
         })
     }
 
-    async fn undo(&self, undo: Undo, mut remarks: Vec<String>) -> Result<Changes, String> {
+    async fn undo(&self, undo: Undo, mut remarks: Vec<String>) -> Result<Changes, Error> {
         let (store, history) = (&self.store, &self.job.history);
         let Undo { turn, redo, applies } = undo;
-        let Turn { number, began, head, doubt, .. } = history.pick(turn, redo)?.clone();
+        let turn = history.pick(turn, redo).map_err(Error::Refused)?;
+        let Turn { number, head, doubt, .. } = turn.clone();
         if history.checkout.as_ref().is_some_and(|checkout| !checkout.exists) {
-            return Err("Its worktree was removed when the session was closed.".into());
+            return Err(Error::Refused(
+                "Its worktree was removed when the session was closed.".into(),
+            ));
         }
         let changes = store.turn(number).await?;
         remarks.extend(doubt.filter(|_| !redo).into_iter().chain(left_out(&changes)));
         if !redo && store.head().await != head {
             remarks.push(HEAD_MOVED.into());
         }
-        let steps = store.still_to_do(if redo { changes } else { changes.reversed() }).await;
-        // Under another limit on sizes, a large file looks changed.
-        let steps = steps.map_err(|cause| match &self.job.config.mistake {
-            Some(mistake) => {
-                format!("{cause} This may be because [checkpoints] could not be read: {mistake}")
-            }
-            None => cause,
-        })?;
-        let diffs = store.diffs(&steps).await?;
+        let reversal = Reversal::of(store, if redo { changes } else { changes.reversed() }).await?;
+        let diffs = store.diffs(&reversal.steps).await?;
         if applies {
-            let began = UNIX_EPOCH + began.duration_since(Timestamp::UNIX_EPOCH).unsigned_abs();
-            store.restore(&steps, began).await?;
+            let left = reversal.apply(store, turn, redo, self.job.began).await?;
+            remarks.extend(left.map(|left| left.as_leftover()));
         }
         let root = self.job.root.clone();
         Ok(Changes { root, turn: Some(number), turns: history.numbers(), diffs, remarks })
     }
 
-    async fn merge(&self, subject: &str, applies: bool) -> Result<Merged, String> {
+    async fn merge(&self, subject: &str, applies: bool) -> Result<Merged, Error> {
         let checkout = self.checkout();
         let merged = match checkout.exists {
-            true => checkout.merge(&self.store, subject, applies).await?,
+            true => checkout.merge(&self.store, subject, applies, self.job.began).await?,
             false => Merged::Nothing("Nothing to merge: the session has no worktree now.".into()),
         };
         match merged {
             // There is nothing to confirm.
-            Merged::Nothing(why) if !applies => Err(why),
+            Merged::Nothing(why) if !applies => Err(Error::Refused(why)),
             merged => Ok(merged),
         }
     }

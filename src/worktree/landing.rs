@@ -1,0 +1,352 @@
+//! Moving a branch to a merge's result, and its checkout with it. `git merge` would write the files
+//! one by one and could stop half-way. Here git writes them and the index elsewhere, they are
+//! swapped in, and the move of the branch decides whether all that stands.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::checkout::dirty;
+use super::error::{Error, Result, cannot, refuse};
+use super::git::{Git, fields, path_of};
+use super::intent::{Access, Change, Pending};
+use super::swap::{AnyPath, Goal, Survey, Swap};
+use super::{Store, aside, disk};
+
+/// An editor's `git status` holds the index for a moment.
+const INDEX_PATIENCE: Duration = Duration::from_secs(3);
+
+/// One path that differs between two commits.
+#[derive(Clone)]
+pub struct Difference {
+    pub path: PathBuf,
+    pub old: Kind,
+    pub new: Kind,
+    pub new_object: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Absent,
+    File,
+    Submodule,
+}
+
+impl Difference {
+    pub async fn between(git: &Git, old: &str, new: &str) -> Result<Vec<Difference>> {
+        let raw =
+            git.call("diff-tree -r -z --ignore-submodules=none").arg(old).arg(new).bytes().await?;
+        let kind = |mode| match mode {
+            "000000" => Kind::Absent,
+            "160000" => Kind::Submodule,
+            _ => Kind::File,
+        };
+        let (mut printed, mut all) = (fields(&raw), Vec::new());
+        while let Some((change, path)) = printed.next().zip(printed.next().map(path_of)) {
+            let change = str::from_utf8(&change[1..]).unwrap_or_default();
+            let [old, new, _, object, _] = change.split(' ').collect::<Vec<_>>()[..] else {
+                return Err(Error::Bug);
+            };
+            all.push(Difference {
+                path,
+                old: kind(old),
+                new: kind(new),
+                new_object: object.into(),
+            });
+        }
+        Ok(all)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Landing {
+    /// The branch, without `refs/heads/`, and the commits that it moves from and to.
+    pub branch: String,
+    pub old: String,
+    pub new: String,
+    /// The session's worktree, its HEAD, and the commit of all its work.
+    pub worktree: PathBuf,
+    pub tip: String,
+    pub work: String,
+    /// What to tell the user once it has landed.
+    pub words: String,
+    /// The checkout that the session was started in.
+    pub source: PathBuf,
+    pub site: Option<Site>,
+}
+
+/// Where the branch is checked out.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Site {
+    index: AnyPath,
+    swap: Swap,
+}
+
+impl Landing {
+    fn target(&self) -> String {
+        format!("refs/heads/{}", self.branch)
+    }
+
+    pub fn checkout(&self) -> &Path {
+        self.site.as_ref().map_or(&self.source, |site| &site.swap.root)
+    }
+
+    pub fn swap(&self) -> Option<&Swap> {
+        self.site.as_ref().map(|site| &site.swap)
+    }
+
+    /// Lands in full or not at all. Returns what is left to tidy.
+    pub async fn land(
+        mut self,
+        store: &Store,
+        git: &Git,
+        access: &Access,
+        began: Timestamp,
+        changed: Vec<Difference>,
+    ) -> Result<Option<Error>> {
+        let nothing_done = |cause| Error::NotMerged(Box::new(cause));
+        let begun = async {
+            let checkouts = git.checkouts().await?;
+            if let Some((root, _)) = checkouts.iter().find(|(_, name)| *name == self.target()) {
+                let there = git.at(root);
+                let ([index], swap) =
+                    (there.places(["index"]).await?, Swap::beside(&there, began).await?);
+                self.site = Some(Site { index: (&index).into(), swap });
+            }
+            Pending::begin(store, access, began, Change::Merge(self.clone())).await
+        };
+        let mut pending = begun.await.map_err(nothing_done)?;
+        let attempt = self.attempt(git, &mut pending, changed).await;
+        pending.conclude(git, attempt, nothing_done).await
+    }
+
+    async fn attempt(
+        &mut self,
+        git: &Git,
+        pending: &mut Pending,
+        changed: Vec<Difference>,
+    ) -> Result<()> {
+        let Some(mut site) = self.site.clone() else {
+            self.check_unmoved(git).await?;
+            // Unlike `update-ref`, this refuses a branch that is being rebased.
+            let moving = git.call("branch -q -f --").arg(&self.branch).arg(&self.new);
+            return moving.holding(&pending.lock).run().await;
+        };
+        let git = git.at(&site.swap.root);
+        site.swap.make_stage()?;
+        site.lock_index().await?;
+        self.check_unmoved(&git).await?;
+        self.check_at_rest(&git).await?;
+        let (root, paths) =
+            (git.folder.clone(), changed.iter().map(|one| one.path.clone()).collect());
+        let survey = aside(move || Survey::of(&root, paths)).await?;
+        check_nothing_in_the_way(&git, &changed).await?;
+        self.draft(&git, &site, &changed, &pending.lock).await?;
+        let swap = site.swap.clone();
+        site.swap = aside(move || swap.plan(survey, goal_of(changed))).await?;
+        let swap = self.site.insert(site).swap.clone();
+        pending.revise(Change::Merge(self.clone())).await?;
+        aside(move || swap.apply()).await?;
+        let moving = git.call("update-ref -m").arg("merge: by watchdeck").arg(self.target());
+        moving.arg(&self.new).arg(&self.old).holding(&pending.lock).run().await
+    }
+
+    async fn check_unmoved(&self, git: &Git) -> Result<()> {
+        if git.commit_of(&self.target()).await?.as_ref() != Some(&self.old) {
+            refuse!("{} has just moved. Try again.", self.branch);
+        }
+        Ok(())
+    }
+
+    async fn check_at_rest(&self, git: &Git) -> Result<()> {
+        let root = git.folder.display();
+        if git.call("symbolic-ref -q HEAD").answer().await? != Some(self.target()) {
+            refuse!("{root} has just left {}. Try again.", self.branch);
+        }
+        let marks = git.places(["MERGE_HEAD", "CHERRY_PICK_HEAD"]).await?;
+        if marks.iter().any(|mark| mark.exists()) {
+            refuse!("A merge or a cherry-pick is under way in {root}. Finish or abort it first.");
+        }
+        Ok(())
+    }
+
+    /// Has git write the new index and the new files to the stage.
+    async fn draft(
+        &self,
+        git: &Git,
+        site: &Site,
+        changed: &[Difference],
+        lock: &File,
+    ) -> Result<()> {
+        let (index, copy) = (site.index.to_path_buf(), site.new_index());
+        aside(move || copy_index(&index, &copy).map_err(cannot("copy", &index))).await?;
+        let git = git.clone().with("GIT_INDEX_FILE", site.new_index());
+        let (commits, drafts) = ([&self.old, &self.new], site.swap.drafts());
+        git.call("update-index -q --unmerged --refresh").holding(lock).run().await?;
+        // This also sees changes to files that are marked assume-unchanged or skip-worktree.
+        git.call("read-tree -m -u -n --no-recurse-submodules")
+            .args(commits)
+            .holding(lock)
+            .run()
+            .await?;
+        let is_sparse = git.call("config --type=bool --get core.sparseCheckout").answer().await?;
+        if is_sparse.is_some_and(|value| value == "true")
+            || changed.iter().any(|one| one.path.ends_with(".gitattributes"))
+        {
+            // Only in a work tree does git heed sparse patterns, and the attributes to come.
+            let git = git.with("GIT_WORK_TREE", &drafts);
+            let update = git.call("read-tree -m -u --no-recurse-submodules");
+            return update.args(commits).holding(lock).run().await;
+        }
+        // Filters run in the real checkout here, as one with a relative path needs.
+        git.call("read-tree -m -i --no-recurse-submodules")
+            .args(commits)
+            .holding(lock)
+            .run()
+            .await?;
+        let written = changed.iter().filter(|one| one.new == Kind::File).map(|one| &one.path);
+        let write = git.call("checkout-index --ignore-skip-worktree-bits -z --stdin --prefix");
+        write.arg(drafts.join("")).paths(written).holding(lock).run().await
+    }
+
+    pub async fn has_landed(&self, git: &Git) -> Result<bool> {
+        let git = git.at(self.checkout());
+        // A merge that never landed may have been collected as garbage.
+        match (git.commit_of(&self.target()).await?, git.commit_of(&self.new).await?) {
+            (Some(now), Some(new)) => git.is_ancestor(&new, &now).await,
+            _ => Ok(false),
+        }
+    }
+
+    pub fn unlock_index(&self) -> Result<()> {
+        self.site.iter().try_for_each(Site::unlock_index)
+    }
+
+    /// What is left to do once the branch has moved. It can be done twice.
+    pub async fn finish(&self, git: &Git, lock: &File) -> Result<()> {
+        if let Some(site) = &self.site {
+            let git = git.at(&site.swap.root);
+            if site.new_index().exists() && site.holds_index() {
+                fs::rename(site.new_index(), &*site.index).map_err(cannot("write", &site.index))?;
+            } else if site.new_index().exists()
+                && git.commit_of("HEAD").await?.as_ref() == Some(&self.new)
+            {
+                // The user has deleted our lock after a crash, and may have changed the index.
+                let update = git.call("read-tree -m -i").args([&self.old, &self.new]);
+                update.holding(lock).run().await.ok();
+            }
+            site.unlock_index()?;
+            let swap = site.swap.clone();
+            aside(move || swap.finish()).await?;
+            // Neither is needed: the first saves the user's next git some reading.
+            git.call("update-index -q --refresh").holding(lock).run().await.ok();
+            git.call("update-ref ORIG_HEAD").arg(&self.old).holding(lock).run().await.ok();
+        }
+        Ok(())
+    }
+
+    /// Has the worktree's branch take the commit of its work, if it has not moved since.
+    pub async fn commit_in_worktree(&self, git: &Git, lock: &File) -> Result<()> {
+        let git = git.at(&self.worktree);
+        if self.work != self.tip && git.commit_of("HEAD").await?.as_ref() == Some(&self.tip) {
+            let reset = git.call("reset -q --no-recurse-submodules").arg(&self.work).arg("--");
+            reset
+                .holding(lock)
+                .run()
+                .await
+                .map_err(|cause| Error::StillUncommitted(cause.into()))?;
+        }
+        Ok(())
+    }
+}
+
+impl Site {
+    fn new_index(&self) -> PathBuf {
+        self.swap.stage.join("index")
+    }
+
+    fn index_lock(&self) -> PathBuf {
+        self.index.with_added_extension("lock")
+    }
+
+    /// Our lock has the stage's path in it, so that it is never taken for another git's.
+    fn signature(&self) -> &[u8] {
+        self.swap.stage.as_os_str().as_bytes()
+    }
+
+    fn holds_index(&self) -> bool {
+        fs::read(self.index_lock()).is_ok_and(|content| content == self.signature())
+    }
+
+    /// Takes git's own lock, which keeps every other git from changing the checkout.
+    async fn lock_index(&self) -> Result<()> {
+        let (draft, lock, since) =
+            (self.swap.stage.join("lock"), self.index_lock(), Instant::now());
+        fs::write(&draft, self.signature()).map_err(cannot("write", &draft))?;
+        loop {
+            // A link has its content from the start. Not every file system has links.
+            let taken = fs::hard_link(&draft, &lock).or_else(|_| {
+                let written = File::create_new(&lock)?.write_all(self.signature());
+                written.or_else(|error| fs::remove_file(&lock).and(Err(error)))
+            });
+            match taken {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                taken => return taken.map_err(cannot("write", &lock)),
+            }
+            if since.elapsed() > INDEX_PATIENCE {
+                return Err(Error::IndexLocked(lock));
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    }
+
+    fn unlock_index(&self) -> Result<()> {
+        let lock = self.index_lock();
+        if self.holds_index() {
+            fs::remove_file(&lock).map_err(cannot("delete", &lock))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// By the index's time, git knows which of its entries it must not trust.
+fn copy_index(index: &Path, copy: &Path) -> io::Result<()> {
+    fs::copy(index, copy)?;
+    File::open(copy)?.set_modified(index.metadata()?.modified()?)
+}
+
+async fn check_nothing_in_the_way(git: &Git, changed: &[Difference]) -> Result<()> {
+    let mut local = dirty(git).await?;
+    // git's status leaves out ignored files, which can be in the way all the same.
+    let added = changed.iter().filter(|one| one.old == Kind::Absent).map(|one| &one.path);
+    local.extend(added.filter(|path| disk::has_file(&git.folder, path)).cloned());
+    let changed: BTreeSet<&Path> = changed.iter().map(|one| one.path.as_path()).collect();
+    local.retain(|path| path.ancestors().any(|path| changed.contains(path)));
+    match local.is_empty() {
+        true => Ok(()),
+        false => Err(Error::InTheWay { root: git.folder.clone(), paths: Vec::from_iter(local) }),
+    }
+}
+
+/// Of a submodule, a checkout has only the folder.
+fn goal_of(changed: Vec<Difference>) -> Goal {
+    let mut goal = Goal::default();
+    for Difference { path, old, new, .. } in changed {
+        match (old, new) {
+            (Kind::Submodule, Kind::Submodule) | (_, Kind::File) => continue,
+            (_, Kind::Submodule) => goal.folders.push(path.clone()),
+            (_, Kind::Absent) => goal.spare_folders.extend(path.ancestors().map(PathBuf::from)),
+        }
+        if old == Kind::File {
+            goal.deleted.insert(path);
+        }
+    }
+    goal
+}
