@@ -12,17 +12,22 @@ macro_rules! with_git {
     )+};
 }
 
+mod checkpoints;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod faults;
 mod keeping;
+mod landing;
+mod mending;
 mod merging;
 mod screens;
 mod starting;
 mod undoing;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::Home;
 use crate::support::scene::{self, Agent};
+use crate::support::{Home, Puppet};
 
 /// A home whose project has `a.txt` and `b.txt` committed.
 fn home() -> Home {
@@ -31,9 +36,30 @@ fn home() -> Home {
     home
 }
 
+/// Its git has an identity, and no other setting of the user's.
 fn sh(folder: &Path, script: &str) {
-    let status = Command::new("sh").args(["-ec", script]).current_dir(folder).status().unwrap();
+    let identity = ["AUTHOR_NAME", "AUTHOR_EMAIL", "COMMITTER_NAME", "COMMITTER_EMAIL"];
+    let mut sh = Command::new("sh");
+    sh.envs(identity.map(|name| (format!("GIT_{name}"), "test")))
+        .env("GIT_CONFIG_GLOBAL", "/dev/null");
+    let status = sh.args(["-ec", script]).current_dir(folder).status().unwrap();
     assert!(status.success(), "{script}");
+}
+
+/// All that is in a checkout, but for git's own folder.
+fn files(home: &Home, root: &Path) -> Vec<(PathBuf, u32, Vec<u8>)> {
+    let mut files = home.contents(root);
+    files.retain(|(path, ..)| !path.starts_with(root.join(".git")));
+    files
+}
+
+/// Resumes an ACP session, which must get as far as its agent.
+fn resume(home: &Home, session: &str) -> Puppet {
+    let resuming = scene::spawn(home, &["resume", session]);
+    let puppet = home.puppet();
+    puppet.open_acp();
+    assert_eq!(scene::finish(resuming).0, 0);
+    puppet
 }
 
 impl Agent {
