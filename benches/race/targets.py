@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
+import checkpoints
 import race
 import scale
 from flood_agent import SHAPES
@@ -52,6 +53,8 @@ def groups(binary: str, termesh: str | None) -> dict[str, Cases]:
         "history": {str(chunks): partial(scale.history, binary, chunks) for chunks in (1000, 1_000_000)},
         "review": {"20000 lines": partial(scale.review, binary, 10_000)},
         "turns": {"in a repository": partial(scale.turns, binary)},
+        "checkpoints": {f"{files} files": partial(checkpoints.waits, binary, files) for files in (5000, 50_000)}
+        | {"600 MB": partial(checkpoints.large_undo, binary, 600)},
         "soak": {"100 rounds": partial(soak, binary, 100)},
         "ledger": {"1000000": partial(scale.ledger, binary, 1_000_000)},
     }
