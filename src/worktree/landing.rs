@@ -150,9 +150,12 @@ impl Landing {
         self.draft(&git, &site, &changed, &pending.lock).await?;
         let swap = site.swap.clone();
         site.swap = aside(move || swap.plan(survey, goal_of(changed))).await?;
+        let staging = git.clone().with("GIT_INDEX_FILE", site.new_index());
         let swap = self.site.insert(site).swap.clone();
         pending.revise(Change::Merge(self.clone())).await?;
         aside(move || swap.apply()).await?;
+        // This only saves the user's next git some reading.
+        staging.call("update-index -q --refresh").holding(&pending.lock).run().await.ok();
         let moving = git.call("update-ref -m").arg("merge: by watchdeck").arg(self.target());
         moving.arg(&self.new).arg(&self.old).holding(&pending.lock).run().await
     }
@@ -244,8 +247,7 @@ impl Landing {
             site.unlock_index()?;
             let swap = site.swap.clone();
             aside(move || swap.finish()).await?;
-            // Neither is needed: the first saves the user's next git some reading.
-            git.call("update-index -q --refresh").holding(lock).run().await.ok();
+            // The merge stands without this.
             git.call("update-ref ORIG_HEAD").arg(&self.old).holding(lock).run().await.ok();
         }
         Ok(())

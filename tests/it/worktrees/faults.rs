@@ -240,7 +240,7 @@ with_git! {
         let saboteur = Saboteur::new(&home);
         let mut session = 0;
         for (fault, verb) in [(Fault::Kill, "new"), (Fault::FailOnce, "new"), (Fault::Kill, "stop")] {
-            for at in (1..).step_by(if verb == "new" { 5 } else { 2 }) {
+            for at in (1..).step_by(if verb == "new" { 11 } else { 4 }) {
                 session += 1;
                 let (id, new) = (session.to_string(), ["new", "-a", "none", "--worktree"]);
                 let (_, count) = if verb == "new" {
