@@ -230,7 +230,7 @@ impl Pending {
         let intent = Intent { began, repository, change, beside: Vec::new() };
         let pending = Pending { record, intent, lock };
         if let Err(error) = pending.write().await {
-            for state in [OPEN, "lock"] {
+            for state in [OPEN, "draft", "lock"] {
                 fs::remove_file(pending.record.file(state)).ok();
             }
             return Err(error);

@@ -3,7 +3,6 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::blobs::{BlobId, Blobs};
@@ -59,21 +58,6 @@ impl Store {
 
     pub async fn delete(&self) -> Result<()> {
         remove_checkpoints(&self.data, self.session).await
-    }
-
-    /// Keeps what tells a worktree's work from its set-up.
-    pub async fn delete_turns(&self) -> Result<()> {
-        self.held().release().await?;
-        let (folder, blobs) = (self.folder.clone(), self.blobs().folder);
-        aside(move || {
-            let is_turn = |file: &PathBuf| {
-                file.file_name().is_some_and(|name| name.as_bytes().starts_with(b"turn-"))
-            };
-            let files = disk::inside(&folder).map_err(cannot("read", &folder))?;
-            let mut files = files.into_iter().filter(is_turn).chain([blobs]);
-            files.try_for_each(|file| disk::remove(&file).map_err(cannot("delete", &file)))
-        })
-        .await
     }
 
     /// The checkout has gone, so only the finished turns are of use.

@@ -33,7 +33,7 @@ pub enum Task {
     /// Removes the worktree if it holds no work.
     TidyWorktree,
     DeleteCheckpoints(ReplyTo<Option<String>>),
-    /// Removes the checkpoints of the session's turns. Its worktree can still be shown and merged.
+    /// Removes the checkpoints and keeps the session, unless they tell a worktree's work from its set-up.
     DropCheckpoints(ReplyTo<()>),
     Diff {
         reply: ReplyTo<Changes>,

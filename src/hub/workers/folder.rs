@@ -176,7 +176,7 @@ impl FolderWorker {
 
     async fn drop_checkpoints(&self) -> Result<(), Error> {
         match self.checkout().exists {
-            true => self.store.delete_turns().await,
+            true => Err(Error::Refused("Its worktree still needs its checkpoints.".into())),
             false => self.store.delete().await,
         }
     }

@@ -162,16 +162,19 @@ with_git! {
         assert_eq!(home.read("a.txt").unwrap(), "x\n");
     }
 
-    fn after_gc_a_worktree_is_still_shown_kept_and_merged() {
+    fn gc_leaves_a_worktree_all_that_it_needs() {
         let home = home();
         home.config(&format!("[projects.{:?}]\nsetup = 'echo made > provided'", home.project));
         Agent::in_worktree(&home).does(&home, "echo x > a.txt");
         home.ok(&["stop", "1"]);
         home.ok(&["gc", "--days", "0", "--yes"]);
-        has(&home.fails(&["undo", "1", "--yes"]), "The checkpoint of turn 1 was removed");
         has(&home.ok(&["diff", "1"]), "-three\n+x");
         home.ok(&["merge", "1"]);
         assert_eq!([home.read("a.txt"), home.read("provided")], [Some("x\n".into()), None]);
+        home.ok(&["stop", "1"]);
+        home.ok(&["gc", "--days", "0", "--yes"]);
+        assert_eq!(stored_bytes(&home), 0);
+        has(&home.fails(&["diff", "1", "--turn", "1"]), "The checkpoint of turn 1 was removed");
     }
 
     fn below_a_home_that_is_a_repository_only_the_sessions_folder_is_covered() {
