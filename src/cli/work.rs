@@ -7,7 +7,9 @@ use futures_util::future::join_all;
 
 use super::Client;
 use super::args::Form;
-use super::output::{print, print_json, print_session, print_sessions, print_table, remark};
+use super::output::{
+    agrees, print, print_json, print_session, print_sessions, print_table, remark,
+};
 use crate::api::objects::ChangesObject;
 use crate::api::{Undo, request};
 use crate::cost::short_count;
@@ -35,13 +37,6 @@ fn print_diff(diffs: &[FileDiff]) -> Result<()> {
         write!(stdout, "{}{ending}", printable(line))?;
     }
     Ok(stdout.flush()?)
-}
-
-fn agrees(question: &str) -> Result<bool> {
-    write!(io::stderr(), "{question} [y/N] ")?;
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
 }
 
 impl Client {
