@@ -21,10 +21,13 @@ const HITS: &str = "SELECT session, name, item, part, parts.text,
 impl Journal {
     /// Indexes a little, and tells whether there may be more to do.
     pub fn index_some(&self) -> Result<bool, Error> {
-        self.run(|db| {
-            let sql = "SELECT id FROM parts WHERE NOT indexed LIMIT ?";
-            let ids: Vec<i64> = rows(db, sql, [INDEX_STEP], |row| row.get(0))?;
-            let transaction = db.unchecked_transaction()?;
+        let sql = "SELECT id FROM parts WHERE NOT indexed LIMIT ?";
+        let ids: Vec<i64> = self.run(|db| rows(db, sql, [INDEX_STEP], |row| row.get(0)))?;
+        // Search works without the index, which must not take the last room.
+        if ids.is_empty() || self.is_room_tight() {
+            return Ok(false);
+        }
+        self.grow(|db| {
             for id in &ids {
                 execute(
                     db,
@@ -33,7 +36,7 @@ impl Journal {
                 )?;
                 execute(db, "UPDATE parts SET indexed = 1 WHERE id = ?", [id])?;
             }
-            transaction.commit().map(|()| !ids.is_empty())
+            Ok(true)
         })
     }
 

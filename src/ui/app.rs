@@ -72,6 +72,8 @@ pub struct App {
     pub guard: Guard,
     pub mouse: Mouse,
     pub hub: Mirror,
+    /// What to do about a newer watchdeck that is installed.
+    pub upgrade: Option<String>,
     pub toast: Option<Toast>,
     pub attention: Attention,
     pub roster: Roster,
@@ -102,6 +104,7 @@ impl App {
             guard: Guard::default(),
             mouse: Mouse::default(),
             hub: Mirror::default(),
+            upgrade: None,
             toast: None,
             attention: Attention::new(Instant::now()),
             roster: Roster::default(),

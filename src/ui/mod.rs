@@ -5,6 +5,7 @@ mod answers;
 mod app;
 mod attention;
 mod card;
+mod connection;
 mod diff;
 mod editor;
 mod focus;

@@ -140,14 +140,14 @@ fn a_deck_outlives_its_hub_and_a_prompt_resumes_the_session() {
 }
 
 #[test]
-fn sessions_that_do_not_fit_go_to_the_strip_and_come_back_whole() {
+fn sessions_that_do_not_fit_are_listed_and_come_back_whole() {
     let home = home();
     let agents = [(); 4].map(|()| Agent::acp(&home));
     let deck = home.deck((80, 24), &[]);
     deck.see("4 working");
     agents[3].say("said while hidden");
     agents[3].ask_to_run(0, "make");
-    deck.see("4 ◆ acp-4");
+    deck.see("◆  4 go");
     deck.step("\t", "said while hidden");
     deck.see("$ make");
 }

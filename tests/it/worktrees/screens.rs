@@ -8,7 +8,8 @@ with_git! {
         let mut agent = Agent::in_worktree(&home);
         agent.does(&home, "echo 'a new line' > new.txt");
         let deck = attach(&home);
-        deck.see("watchdeck/acp-1 · 1 file +1");
+        deck.see("project:watchdeck/acp-1");
+        deck.see(" 1 file +1 ");
         deck.step("D", "a new line");
         deck.step("c", "Comment for the agent");
         deck.prompt("Why this?");
