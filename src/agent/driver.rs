@@ -166,6 +166,7 @@ pub(super) struct Driver<'a> {
     wire_log: WireLog,
     folder: PathBuf,
     /// A stop has cancelled the turn, and stdin closes when that ends or at this time.
+    sandbox: super::Sandbox,
     stop_by: Option<Instant>,
     has_been_ready: bool,
     in_turn: bool,
@@ -185,6 +186,7 @@ impl<'a> Driver<'a> {
             diagnostics: launch.diagnostics.clone(),
             wire_log: WireLog::open(launch),
             folder: launch.local_folder.clone(),
+            sandbox: launch.opening.sandbox.clone(),
             stop_by: None,
             has_been_ready: false,
             in_turn: false,
@@ -289,6 +291,12 @@ impl<'a> Driver<'a> {
                 Intent::Interrupt
             }
         };
+        if let Intent::Prompt(_) = intent
+            && let Some(obstacle) = self.sandbox.new_obstacle()
+        {
+            self.failure = Some(obstacle);
+            return;
+        }
         if let Intent::Prompt(text) | Intent::Steer { text, .. } = &intent {
             self.connection.attach(images::load(text, &self.folder).await);
         }

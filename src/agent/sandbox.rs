@@ -20,6 +20,8 @@ pub struct Sandbox {
     pub obstacle: Option<String>,
     /// Each is a way in which the user's own settings make Claude's sandbox wider.
     pub widenings: Vec<String>,
+    /// The user's own Claude folder and the session's, whose settings Claude reads again as they change.
+    watched: Option<(Option<PathBuf>, PathBuf)>,
     /// Codex's commands may write here and not in `/tmp`. It goes when the process does.
     pub temporary: Option<Arc<TempDir>>,
 }
@@ -48,10 +50,23 @@ pub fn prepare(launch: &mut Launch) {
         let set = |name| variable(env, name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let own = set("CLAUDE_CONFIG_DIR").or_else(|| Some(set("HOME")?.join(".claude")));
         sandbox.read_claude_settings(own.as_deref(), local_folder);
+        sandbox.watched = is_wanted.then(|| (own, local_folder.clone()));
     }
 }
 
 impl Sandbox {
+    pub fn with_rules(rules: Vec<Rule>) -> Sandbox {
+        Sandbox { rules, ..Sandbox::default() }
+    }
+
+    /// Why no further turn may run in it, as after a checkout that has brought other settings.
+    pub fn new_obstacle(&self) -> Option<String> {
+        let (own, folder) = self.watched.as_ref().filter(|_| self.obstacle.is_none())?;
+        let mut now = Sandbox::default();
+        now.read_claude_settings(own.as_deref(), folder);
+        now.obstacle
+    }
+
     /// Claude joins the lists of all its settings files, so ours cannot take an entry back.
     fn read_claude_settings(&mut self, own: Option<&Path>, folder: &Path) {
         let of_projects = [Some(folder.to_owned()), root_of(folder).filter(|root| root != folder)];

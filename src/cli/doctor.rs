@@ -16,7 +16,7 @@ use crate::client::{Link, upgrade_advice};
 use crate::config::{Agent, Config, McpServer, Paths, find_program, tilde};
 use crate::mcp_client;
 use crate::profile::Profile;
-use crate::session::{Control, Event, Level, Mode, Policy};
+use crate::session::{Asks, Control, Event, Level, Mode, Policy};
 use crate::text::count;
 
 const LITTLE_ROOM: u64 = 100_000_000;
@@ -178,7 +178,7 @@ async fn check_agent(agent: &Agent, origin: &Origin) -> Finding {
     };
     let number = version.as_ref().map(|version| format!("{version} ")).unwrap_or_default();
     let mut detail = format!("{number}starts in mode \"{}\"", mode.name);
-    let caution = mode.asks.caution();
+    let caution = mode.asks.caution().filter(|_| mode.asks != Asks::OutsideSandbox);
     detail.extend(caution.map(|caution| format!(", in which {caution}")));
     let untested = version.and_then(|version| untested(agent, &version));
     let status = if caution.is_some() || untested.is_some() { Health::Note } else { Health::Ok };

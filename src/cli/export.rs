@@ -8,7 +8,7 @@ use super::output::{print, print_json};
 use crate::api::objects::ItemObject;
 use crate::client::read_items;
 use crate::diff;
-use crate::session::{Body, Header, Item, Prose, StepStatus};
+use crate::session::{Body, Header, Item, Prose, StepStatus, Unasked};
 
 impl Client {
     pub(super) async fn export(&self, name: &str, format: ExportFormat) -> Result<()> {
@@ -80,7 +80,10 @@ fn markdown(item: &Item, text: &str) -> String {
                 }),
                 exit,
                 tool.decision.as_ref().map(ToString::to_string),
-                tool.unasked.map(|_| "ran unasked".into()),
+                tool.unasked.map(|how| match how {
+                    Unasked::Sandboxed => "ran unasked in the sandbox".into(),
+                    Unasked::PlainRead | Unasked::Counted => "ran unasked".into(),
+                }),
             ];
             let notes = notes.into_iter().flatten().collect::<Vec<_>>().join(", ");
             let what = if tool.diffs.is_empty() {

@@ -4,7 +4,7 @@ use super::danger::Danger;
 use super::programs::{is_option, programs};
 use super::reads::only_reads;
 use super::shell::{self, Plan, Step};
-use super::warnings::{script_risks, step_dangers, step_risks};
+use super::warnings::{MAX_SEARCHED, script_risks, step_dangers, step_risks};
 use super::{Pattern, Place, Risk, Rule, Target, quoted};
 
 /// A command that is understood in full.
@@ -41,10 +41,11 @@ impl<'a> Understood<'a> {
         if steps.is_empty() {
             return Err("The command is empty.".into());
         }
+        let mut files_left = MAX_SEARCHED;
         let part = |written: Step| {
             let unwrapped = written.unwrapped(place);
             let (risks, only_reads) =
-                (step_risks(&unwrapped, place), only_reads(&unwrapped, place));
+                (step_risks(&unwrapped, place, &mut files_left), only_reads(&unwrapped, place));
             Part { written, unwrapped, risks, only_reads }
         };
         let parts: Vec<Part> = steps.into_iter().map(part).collect();
@@ -120,7 +121,7 @@ impl<'a> Understood<'a> {
             dangers.iter().any(is_it)
         };
         let all = step_dangers(&part.unwrapped, self.place).into_iter().map(|danger| danger.risk);
-        let paths = step_risks(&spelled, self.place);
+        let paths = step_risks(&spelled, self.place, &mut 0);
         let mut unspelled = all.filter(|risk| !is_spelled(risk)).chain(
             part.risks
                 .iter()

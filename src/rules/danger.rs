@@ -1,5 +1,6 @@
 //! Commands that destroy something or run another program, by `assets/rules/dangers.toml`.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
@@ -50,8 +51,8 @@ pub struct Danger {
 
 /// All that is dangerous about a command within this step, with the most telling first.
 pub fn dangers(command: &[String], step: &Step, place: &Place) -> Vec<Danger> {
-    let kinds: [(_, fn(String) -> Risk); 2] =
-        [(&TABLE.destroys, Risk::Destructive), (&TABLE.runs, Risk::RunsAnother)];
+    let kinds =
+        [(&TABLE.destroys, Risk::Destructive as fn(_) -> _), (&TABLE.runs, Risk::RunsAnother)];
     let mut found = Vec::new();
     for (entries, risk) in kinds {
         for entry in entries {
@@ -65,6 +66,11 @@ pub fn dangers(command: &[String], step: &Step, place: &Place) -> Vec<Danger> {
         }
     }
     found
+}
+
+/// Whether these words alone are dangerous, wherever they run.
+pub fn is_dangerous(words: &[String]) -> bool {
+    !dangers(words, &Step::default(), &Place::new(Path::new("/"), None, &[], true)).is_empty()
 }
 
 /// Whether a command that begins with these words may be one of the table's.
@@ -90,7 +96,9 @@ impl Entry {
     ) -> Option<String> {
         // `mkfs.ext4` is `mkfs`.
         let program = program_name(&command[0]).split('.').next().filter(|it| *it == pattern[0])?;
-        let respelled = command[1..].iter().flat_map(|word| respell(word, pattern));
+        let is_argument = |word: &&String| program != "cargo" || !word.starts_with('+');
+        let respelled =
+            command[1..].iter().filter(is_argument).flat_map(|word| respell(word, pattern));
         let command: Vec<String> = [program.to_owned()].into_iter().chain(respelled).collect();
         let arguments = &command[1..];
         let has_any = |options: &[String]| options.iter().any(|it| has_option(arguments, it));
@@ -105,7 +113,11 @@ impl Entry {
                 && place.is_temporary(&step.resolve(path, place))
         };
         if self.of_files {
-            let exists = |path: &String| !place.is_remote() && step.folder.join(path).exists();
+            let exists = |path: &String| {
+                path.starts_with(':')
+                    || path.contains(['*', '?', '['])
+                    || !place.is_remote() && step.folder.join(path).exists()
+            };
             return files.any(exists).then(|| format!("{named} of a file"));
         }
         if self.spares_temporary && files.peek().is_some() && files.all(is_temporary) {
@@ -119,7 +131,10 @@ impl Entry {
     }
 
     fn telling_part(&self, word: &str) -> Option<&String> {
-        let value = word.strip_prefix("-X").or(word.rsplit('=').next()).unwrap_or(word);
+        let value = word
+            .strip_prefix("-X")
+            .or(word.strip_prefix("--").and_then(|it| it.rsplit('=').next()));
+        let value = value.unwrap_or(word);
         let lowercase = word.to_lowercase();
         (self.holding.iter().find(|it| it.eq_ignore_ascii_case(value)))
             .or_else(|| self.starting.iter().find(|it| word.starts_with(*it)))

@@ -150,24 +150,38 @@ impl Rule {
             == (other.action, &other.pattern, &other.project)
     }
 
-    /// Whether further words can make it run any program, or destroy something with no card.
+    /// Why an allow rule lets more through than a reader may expect.
+    fn width(&self) -> Option<&'static str> {
+        let Pattern::Command(text) = &self.pattern else { return None };
+        let words =
+            shell::rule_words(text).ok().filter(|_| self.action == Action::Allow && !self.exact)?;
+        let before_options = words.iter().take_while(|word| !programs::is_option(word)).count();
+        let known = programs::programs();
+        let is_bare = [&known.toolboxes, &known.never_suggested].iter().any(|it| it.has(&words));
+        if known.runs_anything(&words[..before_options])
+            && words[before_options..].iter().all(|it| programs::is_option(it))
+        {
+            Some("wide: runs anything")
+        } else if !self.unless_warned && danger::further_words_may_warn(&words) {
+            Some("wide: no warning stops it")
+        } else if danger::is_dangerous(&words) {
+            Some("wide: destroys with no card")
+        } else {
+            is_bare.then_some("wide: all that it can do")
+        }
+    }
+
     pub fn is_wide(&self) -> bool {
-        let Pattern::Command(text) = &self.pattern else { return false };
-        let is_open = |words: Vec<String>| {
-            programs::programs().runs_anything(&words)
-                || !self.unless_warned && danger::further_words_may_warn(&words)
-        };
-        self.action == Action::Allow && !self.exact && shell::rule_words(text).is_ok_and(is_open)
+        self.width().is_some()
     }
 
     /// How it differs from a rule with only these words, for a list of rules.
     pub fn remark(&self) -> &'static str {
-        match (self.is_wide(), self.unless_warned, self.exact) {
-            (true, true, _) => "wide: runs anything",
-            (true, false, _) => "wide: no warning stops it",
-            (false, _, true) => "these words only",
-            (false, true, false) if self.pattern != Pattern::Reads => "unless warned",
-            _ => "",
+        match self.width() {
+            Some(why) => why,
+            None if self.exact => "these words only",
+            None if self.unless_warned && self.pattern != Pattern::Reads => "unless warned",
+            None => "",
         }
     }
 

@@ -17,6 +17,7 @@ pub struct Programs {
     pub built_folders: Vec<String>,
     pub package_options: Names,
     pub bare: Names,
+    pub toolboxes: Names,
     pub groups: Names,
     pub not_groups: Names,
     pub prose_takers: Names,

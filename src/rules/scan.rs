@@ -5,7 +5,7 @@
 
 use super::programs::{is_option, program_name, programs};
 use super::shell::KEYWORDS;
-use super::splitter::Splitter;
+use super::splitter::{Splitter, takes_prose};
 
 /// How deep to follow `sh -c` and `eval`.
 const MAX_DEPTH: usize = 4;
@@ -122,13 +122,19 @@ fn starts_with_operands(arguments: &[String], mut operands: &[&str]) -> bool {
 
 impl Scan {
     fn read(&mut self, script: &str, depth: usize) {
-        let mut split = Splitter::split(script);
-        self.files.append(&mut split.files);
+        let split = Splitter::split(script);
+        self.files.extend_from_slice(&split.files);
         self.has_substituted_program |= split.has_substituted_program;
         for words in &split.commands {
             self.take_command(words, depth);
         }
+        let uses_written_file = |words: &Vec<String>| {
+            let only_keeps =
+                takes_prose(words) || ["cat", "git", "rm", "tee"].contains(&&*words[0]);
+            !only_keeps && words.iter().any(|word| split.files.contains(word) && word.contains('.'))
+        };
         let runs_text = split.has_substituted_program
+            || !split.documents.is_empty() && split.commands.iter().any(uses_written_file)
             || split.commands.iter().any(|words| {
                 words.iter().any(may_run_text) || words[0].contains(['$', '/']) || words[0] == "."
             });

@@ -11,13 +11,15 @@ const SECRET_FILES: &[&str] = &[
     ".env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".htpasswd", ".git-credentials",
     ".credentials.json", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519",
 ];
-/// Tools keep the user's tokens in these.
+/// The user's tokens end up in these.
 const LOGINS: &[&str] = &[
     ".codex/auth.json",
     "opencode/auth.json",
     "oauth_creds.json",
     "gh/hosts.yml",
     ".docker/config.json",
+    "/environ",
+    "sh_history",
 ];
 const SECRET_EXTENSIONS: &[&str] =
     &["env", "pem", "key", "p12", "pfx", "jks", "keystore", "tfvars"];

@@ -4,6 +4,7 @@ use std::mem::take;
 use std::path::Path;
 
 use super::programs::{is_option, programs};
+use super::scan::resembles;
 use super::shell::{HereDocument, substituted_text};
 
 /// A file with one of these endings is not a script.
@@ -92,7 +93,7 @@ impl<'a> Splitter<'a> {
         match substituted_text(self.rest).filter(|_| is_argument) {
             Some((body, rest)) => {
                 self.current.word += body;
-                self.documents.push(Document { body, is_prose: true });
+                self.documents.push(Document { body, is_prose: takes_prose(&self.current.words) });
                 self.rest = rest;
             }
             None => self.substitute(false),
@@ -136,7 +137,10 @@ impl<'a> Splitter<'a> {
         }
         self.end_word();
         if arrow == '<' && self.eat(&['<']) && !self.eat(&['<']) {
-            match HereDocument::announced(self.rest) {
+            // Within `${…}`, these arrows are only text.
+            let is_in_braces = |word: &String| word.rfind("${") > word.rfind('}');
+            let is_arrow = !self.current.words.iter().any(is_in_braces);
+            match HereDocument::announced(self.rest).filter(|_| is_arrow) {
                 Some((document, rest)) => {
                     self.current.documents.push(document);
                     self.rest = rest;
@@ -197,17 +201,25 @@ impl<'a> Splitter<'a> {
         self.end_word();
         self.current.redirecting = false;
         let (words, files) = (take(&mut self.current.words), take(&mut self.current.files));
-        let next: Vec<&str> = self.rest.split_whitespace().take(1).collect();
+        let next: Vec<String> = self.rest.split_whitespace().take(2).map(str::to_owned).collect();
+        // What a subshell or a substitution prints may go anywhere.
+        let is_piped = is_piped || !self.outer.is_empty();
         let is_prose = keeps_as_prose(&words, &files)
             && (!is_piped
                 || !matches!(words[0].as_str(), "cat" | "tee")
-                || programs().prose_takers.begin(&next));
+                || self.outer.is_empty() && takes_prose(&next));
         self.announced.extend(self.current.documents.drain(..).map(|it| (it, is_prose)));
         self.files.extend(files);
         if !words.is_empty() {
             self.commands.push(words);
         }
     }
+}
+
+/// Whether the command, perhaps after a launcher, takes text as a message and never runs it.
+pub fn takes_prose(words: &[String]) -> bool {
+    let start = programs().launchers.length_in(words).unwrap_or_default();
+    programs().prose_takers.iter().any(|taker| resembles(&words[start..], taker))
 }
 
 /// Whether the command takes its input as prose, or copies it only to files of prose.
@@ -220,6 +232,6 @@ fn keeps_as_prose(words: &[String], files: &[String]) -> bool {
         [program, rest @ ..] if program == "cat" || program == "tee" => {
             rest.iter().filter(|word| !is_option(word)).chain(files).all(is_prose_file)
         }
-        _ => programs().prose_takers.begin(words),
+        _ => takes_prose(words),
     }
 }

@@ -1,6 +1,7 @@
 //! Allow rules to offer for a request: wide enough to be useful, never a blank cheque.
 
 use super::cover::{Part, Understood};
+use super::danger::is_dangerous;
 use super::programs::{is_option, programs};
 use super::shell::rule_text;
 use super::{Action, Pattern, Place, Rule, Subject, Target, judge};
@@ -77,6 +78,8 @@ fn for_part(part: &Part) -> Option<Rule> {
         _ if step.words[0] == "cd" => Width::Words(1),
         _ if step.words[0] == "rm" && !only_clears_builds(&step.words) => Width::NoRule,
         _ if step.words[0] != "rm" && !part.risks.is_empty() => Width::NoRule,
+        // `git clean -n` is harmless, and a rule for `git clean` would spell the danger out.
+        Width::Words(length) if is_dangerous(&step.words[..length]) => Width::Exact,
         width => width,
     };
     let length = if let Width::Words(length) = width { length } else { step.words.len() };
@@ -122,9 +125,9 @@ fn width(words: &[String]) -> Width {
         Width::NoRule
     } else if let Some(length) = known.launchers.length_in(words) {
         let after_dashes = words.iter().position(|word| word == "--").map(|at| at + 1);
-        let first = (length..words.len()).find(|&index| operand(index).is_some());
-        // With no options before it, the first operand is the program, and `--` is its own.
-        let start = first.filter(|&at| at == length).or(after_dashes).or(first);
+        // After any other option, the next word may be its value and not the program.
+        let first = (length..words.len()).find(|&at| !["-y", "--yes"].contains(&&*words[at]));
+        let start = first.filter(|&at| operand(at).is_some()).or(after_dashes);
         start.map_or(Width::NoRule, |start| width(&words[start..]).after(start))
     } else if known.shells.begin(words) || known.interpreters.begin(words) {
         match words.get(1).map(String::as_str) {
@@ -149,11 +152,13 @@ fn through_subcommand(words: &[String]) -> Width {
     let mut named = vec![words[0].as_str()];
     let mut may_be_a_value = false;
     for (index, word) in words.iter().enumerate().skip(1) {
-        if is_option(word) {
-            may_be_a_value = !word.contains('=');
+        if is_option(word) || word.starts_with('+') {
+            may_be_a_value = is_option(word) && !word.contains('=');
             continue;
         }
-        if std::mem::take(&mut may_be_a_value) && !known.runs_anything(&words[index..=index]) {
+        let is_program = known.runs_anything(&words[index..=index])
+            || !known.toolboxes.begin(words) && known.toolboxes.begin(&words[index..]);
+        if std::mem::take(&mut may_be_a_value) && !is_program {
             continue;
         }
         named.push(word);
@@ -162,11 +167,14 @@ fn through_subcommand(words: &[String]) -> Width {
             return width(&words[index + 1..]).after(index + 1);
         } else if known.unbounded.has(&named) || known.never_suggested.has(&named) {
             return Width::NoRule;
-        } else if known.runs_anything(&words[index..=index]) && word != "." && !is_group {
+        } else if is_program && word != "." && !is_group {
             return match width(&words[index..]) {
                 Width::NoRule if index + 1 == words.len() => Width::Exact,
                 width => width.after(index),
             };
+        } else if !is_group && named.len() == 2 && word.contains('/') && index + 1 < words.len() {
+            // A path is no subcommand, so what follows it may be one.
+            return Width::Exact;
         } else if !is_group {
             return Width::Words(index + 1);
         }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::danger::{Danger, dangers};
 use super::programs::programs;
-use super::reads::{Reach, reach};
+use super::reads::{Reach, is_unknown_search, reach};
 use super::scan::{commands_in, resembles, scan};
 use super::sensitive::Sensitivity;
 use super::shell::{Plan, Step, unwrap_shell};
@@ -15,6 +15,8 @@ use super::{Place, Subject, Target, quoted};
 
 /// Commands and words of a script that are looked up on the disk. Others are judged by name alone.
 const MAX_RESOLVED: usize = 1_024;
+/// A script that searches more files than this is not checked, and so is warned of.
+pub(super) const MAX_SEARCHED: usize = 100_000;
 const MAX_WARNINGS: usize = 8;
 
 /// How tokens begin, how many characters at least follow, and what they are.
@@ -69,7 +71,7 @@ impl fmt::Display for Risk {
             Risk::SearchesSecret(path) => {
                 write!(out, "also searches {}, which {}", quoted(path), Sensitivity::Secret)
             }
-            Risk::UncheckedSearch => write!(out, "searches too many files to check for secrets"),
+            Risk::UncheckedSearch => write!(out, "this search could not be checked for secrets"),
             Risk::Secret(kind) => write!(out, "contains what looks like {kind}"),
             Risk::HiddenCharacter(character) => {
                 let kind = if is_bidirectional(*character) { "bidirectional" } else { "hidden" };
@@ -134,9 +136,12 @@ fn command_warnings(text: &str, cwd: Option<&Target>, place: &Place) -> Vec<Risk
         Ok(plan) => plan.steps,
         Err(_) => guessed_steps(&unwrap_shell(text), folder, place),
     };
+    let mut files_left = MAX_SEARCHED;
     let (near, far) = steps.split_at(steps.len().min(MAX_RESOLVED));
-    warnings.extend(near.iter().flat_map(|step| step_risks(&step.unwrapped(place), place)));
-    warnings.extend(far.iter().flat_map(|step| step_risks(step, &place.without_disk())));
+    warnings.extend(
+        near.iter().flat_map(|step| step_risks(&step.unwrapped(place), place, &mut files_left)),
+    );
+    warnings.extend(far.iter().flat_map(|step| step_risks(step, &place.without_disk(), &mut 0)));
     warnings
 }
 
@@ -172,18 +177,19 @@ pub(super) fn step_dangers(step: &Step, place: &Place) -> Vec<Danger> {
     commands_in(&step.words).iter().flat_map(|command| dangers(command, step, place)).collect()
 }
 
-pub(super) fn step_risks(step: &Step, place: &Place) -> Vec<Risk> {
+pub(super) fn step_risks(step: &Step, place: &Place, files_left: &mut usize) -> Vec<Risk> {
     let commands = commands_in(&step.words);
     let first_danger = |command| dangers(command, step, place).into_iter().next();
     let mut risks: Vec<Risk> =
         commands.iter().filter_map(|command| Some(first_danger(command)?.risk)).collect();
     let mut paths: Vec<(&str, bool)> = step.inputs.iter().map(|it| (it.as_str(), false)).collect();
     paths.extend(step.outputs.iter().map(|path| (path.as_str(), true)));
-    let mut found = None;
-    if let Some(Reach { paths: read, risk }) = reach(step, place) {
+    let found;
+    if let Some(Reach { paths: read, risk }) = reach(step, place, files_left) {
         paths.extend(read.into_iter().map(|path| (path, false)));
         found = risk;
     } else {
+        found = is_unknown_search(step).then_some(Risk::UncheckedSearch);
         for command in &commands {
             let changes = programs().change_files.iter().any(|name| resembles(command, name));
             let named = command[1..].iter().filter_map(|word| possible_path(word, step));
@@ -219,7 +225,7 @@ fn possible_path<'a>(word: &'a str, step: &Step) -> Option<&'a str> {
     let is_file = step.folder.join(word).symlink_metadata().is_ok();
     let path =
         if is_file || word.starts_with('/') { word } else { word.rsplit(['=', '@']).next()? };
-    let is_sentence = word.contains(' ') && !is_file && !word.contains('/');
+    let is_sentence = !is_file && word.matches(' ').count() > usize::from(word.contains('/'));
     (!path.is_empty() && !path.starts_with('-') && !path.contains('\n') && !is_sentence)
         .then_some(path)
 }

@@ -140,7 +140,9 @@ impl Asks {
         match self {
             Asks::EditsAndCommands => None,
             Asks::Commands => Some("it edits without asking"),
-            Asks::OutsideSandbox => Some("it runs commands in its sandbox without asking"),
+            Asks::OutsideSandbox => {
+                Some("until this turn ends it runs commands in its sandbox unasked")
+            }
             Asks::Nothing | Asks::Perhaps => Some("it may act without asking"),
             Asks::Unknown => Some("it is not known to ask"),
         }

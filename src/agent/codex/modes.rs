@@ -70,10 +70,10 @@ impl Preset {
         self.approval == other.approval && self.sandbox == other.sandbox && self.asks == other.asks
     }
 
-    pub fn fill(&self, params: &mut UpdateSettings, options: WorkspaceWrite, opening: &Opening) {
+    pub fn fill(&self, params: &mut UpdateSettings, options: &WorkspaceWrite, opening: &Opening) {
         params.approval_policy = Some(self.approval);
         params.approvals_reviewer = Some(Reviewer::User);
-        params.sandbox_policy = Some(self.policy(options, opening));
+        params.sandbox_policy = Some(self.policy(options.clone(), opening));
     }
 
     /// `options` are the user's own, which our `sandbox` does not take over.
@@ -83,6 +83,7 @@ impl Preset {
                 network_access: false,
                 exclude_slash_tmp: true,
                 exclude_tmpdir_env_var: opening.sandbox.temporary.is_none(),
+                ..options
             };
         }
         match self.sandbox {
@@ -200,7 +201,7 @@ impl Codex {
     pub(super) fn request_mode(&mut self, mode: String, requester: Requester, port: &mut Port) {
         let Some(preset) = preset(&mode) else { return };
         let mut params = UpdateSettings { thread_id: self.thread.clone(), ..Default::default() };
-        preset.fill(&mut params, self.settings.workspace_write, &self.opening);
+        preset.fill(&mut params, &self.settings.workspace_write, &self.opening);
         self.call(params, Call::SetMode(mode, requester), port);
     }
 

@@ -113,7 +113,7 @@ impl Codex {
 
     pub(super) fn read_config(&mut self, reply: &ConfigReply, port: &mut Port) {
         if let Some(config) = &reply.config {
-            self.settings.workspace_write = config.sandbox_workspace_write;
+            self.settings.workspace_write = config.sandbox_workspace_write.clone();
         }
         self.find_rules(&reply.layers, port);
     }
@@ -256,7 +256,8 @@ impl Codex {
 
     fn become_ready(&mut self, port: &mut Port) {
         if self.opening.mode() == Mode::SANDBOX && self.seen_turns.is_empty() {
-            sandbox::explain_limits(&self.opening, self.exemptions.has_any(), port);
+            let roots = &self.settings.workspace_write.writable_roots;
+            sandbox::explain_limits(&self.opening, roots, self.exemptions.has_any(), port);
         }
         self.publish_settings(port);
         let (thread, version) = (self.thread.clone(), self.version.clone());

@@ -34,7 +34,7 @@ pub fn read_trial(outcome: Result<Value, Fault>) -> Result<(), String> {
     ))
 }
 
-pub fn explain_limits(opening: &Opening, has_exemptions: bool, port: &mut Port) {
+pub fn explain_limits(opening: &Opening, roots: &[String], has_exemptions: bool, port: &mut Port) {
     port.notice(Level::Info, SANDBOX_MEANS);
     let rules = opening.sandbox.rules.iter().filter(|it| !matches!(it.pattern, Pattern::Mcp(_)));
     let rules = rules.map(ToString::to_string).collect::<Vec<_>>().join(", ");
@@ -47,8 +47,14 @@ pub fn explain_limits(opening: &Opening, has_exemptions: bool, port: &mut Port) 
             ),
         );
     }
+    if !roots.is_empty() {
+        let text =
+            "The sandbox is wider than this folder: your Codex config, or a trusted project's, has";
+        port.notice(Level::Warning, format!("{text} the writable_roots {}", roots.join(", ")));
+    }
     if has_exemptions {
-        let text = "What Codex's own rules allow runs outside the sandbox, and unasked";
+        let text =
+            "What your Codex rules allow, or a trusted project's, runs unasked outside the sandbox";
         port.notice(Level::Warning, text);
     }
 }

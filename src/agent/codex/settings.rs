@@ -217,7 +217,7 @@ impl Codex {
         for (control, value) in std::mem::take(&mut settings.next) {
             match (control.as_str(), preset(&value)) {
                 (Control::MODE, Some(preset)) => {
-                    preset.fill(&mut params, settings.workspace_write, &self.opening);
+                    preset.fill(&mut params, &settings.workspace_write, &self.opening);
                     settings.mode = preset.mode();
                     settings.is_planning = preset.name == PLAN;
                     settings.was_ever_writable |= preset.sandbox != ASKING.sandbox;

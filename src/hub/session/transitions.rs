@@ -36,7 +36,7 @@ impl Session {
         self.requests.handed = self.restricting_rules();
         let switch = self.settings.switch();
         let opening = Opening {
-            sandbox: Sandbox { rules: self.requests.handed.clone(), ..Sandbox::default() },
+            sandbox: Sandbox::with_rules(self.requests.handed.clone()),
             cwd: self.identity.cwd.display().to_string(),
             purpose: self.conversation.purpose(),
             settings: self.settings.for_launch(),

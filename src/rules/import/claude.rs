@@ -64,17 +64,20 @@ fn translate(action: Action, written: String, base: &Path) -> Entry {
 }
 
 fn command(action: Action, inside: &str) -> Result<Pattern, String> {
-    let prefix = inside.strip_suffix(":*").or(inside.strip_suffix(" *"));
-    // `ls*` is also `lsof`. To leave that out is safe only in a rule that allows.
-    let prefix = prefix.or(inside.strip_suffix('*').filter(|_| action == Action::Allow));
-    match prefix.unwrap_or(inside) {
-        "" | "*" => Err("no rule here stands for every command".into()),
-        words if words.contains('*') => Err("a rule here has first words, and no wildcard".into()),
-        words => match rule_words(words) {
-            Ok(words) => Ok(Pattern::Command(rule_text(&words))),
-            Err(_) => Err("a rule here is the plain words of one command".into()),
-        },
-    }
+    // `ls*` is also `lsof`, which a rule here leaves out.
+    let words = inside.strip_suffix(":*").unwrap_or(inside.trim_end_matches('*')).trim_end();
+    let words = match (action, words) {
+        (_, "") => return Err("no rule here stands for every command".into()),
+        (Action::Allow, _) => rule_words(words).ok().filter(|_| !words.contains('*')),
+        // A rule that refuses finds its options anywhere, and sees a `~` as it is written.
+        _ => shlex::split(&words.replace(" * -", " -")).filter(|words| {
+            !words
+                .iter()
+                .any(|word| word.contains('*') || ["&&", "||", ";", "|"].contains(&&**word))
+        }),
+    };
+    let words = words.ok_or("a rule here has the first words of one command, and no wildcard")?;
+    Ok(Pattern::Command(rule_text(&words)))
 }
 
 fn files(action: Action, glob: &str, base: &Path) -> Result<Vec<Pattern>, String> {

@@ -73,7 +73,12 @@ fn translate(statement: &Statement) -> Entry {
     // An indented call belongs to a condition or a loop.
     let arguments = statement.as_json.trim_end().strip_prefix("prefix_rule(");
     let arguments = arguments.and_then(|arguments| arguments.strip_suffix(')'));
-    let rule = arguments.and_then(|it| json5::from_str::<PrefixRule>(&format!("{{{it}}}")).ok());
+    let named = |it: &str| {
+        format!("{}{it}", if it.trim_start().starts_with('[') { "pattern:" } else { "" })
+    };
+    let rule = arguments
+        .map(named)
+        .and_then(|it| json5::from_str::<PrefixRule>(&format!("{{{it}}}")).ok());
     let Some(PrefixRule { pattern, decision }) = rule else {
         let note = "only a prefix_rule with literal values is read; Codex still applies it";
         let action = if written.contains("forbidden") { Action::Deny } else { Action::Allow };

@@ -36,7 +36,10 @@ fn claudes_entries_become_rules_that_are_no_wider() {
         ("allow", "Bash(*)", "note"),
         ("allow", "Bash(git * main)", "note"),
         ("allow", "Bash(a && b)", "note"),
-        ("deny", "Bash(mkfs*)", "note"),
+        ("deny", "Bash(git push --force*)", "deny command git push --force"),
+        ("deny", "Bash(git push * --force)", "deny command git push --force"),
+        ("deny", "Bash(rm -rf ~)", "deny command rm -rf '~'"),
+        ("deny", "Bash(*sudo*)", "note"),
         ("deny", "Read(./.env)", "note"),
         ("allow", "WebFetch(domain:example.com)", "note"),
     ] {
@@ -66,7 +69,7 @@ prefix_rule(
     justification = "It's = (a) #1",
 )
 prefix_rule(pattern=["git", "push", "--force"], decision="forbidden")
-prefix_rule(pattern=["ls"])
+prefix_rule(["ls"])
 prefix_rule(pattern=["/bin/zsh", "-lc", "a > b"], decision="allow")
 prefix_rule(pattern=["ls"], decision="perhaps")
 for name in NAMES:

@@ -28,6 +28,10 @@ impl<'a> Reading<'a> {
         let is_matched = |word: &str| step.matched.iter().any(|matched| matched == word);
         let is_sure = !reading.options.iter().any(|(_, value)| is_matched(value))
             && reading.first(&operands).is_none_or(|first| !is_matched(first));
+        // git reads its words in several passes, and a later one may take any of them for an option.
+        let values = reading.options.iter().map(|(_, value)| value);
+        let is_sure =
+            is_sure && !(step.words[0] == "git" && values.chain(&operands).any(|it| is_option(it)));
         reading.take_operands(&operands).filter(|()| is_sure).map(|()| reading)
     }
 

@@ -10,6 +10,8 @@ mod tests;
 use std::path::Path;
 
 use self::arguments::Reading;
+use self::table::readers;
+use super::scan::has_option;
 use super::sensitive::Sensitivity;
 use super::shell::Step;
 use super::{Place, Risk, Target};
@@ -35,7 +37,9 @@ pub fn only_reads(step: &Step, place: &Place) -> bool {
         let target = step.resolve(path, place);
         *path == "/dev/null" || step.own_files.contains(&target.absolute) || is_inside(target)
     };
-    paths.iter().chain(reads_here.then_some(&".")).all(may_read)
+    // Even as text, a wildcard's matches tell of their folder.
+    let matched = step.matched.iter().map(String::as_str);
+    paths.iter().copied().chain(reads_here.then_some(".")).chain(matched).all(|it| may_read(&it))
         && !(is_git && is_in_bare_repository(&step.resolve(".", place).absolute, place))
 }
 
@@ -52,17 +56,25 @@ fn is_in_bare_repository(folder: &Path, place: &Place) -> bool {
         .any(|folder| folder.join("HEAD").symlink_metadata().is_ok() && !folder.ends_with(".git"))
 }
 
+/// Whether it is a search through folders whose options are not known, nor therefore its reach.
+pub fn is_unknown_search(step: &Step) -> bool {
+    let search = readers().get(&step.words[0]).and_then(|reader| reader.search.as_ref());
+    let has = |option: &String| has_option(&step.words[1..], option);
+    search.is_some_and(|it| it.with.0.iter().chain(&it.ignores_unless.0).any(has))
+}
+
 /// What a reader's step names and reaches, so that its patterns are not taken for paths.
 pub struct Reach<'a> {
     pub paths: Vec<&'a str>,
     pub risk: Option<Risk>,
 }
 
-pub fn reach<'a>(step: &'a Step, place: &Place) -> Option<Reach<'a>> {
+/// `files_left` is how many more files may be looked at for this script.
+pub fn reach<'a>(step: &'a Step, place: &Place, files_left: &mut usize) -> Option<Reach<'a>> {
     let reading = Reading::of(step)?;
     let is_secret =
         |path: &&str| step.resolve(path, place).sensitivity == Some(Sensitivity::Secret);
     let is_warned = reading.paths.iter().any(is_secret);
-    let risk = if is_warned { None } else { search::risk(&reading, step, place) };
+    let risk = if is_warned { None } else { search::risk(&reading, step, place, files_left) };
     Some(Reach { paths: reading.paths, risk })
 }

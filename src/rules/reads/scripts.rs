@@ -35,7 +35,11 @@ fn only_prints_strings(format: &str) -> bool {
     let is_string = |after: &str| {
         after.trim_start_matches(|c: char| c.is_ascii_digit() || "-.".contains(c)).starts_with('s')
     };
-    !format.starts_with('-') && format.replace("%%", "").split('%').skip(1).all(is_string)
+    // zsh also takes a `%` that is written as an escape.
+    let is_plain_escape = |after: &str| after.starts_with(['n', 't', 'r', '"']);
+    !format.starts_with('-')
+        && format.replace("\\\\", "").split('\\').skip(1).all(is_plain_escape)
+        && format.replace("%%", "").split('%').skip(1).all(is_string)
 }
 
 fn awk_only_prints(program: &str) -> bool {

@@ -13,13 +13,11 @@ use crate::rules::sensitive::Sensitivity;
 use crate::rules::shell::Step;
 use crate::rules::{Place, Risk};
 
-/// A search through more files than this is not checked, and so is warned of.
-const MAX_FILES: usize = 100_000;
 /// These hold what tools have fetched or built: many files, and only sample keys.
 const NOT_THE_USERS: &[&str] = &[".git", ".venv", "node_modules", "target", "vendor", "venv"];
 
 /// The first secret that the search would reach, or link that it would follow out of the folder.
-pub fn risk(reading: &Reading, step: &Step, place: &Place) -> Option<Risk> {
+pub fn risk(reading: &Reading, step: &Step, place: &Place, files_left: &mut usize) -> Option<Risk> {
     let search = reading.reader.search.as_ref().filter(|_| !place.is_remote())?;
     let follows_links = search.follows_links || reading.has_any(&search.follows_links_with);
     let shows_text = !reading.has_any(&search.names_only_with);
@@ -27,20 +25,23 @@ pub fn risk(reading: &Reading, step: &Step, place: &Place) -> Option<Risk> {
     if !descends || !shows_text && !follows_links {
         return None;
     }
-    let named = if reading.paths.is_empty() { &["."] } else { reading.paths.as_slice() };
+    let named = if reading.paths.is_empty() && reading.reader.first.is_some() {
+        &["."]
+    } else {
+        reading.paths.as_slice()
+    };
     let here = step.resolve(".", place).absolute;
     let mut folders = named.iter().map(|path| step.resolve(path, place).absolute);
-    let mut files = 0;
     folders.find_map(|folder| {
         let mut walk = WalkBuilder::new(folder.is_dir().then_some(&folder)?);
         narrow(&mut walk, reading, search, &here);
         let is_theirs = |entry: &DirEntry| NOT_THE_USERS.iter().any(|it| entry.file_name() == *it);
         walk.follow_links(follows_links).filter_entry(move |it| follows_links || !is_theirs(it));
         walk.build().flatten().find_map(|entry| {
-            files += 1;
+            *files_left = files_left.saturating_sub(1);
             let is_link = entry.path_is_symlink();
             let may_be_secret = Sensitivity::of(entry.path()) == Some(Sensitivity::Secret);
-            if files > MAX_FILES {
+            if *files_left == 0 {
                 return Some(Risk::UncheckedSearch);
             }
             if if is_link { !follows_links } else { !may_be_secret } {

@@ -55,6 +55,8 @@ fn what_writes_or_runs_something_asks() {
         "awk '{print > \"x\"}'", "awk 'BEGIN{system(\"x\")}'", "awk '{print | \"sh\"}'", "awk -f x", "date 0101",
         "printf -v PATH x", "printf %n PATH", "test -v x", "command ls", "set", "set -o noglob", "ls > x",
         "ls > /tmp/watchdeck-test.log", "./ls", "'git status'", "ls | xargs cat", "tail -f README.md", "ls | tee",
+        "git stash list -- --output=x", "git log --grep --source --grep --output=x", "printf '\\u0025d' a",
+        "a='path[$(touch x)]'; COLUMNS=a ls",
     ]);
 }
 
@@ -69,6 +71,7 @@ fn secrets_and_paths_outside_ask() {
         "cat links/notes", "ls links/out/", "cat links/*", "cat ../*/notes", "ls .*", "cat links/out/../README.md",
         "cat **/notes", "cd links/out", "cat -- /etc/passwd", "head README.md -n /etc/passwd", "find / -name x",
         "find . -newer /etc/passwd", "git diff /etc/passwd /dev/null", "grep links/no* README.md", "find -L .",
+        "grep -r --context 3 x", "rg -uu -l --json x .", "echo ~/.ssh/*", "printf '%s' ../*/*",
     ]);
 }
 
@@ -132,6 +135,8 @@ fn whatever_passes_leaves_the_disk_as_it_was_and_shows_no_secret() {
     // Old times keep git from refreshing its index, which is a cache.
     let set_up = "rm -r .git; touch -t 202001010000 src/* README.md; git init -qb main
         git add src README.md; git -c user.name=a -c user.email=a@example.com commit -qm a; git branch x
+        echo stashed >> src/b.rs; git -c user.name=a -c user.email=a@example.com stash -q
+        touch -t 202001010000 src/b.rs; git update-index --refresh
         echo more >> src/a.rs; echo CANARY | tee .env > ../other/notes; git status -s | wc -l";
     assert_eq!(bash(set_up, &disk).trim(), "3");
     let mut before = BTreeMap::new();

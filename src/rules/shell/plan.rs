@@ -17,7 +17,9 @@ const TOO_LONG: Obstacle = "more commands or folders than can be followed";
 const LEAVES: Obstacle = "a change to a folder that may be outside the project";
 /// Each `cd` may fail, which doubles the states that the shell could be in.
 const MAX_STATES: usize = 16;
-const MAX_STEPS: usize = 2_000;
+/// Loops multiply, so all that is followed counts: commands, assignments, and wildcards tenfold.
+const MAX_WORK: usize = 2_000;
+const MAX_VALUE: usize = 4_096;
 /// These run inside the shell, and may change any of its variables.
 #[rustfmt::skip]
 const SETS_VARIABLES: &[&str] = &[
@@ -37,7 +39,8 @@ impl Plan {
             return Err(HIDDEN);
         }
         let is_plain = folder.starts_with(place.folder());
-        let mut planner = Planner { place, plan: Plan { steps: Vec::new(), is_plain }, shells: 0 };
+        let mut planner =
+            Planner { place, plan: Plan { steps: Vec::new(), is_plain }, shells: 0, work: 0 };
         planner.shell(script, State { folder: folder.to_owned(), ..State::default() })?;
         Ok(planner.plan)
     }
@@ -86,9 +89,15 @@ struct Planner<'a> {
     place: &'a Place,
     plan: Plan,
     shells: usize,
+    work: usize,
 }
 
 impl Planner<'_> {
+    fn spend(&mut self, work: usize) -> Result<(), Obstacle> {
+        self.work += work;
+        if self.work > MAX_WORK { Err(TOO_LONG) } else { Ok(()) }
+    }
+
     fn shell(&mut self, text: &str, state: State) -> Result<(), Obstacle> {
         if self.shells > MAX_SHELLS {
             return Err(TOO_DEEP);
@@ -135,6 +144,7 @@ impl Planner<'_> {
     }
 
     fn node(&mut self, node: &Node, state: &State) -> Result<Outcome, Obstacle> {
+        self.spend(1)?;
         match node {
             Node::Command(command) => self.command(command, state),
             Node::Subshell(script) => {
@@ -211,9 +221,6 @@ impl Planner<'_> {
             }
             _ => {}
         }
-        if self.plan.steps.len() == MAX_STEPS {
-            return Err(TOO_LONG);
-        }
         self.plan.steps.push(step);
         Ok(outcome)
     }
@@ -279,6 +286,7 @@ impl Planner<'_> {
             step.words.push(written);
             return Ok(());
         }
+        self.spend(10)?;
         let matches = glob.matches(&state.folder).filter(|_| !self.place.is_remote());
         let matches = matches.ok_or(WILDCARD)?;
         if matches.iter().any(|path| path.starts_with('-')) {
@@ -312,7 +320,11 @@ impl Planner<'_> {
                         !value.is_empty()
                             && !value.contains([' ', '\t', '\n', '*', '?', '[', '(', '\\'])
                     };
-                    let value = value.or(home.filter(|_| name == "HOME"));
+                    let value = value.or(match name.as_str() {
+                        "HOME" => home,
+                        "PWD" => state.folder.to_str(),
+                        _ => None,
+                    });
                     glob.push_text(
                         value.filter(|it| *is_quoted || is_one_word(it)).ok_or(EXPANSION)?,
                     );
@@ -334,6 +346,9 @@ impl Planner<'_> {
 fn assign(name: &str, value: String, state: &mut State) -> Result<(), Obstacle> {
     if !programs().may_set(name, &value) && !programs().is_script_variable(name) {
         return Err(ASSIGNMENT);
+    }
+    if value.len() > MAX_VALUE {
+        return Err(TOO_LONG);
     }
     state.variables.insert(name.to_owned(), value);
     Ok(())

@@ -16,12 +16,13 @@ fn a_warning_stops_a_careful_rule() {
         "git config core.hooksPath x", "git -c core.pager=x log", "gh api x -X DELETE", "gh api --method=delete x",
         "gh api -XPUT x", "gh repo delete --yes", "gh pr merge 1", "npm publish", "cat ~/.ssh/id_rsa", "cat .e*",
         "rg --pre x y", "find . -name x -o -delete", "doppler run -- rm -rf src", "mkdir ~/x", "mkdir .git/hooks",
+        "git log --output=x", "grep -rz x .", "cat /proc/self/environ", "git checkout '*.rs'", "git checkout HEAD :/",
         "go test -exec x", "grep -r token ~", "git commit -m ghp_a1a1a1a1a1a1a1a1a1a1a1a1a1a1a1a1a1a1",
     ]);
     #[rustfmt::skip]
     disk.check(&lines, Allow, &[
         "git push -u origin main", "git checkout main", "git checkout -b src", "git restore --staged a", "git clean -n",
-        "git branch -d x", "git add .claude/settings.json", "git commit -m 'ignore .env'", "gh api x -f a=b",
+        "git branch -d x", "git add .claude/settings.json", "git commit -m 'ignore .env'", "gh api x -f a=patch",
         "npm publish --dry-run", "git config --get core.hooksPath", "mkdir /tmp/watchdeck-test", "npm rm x",
     ]);
 }
@@ -87,6 +88,11 @@ fn suggestions_are_useful_but_never_a_blank_cheque() {
         ("unknown deploy now", &["unknown deploy"]),
         ("unknown --flag", &["=unknown --flag"]),
         ("make", &["=make"]),
+        ("git clean -n", &["=git clean -n"]),
+        ("npm publish --dry-run", &["=npm publish --dry-run"]),
+        ("cargo +nightly fmt", &["cargo +nightly fmt"]),
+        ("unknown npm test", &["unknown npm test"]),
+        ("unknown /tmp/lock make", &["=unknown /tmp/lock make"]),
         ("rm -rf build", &["=rm -rf build"]),
     ];
     for (text, expected) in cases {
@@ -96,7 +102,7 @@ fn suggestions_are_useful_but_never_a_blank_cheque() {
     let unbounded = [
         "python3 -c 'print(1)'", "python3.12", "bash", "sudo ls", "uv run python", "cargo test > log", "rm a.txt",
         "cargo test && python3 -c 1", "git push --force", "tmux new x", "psql -c x", "git config a b", "cat .env",
-        "sed -i s/a/b/ c", "watchdeck approve 1", "rtk",
+        "sed -i s/a/b/ c", "watchdeck approve 1", "rtk", "conda run -n base pytest", "printf %d 3",
     ];
     for text in unbounded {
         assert_eq!(suggest(&[], &command(text), &disk.place), [], "{text}");
@@ -125,7 +131,14 @@ fn only_what_is_missing_is_suggested_and_only_if_it_would_do() {
 #[test]
 fn wide_rules_are_known() {
     let is_wide = |line| rules(&[line])[0].is_wide();
-    for line in ["allow command git", "allow command git push", "careful command python3"] {
+    for line in [
+        "allow command git",
+        "allow command git push",
+        "careful command python3",
+        "careful command bash -lc",
+        "careful command git",
+        "careful command git clean",
+    ] {
         assert!(is_wide(line), "{line}");
     }
     for line in ["careful command git push", "allow command git status", "deny command git"] {

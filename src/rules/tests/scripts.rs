@@ -78,7 +78,16 @@ fn a_deny_rule_passes_over_prose_that_no_shell_will_read() {
         "git commit -F - <<EOF\n$(rm -rf x)\nEOF", "git commit -F - <<'EOF'\nx\nEOF\nrm -rf x",
         "sh -c \"$(cat <<'EOF'\nrm -rf x\nEOF\n)\"", "ssh host <<'EOF'\nrm -rf x\nEOF", "cat <<'A B'\nit's\nrm -rf x",
         "f=-rf; rm $f x", "for f in -rf; do rm $f x; done", "doppler run -- rm -rf x", "npx -y rm -rf x",
+        "git rebase --exec \"$(cat <<'EOF'\nrm -rf x\nEOF\n)\"", "(cat <<'EOF'\nrm -rf x\nEOF\n) | at now",
+        "cat > x.txt <<'EOF'\nrm -rf x\nEOF\nmake -f x.txt", "git commit ${x:-<<EOF }\nrm -rf x\nEOF",
     ]);
+}
+
+#[test]
+fn a_script_that_multiplies_its_work_is_not_followed() {
+    let loops = "for a in 0 1 2 3 4 5 6 7 8 9; do ".repeat(9) + "x=1; " + &"done; ".repeat(9);
+    let doubling = format!("a=xxxxxxxx; {}", "a=$a$a; ".repeat(40));
+    Disk::with(&[]).check(&["allow reads true"], Ask, &[&(loops + "ls"), &(doubling + "ls")]);
 }
 
 #[test]

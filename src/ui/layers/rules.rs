@@ -170,7 +170,7 @@ impl ImportPreview {
     }
 
     fn rows(&self, width: usize, theme: &Theme) -> Vec<Row> {
-        let about = "They will hold for every agent. A warning stops an imported allow rule.";
+        let about = "They will hold for every agent. A warning stops an imported allow rule, unless that spells it out.";
         let mut rows = warning_rows(&self.import.cautions(), width, theme);
         rows.extend(plain(about, theme.dim, width));
         for list in &self.import.lists {
@@ -203,6 +203,10 @@ impl ImportPreview {
 impl Layer for ImportPreview {
     fn name(&self) -> &'static str {
         "IMPORT"
+    }
+
+    fn fills_screen(&self) -> bool {
+        true
     }
 
     fn hints(&self, _: &App) -> Vec<Hint> {

@@ -67,10 +67,12 @@ real! {
     fn codex_is_said_to_take_no_rules_and_is_interrupted() {
         let home = Rig::with("codex");
         home.ok(&["rules", "add", "deny", "--command", "touch"]);
-        let session = home.start("codex", &["--mode", "sandbox"]);
+        let wider = "--agent-arg=sandbox_workspace_write.writable_roots=['/srv']";
+        let session = home.start("codex", &["--mode", "sandbox", "--agent-arg=-c", wider]);
         session.ok("send", &[&format!("{}\nsleep 60", confined("codex", "touch a"))]);
         session.until("outcome", "interrupted");
         assert_has(session.story(), "Codex cannot be handed rules");
+        assert_has(session.story(), "the writable_roots /srv");
     }
 
     fn a_projects_files_cannot_widen_claudes_sandbox() {
@@ -80,6 +82,15 @@ real! {
         let session = home.start("claude", &[]);
         assert_has(home.fails(&["set", &session.id, "mode", "sandbox"]), "sandbox.filesystem.allowWrite");
         assert_eq!(session.show()["mode"], "ask");
+
+        home.write(".claude/settings.json", "{}");
+        let session = home.start("claude", &["--mode", "sandbox"]);
+        session.unasked("say ready");
+        home.write(".claude/settings.json", &settings.to_string());
+        session.ok("send", &["run touch late.txt"]);
+        session.until("state", "failed");
+        assert_has(&session.show()["error"], "sandbox.filesystem.allowWrite");
+        assert!(!home.has("late.txt"));
     }
 }
 

@@ -90,8 +90,9 @@ pub struct Config {
     pub sandbox_workspace_write: WorkspaceWrite,
 }
 
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 pub struct WorkspaceWrite {
+    pub writable_roots: Vec<String>,
     pub network_access: bool,
     pub exclude_slash_tmp: bool,
     pub exclude_tmpdir_env_var: bool,
