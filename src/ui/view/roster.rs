@@ -10,7 +10,7 @@ use ratatui::text::Line;
 
 use super::{Canvas, Status, Summary};
 use crate::config::{RosterMode, tilde};
-use crate::cost::Totals;
+use crate::cost::{Source, Totals};
 use crate::session::{Header, SessionId};
 use crate::text::{truncate_left, width};
 use crate::ui::keymap::{Action, Scope};
@@ -45,7 +45,7 @@ pub enum Entry {
 impl Roster {
     /// Its width on this screen, or `None` if it has no room there.
     pub fn width_on(screen: Rect) -> Option<u16> {
-        (screen.width >= NARROWEST_SCREEN).then(|| (screen.width * 19 / 50).clamp(32, 54))
+        (screen.width >= NARROWEST_SCREEN).then(|| (screen.width / 5 * 2).clamp(32, 54))
     }
 }
 
@@ -166,10 +166,12 @@ impl Canvas<'_> {
     }
 }
 
-/// The first of a total's amounts, with a `+` if it has more.
-pub fn short_cost(totals: &Totals) -> String {
-    let label = totals.cost_label();
-    label.split_once(" + ").map_or(label.clone(), |(first, _)| format!("{first}+"))
+/// A cost to the cent, with a `+` if some of it is in no dollars.
+fn short_cost(totals: &Totals) -> String {
+    let Some(usd) = totals.priced() else { return totals.cost_label() };
+    let estimate = if totals.source() == Source::Estimated { "~" } else { "" };
+    let more = if totals.unpriced > 0 || !totals.other.is_empty() { "+" } else { "" };
+    format!("{estimate}${:.2}{more}", usd.units())
 }
 
 fn draw_session(
@@ -196,7 +198,7 @@ fn draw_session(
         Line::from_iter(summary.alarm.map(|alarm| span(&format!("{alarm} "), theme.error)));
     right.push_span(span(&format!("{age:>3}"), theme.dim));
     if area.width > 32 && summary.alarm.is_none() || area.width >= WIDE {
-        right.push_span(span(&format!(" {:>7}", short_cost(&header.totals)), theme.money));
+        right.push_span(span(&format!(" {:>6}", short_cost(&header.totals)), theme.money));
     }
     put_ends(left.into(), right, area, buffer);
 }

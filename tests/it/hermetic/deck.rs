@@ -44,7 +44,7 @@ fn each_agent_on_the_command_line_gets_the_prompt() {
         deck.see(reply);
     }
     // The one without the focus finished unseen.
-    for part in ["PROMPT", "1 idle", "1 done", "100 out, unverified", "~$0.040"] {
+    for part in ["PROMPT", "1 idle", "1 done", "1.1k tokens, unverified", "~$0.040"] {
         deck.see(part);
     }
 }

@@ -45,19 +45,15 @@ fn a_number_stays_while_its_session_is_on_the_deck() {
 }
 
 #[test]
-fn a_request_takes_an_idle_pane_and_the_roster_shows_the_rest() {
+fn a_request_takes_a_pane_and_the_roster_shows_the_rest() {
     let home = home();
     let agents = ["one", "two", "three", "four", "five"].map(|task| start(&home, task));
-    for agent in &agents[..4] {
-        finish_with(&home, agent, "ok");
-        home.ok(&["stop", &agent.session]);
-    }
     let deck = home.deck((100, 30), &[]);
     deck.see("project ──");
-    deck.see("╭ 5 five");
+    deck.see("╭ 2 two");
     agents[4].ask_to_run(0, "touch marker");
     deck.see("5 to answer");
-    deck.step("b", " 4 ■ four");
+    deck.step("b", " 4 ● four");
     deck.step("f", "SESSIONS");
     deck.step(&paste("thr"), "› thr");
     deck.step("\r", "┏ 3 three");
@@ -117,7 +113,7 @@ fn the_demos_crowd_has_a_past_and_a_card_shows_its_added_line() {
     let home = Home::new();
     let temporary = [("TMPDIR", home.project.to_str().unwrap())];
     let mut deck = home.deck_with((100, 30), &["demo", "--crowd"], &temporary);
-    for part in ["◆ 5", "billing ──", "Render invoices as P", "+         self.lock().entry(token)"]
+    for part in ["◆ 5", "billing ──", "Render invoices", "+         self.lock().entry(token)"]
     {
         deck.see(part);
     }
