@@ -48,6 +48,8 @@ pub struct NewSession {
     /// The session stops when the client that started it goes.
     pub tied: bool,
     pub worktree: bool,
+    /// The branch that the worktree starts from and merges into, if not the one checked out.
+    pub base: Option<String>,
     /// The session is to be compared with this one, and with the others that name it.
     pub group: Option<SessionId>,
 }

@@ -68,12 +68,27 @@ impl Agent {
         inherited.iter().cloned().chain(own).collect()
     }
 
+    pub fn profile(&self) -> Option<&'static Profile> {
+        Profile::presets().find(|preset| Some(preset.name.as_str()) == self.preset)
+    }
+
+    /// The program that this agent's command is an adapter for, if that is installed.
+    pub fn adapted_program(&self, env: &Env, folder: &Path) -> Option<&'static str> {
+        let adapted = self.profile()?.adapts.as_deref()?;
+        find_program(adapted, env, folder).map(|_| adapted)
+    }
+
+    /// The command that installs it, where there is one.
+    pub fn install_command(&self) -> Option<&'static str> {
+        self.install.filter(|step| !step.starts_with("install"))
+    }
+
     /// How to get the program, if it is missing.
     pub fn how_to_install(&self) -> String {
-        match self.install {
-            Some(step) if !step.starts_with("install") => format!("run `{step}`"),
-            Some(step) => step.to_owned(),
-            None => format!("correct `command` under [agents.{}] in the config", self.name),
+        match (self.install_command(), self.install) {
+            (Some(command), _) => format!("run `{command}`"),
+            (None, Some(step)) => step.to_owned(),
+            (None, None) => format!("correct `command` under [agents.{}] in the config", self.name),
         }
     }
 
@@ -83,8 +98,11 @@ impl Agent {
         }
         find_program(self.program(), env, folder).map(drop).ok_or_else(|| {
             let place = if self.program().contains('/') { "as a program" } else { "on PATH" };
+            let adapter = self.adapted_program(env, folder).map_or(String::new(), |adapted| {
+                format!(" `{adapted}` is installed, but watchdeck needs this adapter for it.")
+            });
             format!(
-                "`{}` was not found {place}. To fix it, {}.",
+                "`{}` was not found {place}.{adapter} To fix it, {}.",
                 self.program(),
                 self.how_to_install()
             )

@@ -62,7 +62,8 @@ pub struct Config {
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Ui {
-    pub theme: String,
+    /// Without a theme, the deck follows the terminal's background.
+    pub theme: Option<String>,
     pub mouse: bool,
     pub ascii: bool,
     pub roster: RosterMode,
@@ -80,7 +81,7 @@ pub enum RosterMode {
 
 impl Default for Ui {
     fn default() -> Ui {
-        Ui { theme: "dark".into(), mouse: true, ascii: false, roster: RosterMode::Auto }
+        Ui { theme: None, mouse: true, ascii: false, roster: RosterMode::Auto }
     }
 }
 

@@ -53,6 +53,10 @@ impl Paths {
         self.wire_logs().join(format!("{session}.jsonl"))
     }
 
+    pub fn draft(&self, session: SessionId) -> PathBuf {
+        self.data.join(format!("drafts/{session}"))
+    }
+
     /// What an agent should not touch unnoticed.
     pub fn own(&self) -> Vec<PathBuf> {
         vec![self.config.clone(), self.themes(), self.data.clone()]

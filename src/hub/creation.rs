@@ -72,7 +72,7 @@ impl Located {
             // The session moves from its folder to the same place in the worktree.
             let source = root.ok_or_else(|| Refusal::NoRepository(cwd.clone()))?;
             let below = cwd.strip_prefix(&source).unwrap_or(Path::new("")).to_owned();
-            let checkout = Checkout::plan(source, &data, id, &name);
+            let checkout = Checkout { from: new.base, ..Checkout::plan(source, &data, id, &name) };
             cwd = checkout.folder.components().chain(below.components()).collect();
             root = Some(checkout.folder.clone());
             worktree = Some((checkout, new.group.unwrap_or(id)));

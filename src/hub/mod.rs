@@ -330,6 +330,7 @@ impl Hub {
         for &session in &removed {
             // One unlink is quick, and the reply to `rm` promises that the file is gone.
             std::fs::remove_file(self.paths.wire_log(session)).ok();
+            std::fs::remove_file(self.paths.draft(session)).ok();
         }
         let replies = &mut self.outbox.effects.replies;
         for reply in self.removals.take(&removed, replies, &self.journal, now) {

@@ -44,6 +44,8 @@ pub struct Profile {
     pub command: Vec<String>,
     /// This program takes the place of the command's first word where only it is installed.
     pub older_program: Option<String>,
+    /// The command is an adapter for this program, which the user may have already.
+    pub adapts: Option<String>,
     pub install: String,
     pub tested: Vec<String>,
     pub sign_in: Option<String>,
@@ -117,6 +119,11 @@ impl Profile {
             let modes = &known.identity.modes;
             !modes.is_empty() && modes.iter().all(|mode| offers(mode))
         })
+    }
+
+    /// The command that `sign_in` names.
+    pub fn sign_in_command(&self) -> Option<&str> {
+        self.sign_in.as_ref()?.split('`').nth(1)
     }
 
     pub fn is_known(&self) -> bool {

@@ -32,9 +32,6 @@ pub struct Carry {
     /// text and not shown.
     #[serde(skip_serializing_if = "is_default")]
     pub prelude: String,
-    /// The number that each ordered list in the prelude has reached, outermost first.
-    #[serde(skip_serializing_if = "is_default")]
-    pub numbers: Vec<u64>,
     #[serde(skip_serializing_if = "is_default")]
     pub mid_line: bool,
     #[serde(skip_serializing_if = "is_default")]

@@ -38,6 +38,7 @@ impl App {
                 | Action::CardUp,
                 Some(card),
             ) => self.act_on_card(card, action, key),
+            (Action::NextMode, _) => super::slash::next_mode(self, key),
             (Action::Inbox, _) => self.open(Inbox::default()),
             (Action::NextWaiting, _) => self.focus_next_waiting(),
             (Action::Left, _) => self.focus_beside(false),
@@ -192,6 +193,7 @@ impl App {
             }
             Action::Compare => CompareScreen::open(self, &header),
             Action::Merge => layers::offer_merge(self, &header),
+            Action::SignIn => layers::offer_sign_in(self, &header),
             Action::Switch => layers::switch_agent(self, &header),
             Action::Budget => layers::open_budget(self, &header),
             _ => {}
@@ -239,18 +241,12 @@ impl App {
             .filter(|pane| pane.header.state.is_live())
             .map(|pane| pane.header.id)
             .collect();
-        let has_draft = self.panes.values().any(|pane| !pane.composer.editor.is_empty());
-        let draft = if has_draft { "A prompt that you have not sent will be lost." } else { "" };
         let detach = |app: &mut App| app.effects.push(Effect::Quit);
         let question = match live.len() {
             _ if self.demo => return detach(self),
-            0 if !has_draft => return detach(self),
-            0 => {
-                return self
-                    .open(Confirm::new("Leave watchdeck?", draft).option('d', "leave", detach));
-            }
-            1 => format!("One session is live. {draft}"),
-            count => format!("{count} sessions are live. {draft}"),
+            0 => return detach(self),
+            1 => "One session is live.".to_owned(),
+            count => format!("{count} sessions are live."),
         };
         let stop_all = move |app: &mut App| {
             app.say(Level::Info, "Stopping…");

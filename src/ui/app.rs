@@ -12,15 +12,16 @@ use serde_json::Value;
 use super::attention::Attention;
 use super::card::Card;
 use super::guard::Guard;
+use super::holdback::Holdback;
 use super::keymap::Scope;
-use super::layers::Layer;
+use super::layers::{Layer, Readiness};
 use super::look::Look;
 use super::mouse::Mouse;
 use super::pane::Pane;
 use super::view::{Roster, Tiling};
 use crate::api::{Command, Origin, Request};
 use crate::client::Mirror;
-use crate::config::Config;
+use crate::config::{Agent, Config, Env};
 use crate::session::{ApprovalId, Level, SessionId};
 
 const TOAST: Duration = Duration::from_secs(4);
@@ -39,6 +40,8 @@ pub enum Effect {
     Work(Box<dyn FnOnce() -> Value + Send>, u64),
     /// Opens the text in the user's editor.
     Edit(String, u64),
+    /// Gives the terminal to a shell command, with these variables.
+    Shell(String, Env, u64),
     Copy(String),
     Alert(String),
     Suspend,
@@ -59,6 +62,8 @@ pub struct App {
     pub demo: bool,
     /// The agents' settings hold this many rules, and the user has none here yet.
     pub importable_rules: usize,
+    /// The agents that were found when the deck opened, for the welcome.
+    pub agents: Vec<(Agent, Readiness)>,
     /// Where a new session starts, unless the user says otherwise.
     pub folder: Option<String>,
     pub panes: BTreeMap<SessionId, Pane>,
@@ -70,6 +75,7 @@ pub struct App {
     pub tiling: Tiling,
     pub layers: Vec<Box<dyn Layer>>,
     pub guard: Guard,
+    pub holdback: Holdback,
     pub mouse: Mouse,
     pub hub: Mirror,
     /// What to do about a newer watchdeck that is installed.
@@ -93,6 +99,7 @@ impl App {
             origin,
             demo: false,
             importable_rules: 0,
+            agents: Vec::new(),
             folder: None,
             panes: BTreeMap::new(),
             cards: BTreeMap::new(),
@@ -102,6 +109,7 @@ impl App {
             tiling: Tiling::default(),
             layers: Vec::new(),
             guard: Guard::default(),
+            holdback: Holdback::default(),
             mouse: Mouse::default(),
             hub: Mirror::default(),
             upgrade: None,

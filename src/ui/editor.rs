@@ -1,11 +1,13 @@
 //! The text field. This is the only module that knows tui-textarea.
 
+use std::ops::Range;
+
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
 use ratatui::widgets::Widget;
-use tui_textarea::{CursorMove, CursorRenderMode, TextArea, WrapMode};
+use tui_textarea::{AtomicRange, CursorMove, CursorRenderMode, TextArea, WrapMode};
 use unicode_segmentation::UnicodeSegmentation;
 
 use crate::text::{clean, printable};
@@ -47,7 +49,37 @@ impl Editor {
 
     pub fn text(&self) -> String {
         let typed = self.area.lines().join("\n");
-        self.pastes.iter().fold(typed, |text, (mark, pasted)| text.replacen(mark, pasted, 1))
+        let (mut text, mut from) = (String::new(), 0);
+        for (place, pasted) in self.marks_in(&typed) {
+            text.extend([&typed[from..place.start], pasted]);
+            from = place.end;
+        }
+        text + &typed[from..]
+    }
+
+    /// Where each mark is, in order, with the text that it stands for.
+    fn marks_in(&self, text: &str) -> Vec<(Range<usize>, &str)> {
+        let mut found = Vec::new();
+        for (mark, pasted) in &self.pastes {
+            let places = text.match_indices(mark.as_str());
+            found.extend(places.map(|(at, _)| (at..at + mark.len(), pasted.as_str())));
+        }
+        found.sort_by_key(|(place, _)| place.start);
+        found
+    }
+
+    /// Makes each mark one unit for the cursor and for deleting. Every edit undoes that.
+    fn protect_marks(&mut self) {
+        let mut ranges = Vec::new();
+        for (row, line) in self.area.lines().iter().enumerate() {
+            let column = |at: usize| line[..at].chars().count();
+            ranges.extend(self.marks_in(line).into_iter().map(|(place, _)| AtomicRange {
+                row,
+                start_col: column(place.start),
+                end_col: column(place.end),
+            }));
+        }
+        self.area.try_set_atomic_ranges(ranges).ok();
     }
 
     pub fn set_text(&mut self, text: &str) {
@@ -59,6 +91,7 @@ impl Editor {
     pub fn paste(&mut self, text: &str) {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let text = printable(&text);
+        self.protect_marks();
         if self.one_line {
             self.area.insert_str(text.trim_end_matches('\n').replace(['\n', '\t'], " "));
         } else if text.len() > LONG_PASTE_BYTES {
@@ -98,12 +131,14 @@ impl Editor {
 
     /// Moves up or down a row, and tells whether there was one.
     pub fn move_row(&mut self, up: bool) -> bool {
+        self.protect_marks();
         let before = self.area.cursor();
         self.area.move_cursor(if up { CursorMove::Up } else { CursorMove::Down });
         self.area.cursor() != before
     }
 
     pub fn key(&mut self, event: KeyEvent) {
+        self.protect_marks();
         let (before, after) = self.around_cursor();
         let is_control = event.modifiers == KeyModifiers::CONTROL;
         // The widget steps by code point, which would split an emoji or an accent from its letter.
@@ -120,15 +155,7 @@ impl Editor {
             KeyCode::Char('m' | 'j') if is_control && self.one_line => return,
             KeyCode::Char(character) if character.is_control() => return,
             _ if !event.modifiers.is_empty() || self.area.is_selecting() => None,
-            KeyCode::Backspace => {
-                let mark = self
-                    .pastes
-                    .iter()
-                    .map(|(mark, _)| mark.as_str())
-                    .find(|mark| before.ends_with(mark));
-                mark.or(before.graphemes(true).next_back())
-            }
-            KeyCode::Left => before.graphemes(true).next_back(),
+            KeyCode::Backspace | KeyCode::Left => before.graphemes(true).next_back(),
             KeyCode::Delete | KeyCode::Right => after.graphemes(true).next(),
             _ => None,
         };
@@ -157,5 +184,41 @@ impl Editor {
             }
         }
         self.area.rendered_cursor_position().or(Some(area.as_position()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    fn any_key() -> impl Strategy<Value = KeyEvent> {
+        use KeyCode::*;
+        let plain =
+            [Left, Left, Right, Home, End, Backspace, Delete, Char('!')].map(KeyEvent::from);
+        let with = |modifiers| move |letter| KeyEvent::new(Char(letter), modifiers);
+        let control = "wkuybfdh_".chars().map(with(KeyModifiers::CONTROL));
+        let alt = "bfd".chars().map(with(KeyModifiers::ALT));
+        let select = [KeyEvent::new(Left, KeyModifiers::SHIFT)];
+        prop::sample::select(Vec::from_iter(
+            plain.into_iter().chain(control).chain(alt).chain(select),
+        ))
+    }
+
+    proptest! {
+        #![proptest_config(seeded(300))]
+
+        #[test]
+        fn a_long_paste_is_there_whole_or_not_at_all(keys in prop::collection::vec(any_key(), 1..12)) {
+            let log = "0123456789\n".repeat(1000);
+            let mut editor = Editor::multi_line();
+            ["é ", &log, " é"].into_iter().for_each(|text| editor.paste(text));
+            prop_assert!(editor.text().contains(&log));
+            keys.into_iter().for_each(|key| editor.key(key));
+            let rest = editor.text().replace(&log, "");
+            prop_assert!(rest.chars().all(|left| "é !".contains(left)), "{rest:?}");
+        }
     }
 }

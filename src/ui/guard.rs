@@ -11,7 +11,11 @@ pub const SETTLE: Duration = Duration::from_millis(250);
 /// After a stray letter, the deck waits for this much quiet.
 pub const QUIET: Duration = Duration::from_millis(500);
 /// The same key again within this is being held down.
-const REPEAT: Duration = Duration::from_millis(100);
+pub const REPEAT: Duration = Duration::from_millis(120);
+/// Repeats can stall on their way for this long, and the key is still down.
+const STALL: Duration = Duration::from_millis(400);
+/// A second Esc within this interrupts.
+const SECOND_ESCAPE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Refusal {
@@ -43,7 +47,9 @@ pub struct Guard {
     pub drawing: Legible,
     typing_until: Option<Instant>,
     last: Option<Key>,
-    held: bool,
+    /// When the last key came, if it was a repeat.
+    repeated_at: Option<Instant>,
+    escaped_at: Option<Instant>,
 }
 
 impl Guard {
@@ -61,18 +67,34 @@ impl Guard {
 
     /// Every key passes through here before it is acted on.
     pub fn pressed(&mut self, key: Key) {
-        self.held = self
-            .last
-            .replace(key)
-            .is_some_and(|last| last.event == key.event && key.at < last.at + REPEAT);
+        let within = if self.repeated_at.is_some() { STALL } else { REPEAT };
+        let is_same = |last: &Key| last.event == key.event;
+        let last = self.last.replace(key).filter(is_same);
+        self.repeated_at = last.filter(|last| key.at < last.at + within).map(|_| key.at);
+        self.escaped_at.take_if(|_| last.is_none());
         if self.is_typing(key.at) && key.text().is_some() {
             self.disarm(key.at);
         }
     }
 
+    pub fn is_repeat(&self, key: &Key) -> bool {
+        self.repeated_at == Some(key.at)
+    }
+
+    /// Notes an Esc that closed nothing, and tells whether it is the second in a row.
+    pub fn escaped(&mut self, at: Instant) -> bool {
+        let is_second = self.escaped_at.is_some_and(|first| at < first + SECOND_ESCAPE);
+        self.escaped_at = (!is_second).then_some(at);
+        is_second
+    }
+
     /// Someone is typing prose where letters are commands.
     pub fn disarm(&mut self, at: Instant) {
-        self.typing_until = Some(at + QUIET);
+        self.disarm_until(at + QUIET);
+    }
+
+    pub fn disarm_until(&mut self, until: Instant) {
+        self.typing_until = self.typing_until.max(Some(until));
     }
 
     pub fn is_typing(&self, now: Instant) -> bool {
@@ -88,7 +110,7 @@ impl Guard {
             self.since.get(&(approval.id, approval.revision)).ok_or(Refusal::NotOnScreen)?;
         if key.rushed || self.is_typing(key.at) {
             Err(Refusal::Typing)
-        } else if key.at < *since + SETTLE || self.held {
+        } else if key.at < *since + SETTLE || self.is_repeat(key) {
             Err(Refusal::TooSoon)
         } else {
             Ok(())

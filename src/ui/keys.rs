@@ -1,12 +1,16 @@
 //! Where input goes: to the top layer, to the composer, or to the deck.
 
+use std::time::Instant;
+
 use crossterm::event::{KeyCode, KeyModifiers};
 
 use super::app::{App, Effect};
+use super::holdback::{Outcome, Place, SLOW_LETTER, Stakes};
 use super::input::{Input, Key};
 use super::keymap::{Action, Scope};
 use super::layers::{Flow, Layer};
 use super::pane::Pane;
+use super::slash;
 use crate::api::request;
 use crate::session::{Level, SessionId};
 
@@ -17,7 +21,7 @@ impl App {
             Input::Key(key) => self.key(key),
             Input::Paste(text) => self.paste(&text),
             Input::Mouse(event) => self.mouse(event),
-            Input::Focused(_) => {}
+            Input::Focused(_) | Input::Background(_) => {}
             // Cards have moved or may be gone, and the frame that shows it is not drawn yet.
             Input::Resized => {
                 self.guard.unsettle();
@@ -38,6 +42,10 @@ impl App {
     }
 
     fn paste(&mut self, text: &str) {
+        let held = self.holdback.cancel();
+        if self.holdback.expects_prose() || !held.is_empty() {
+            self.take_as_prose(&held, self.now);
+        }
         match self.scope() {
             Scope::Composer => self.in_composer(|pane| pane.composer.editor.paste(text)),
             Scope::Deck => {
@@ -49,27 +57,80 @@ impl App {
     }
 
     fn key(&mut self, key: Key) {
+        self.release_held_key(key.at);
         self.guard.pressed(key);
         self.mouse.selection = None;
         self.toast.take_if(|toast| toast.level != Level::Error || key.event.code == KeyCode::Esc);
-        self.route(key);
+        let (outcome, is_used_up) = self.holdback.followed_by(&key);
+        self.act_on_held(outcome, key.at);
+        if !is_used_up {
+            self.admit(key);
+        }
+    }
+
+    /// Acts on the key that was held back, if nothing has followed it by now.
+    pub fn release_held_key(&mut self, now: Instant) {
+        let outcome = self.holdback.release_if_due(now);
+        self.act_on_held(outcome, now);
+    }
+
+    fn place(&self) -> Place {
+        (self.scope(), self.focus)
+    }
+
+    fn act_on_held(&mut self, outcome: Option<Outcome>, now: Instant) {
+        match outcome {
+            Some(Outcome::Act(keys, place)) if place == self.place() => {
+                keys.into_iter().for_each(|key| self.route(key))
+            }
+            Some(Outcome::Prose(text, place)) if place == self.place() => {
+                self.take_as_prose(&text, now)
+            }
+            Some(Outcome::Prose(..)) => self.guard.disarm_until(now + SLOW_LETTER),
+            _ => {}
+        }
+    }
+
+    /// Prose goes where it was meant to go. If there is no composer for it, it does nothing.
+    fn take_as_prose(&mut self, text: &str, now: Instant) {
+        if self.layers.is_empty() && self.focused().is_some() && !self.guard.is_typing(now) {
+            self.composing = true;
+            self.in_composer(|pane| pane.composer.editor.paste(text));
+        } else {
+            self.guard.disarm_until(now + SLOW_LETTER);
+        }
+    }
+
+    /// Routes a key that is surely meant as what it is bound to, and holds back any other.
+    fn admit(&mut self, key: Key) {
+        let scope = self.scope();
+        let action = self.look.keymap.action(scope, &key.event);
+        let stakes = Stakes::of(action, scope);
+        let is_command = !matches!(scope, Scope::Composer | Scope::Dialog) && key.text().is_some();
+        let is_stray = action.is_none() && key.text().is_some_and(char::is_alphabetic);
+        if action.is_none() && self.is_escape_then_key(&key, scope) {
+            self.route(Key { event: KeyCode::Esc.into(), ..key });
+            self.admit(Key { event: key.event.code.into(), ..key });
+        } else if is_command && (is_stray || self.guard.is_typing(key.at)) {
+            match key.text() {
+                Some(letter) if self.holdback.has_doubt() => {
+                    self.take_as_prose(&letter.to_string(), key.at)
+                }
+                _ => self.guard.disarm(key.at),
+            }
+        } else if stakes == Stakes::High && self.guard.is_repeat(&key) && !key.rushed {
+            // A key that is held down acts once.
+        } else if !self.holdback.holds(&key, stakes, self.place()) {
+            self.route(key);
+        }
     }
 
     fn route(&mut self, key: Key) {
         let scope = self.scope();
         let action = self.look.keymap.action(scope, &key.event);
-        let letters_are_commands = !matches!(scope, Scope::Composer | Scope::Dialog);
         match action {
             Some(Action::Suspend) => self.effects.push(Effect::Suspend),
             Some(Action::Repaint) => self.effects.push(Effect::Repaint),
-            None if self.is_escape_then_key(&key, scope) => {
-                self.route(Key { event: KeyCode::Esc.into(), ..key });
-                self.route(Key { event: key.event.code.into(), ..key });
-            }
-            _ if letters_are_commands && key.text().is_some() && self.guard.is_typing(key.at) => {}
-            None if letters_are_commands && key.text().is_some_and(char::is_alphabetic) => {
-                self.guard.disarm(key.at)
-            }
             _ if !self.layers.is_empty() => {
                 self.with_layer(|layer, app| layer.key(&key, action, app))
             }
@@ -79,6 +140,15 @@ impl App {
                 self.guard.disarm(key.at)
             }
             Some(action) => self.act(action, &key),
+            None if key.event.code == KeyCode::Esc && self.guard.escaped(key.at) => {
+                let runs = |pane: &Pane| {
+                    pane.header.turn_started_at.is_some() && !pane.header.interrupting
+                };
+                if self.focused().is_some_and(runs) {
+                    self.act(Action::Interrupt, &key);
+                    self.holdback.expect_prose();
+                }
+            }
             None => match key.text().and_then(|digit| digit.to_digit(10)) {
                 Some(digit) => self.focus_by_digit(digit, key.at),
                 None => {
@@ -105,19 +175,21 @@ impl App {
     pub fn in_composer(&mut self, change: impl FnOnce(&mut Pane)) {
         let Some(pane) = self.focused_mut() else { return };
         change(pane);
-        let (session, folder) = (pane.header.id, pane.header.cwd.clone());
-        if pane.composer.complete(&pane.controls.commands) {
-            let ticket = self.expect(move |app, files| {
-                if let Some(pane) = app.panes.get_mut(&session) {
-                    pane.composer.files = files.unwrap_or_default();
-                    pane.composer.complete(&pane.controls.commands);
-                }
-            });
-            self.effects.push(Effect::Work(
-                Box::new(move || super::pane::list_files(&folder).into()),
-                ticket,
-            ));
-        }
+        pane.composer.complete(&pane.controls.commands);
+        let session = pane.header.id;
+        self.search_files(session);
+    }
+
+    fn search_files(&mut self, session: SessionId) {
+        let Some(pane) = self.panes.get_mut(&session) else { return };
+        let Some(search) = pane.composer.next_search(&pane.header.cwd) else { return };
+        let ticket = self.expect(move |app, files| {
+            if let Some(pane) = app.panes.get_mut(&session) {
+                pane.composer.found(files.unwrap_or_default());
+                app.search_files(session);
+            }
+        });
+        self.effects.push(Effect::Work(Box::new(move || search().into()), ticket));
     }
 
     fn composer_key(&mut self, key: &Key, action: Option<Action>) {
@@ -139,7 +211,11 @@ impl App {
             Some(Action::ClearOrInterrupt) => self.act(Action::Interrupt, key),
             Some(Action::Earlier) => pane.composer.recall(true, || pane.scrollback.prompts()),
             Some(Action::Later) => pane.composer.recall(false, Vec::new),
-            Some(Action::Back) => self.composing = false,
+            Some(Action::Back) => {
+                self.composing = false;
+                self.holdback.expect_prose();
+                self.guard.escaped(key.at);
+            }
             Some(Action::Unqueue) => {
                 self.call(request::Unqueue { session }, move |app, prompt: Option<String>| {
                     app.give_back(session, &prompt.unwrap_or_default());
@@ -162,6 +238,12 @@ impl App {
     }
 
     fn send(&mut self, from: SessionId, steer: bool) {
+        if !slash::intercept(self, from) {
+            self.send_draft(from, steer);
+        }
+    }
+
+    pub fn send_draft(&mut self, from: SessionId, steer: bool) {
         let Some(pane) =
             self.panes.get_mut(&from).filter(|pane| !pane.composer.editor.text().trim().is_empty())
         else {
@@ -179,6 +261,9 @@ impl App {
     pub fn send_to(&mut self, session: SessionId, text: String, steer: bool) {
         let Some(pane) = self.panes.get_mut(&session) else { return };
         pane.scrollback.follow();
+        if let Some(waiting) = &mut pane.composer.after_clear {
+            return waiting.push(text);
+        }
         let (draft, wake) =
             (text.clone(), (!pane.header.state.is_live()).then(|| self.origin.clone()));
         self.try_call(request::Send { session, text, steer, wake }, move |app, sent| match sent {
@@ -192,7 +277,7 @@ impl App {
     }
 
     /// Puts a prompt back in its composer, before whatever has been typed since.
-    fn give_back(&mut self, session: SessionId, prompt: &str) {
+    pub fn give_back(&mut self, session: SessionId, prompt: &str) {
         if let Some(pane) = self.panes.get_mut(&session) {
             let both = format!("{prompt}\n{}", pane.composer.editor.text());
             pane.composer.editor.set_text(both.trim_matches('\n'));

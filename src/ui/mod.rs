@@ -7,9 +7,12 @@ mod attention;
 mod card;
 mod connection;
 mod diff;
+mod drafts;
 mod editor;
+mod external;
 mod focus;
 mod guard;
+mod holdback;
 mod input;
 mod keymap;
 mod keys;
@@ -21,6 +24,7 @@ mod review;
 mod run;
 #[cfg(test)]
 mod screen_tests;
+mod slash;
 mod terminal;
 #[cfg(test)]
 mod tests;

@@ -1,6 +1,7 @@
 //! The deck's loop: drain what has come, act on it, draw once.
 
 use std::io::{self, IsTerminal};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -13,12 +14,16 @@ use tokio::time::sleep_until;
 
 use super::app::{App, Effect, Outcome};
 use super::connection::{Connection, Heard};
-use super::input::Reader;
+use super::card::Card;
+use super::drafts::Drafts;
+use super::external;
+use super::input::{Input, Reader};
 use super::keymap::Keymap;
-use super::layers::offer_import;
+use super::layers::{agents_here, offer_import};
 use super::look::{Look, SPINNER_STEP_MS};
 use super::terminal::{self, Terminal};
-use super::theme::{Colors, Theme};
+use super::text::{Highlighter, mark_links};
+use super::theme::{Background, Colors, Theme};
 use crate::api::{NewSession, Origin, request};
 use crate::client::Link;
 use crate::config::{Config, Mistake, Paths};
@@ -27,6 +32,8 @@ use crate::session::Level;
 const FRAME: Duration = Duration::from_millis(16);
 /// Several sessions that end together ring once.
 const ALERT_GAP: Duration = Duration::from_secs(1);
+/// A signal that came while the deck was away is read within this of its return.
+const STALE_SIGNAL: Duration = Duration::from_millis(250);
 
 pub struct Start {
     pub paths: Paths,
@@ -42,10 +49,14 @@ struct Deck {
     hub: Connection,
     outcomes: mpsc::Sender<(u64, Outcome)>,
     alerted_at: Option<Instant>,
+    came_back_at: Option<Instant>,
+    drafts: Drafts,
+    background: Background,
 }
 
 fn look(config: &Config, paths: &Paths) -> Result<Look> {
-    let theme = Theme::load(&config.ui.theme, &paths.themes(), Colors::detect())
+    let name = config.ui.theme.as_deref().unwrap_or(Background::guess().theme_name());
+    let theme = Theme::load(name, &paths.themes(), Colors::detect())
         .map_err(|cause| Mistake::at_key(&paths.config, "ui", "theme", &cause))?;
     let keymap = Keymap::new(&config.keys)
         .map_err(|(name, cause)| Mistake::at_key(&paths.config, "keys", &name, &cause))?;
@@ -68,36 +79,60 @@ pub async fn open(Start { paths, sessions, folder, demo }: Start) -> Result<()> 
     }
     let mut app = App::new(look, Arc::clone(&config), Origin::here(&paths));
     (app.demo, app.folder) = (demo, folder);
+    app.agents = agents_here(&app);
 
     let (stop, mut signals) = mpsc::channel(4);
-    for kind in [
-        SignalKind::terminate(),
-        SignalKind::interrupt(),
-        SignalKind::hangup(),
-        SignalKind::quit(),
-        TSTP,
-    ] {
+    for kind in [SignalKind::terminate(), INT, SignalKind::hangup(), SignalKind::quit(), TSTP] {
         let (mut signalled, stop) = (signal(kind)?, stop.clone());
         tokio::spawn(async move {
             while signalled.recv().await.is_some() && stop.send(kind).await.is_ok() {}
         });
     }
     let terminal = Terminal::open(config.ui.mouse).context("Cannot take over the terminal")?;
-    let ((reader, mut inputs), (outcomes, mut finished)) = (Reader::start(), mpsc::channel(256));
-    let hub = Connection::new(paths);
-    let mut deck = Deck { app, terminal, reader, hub, outcomes, alerted_at: None };
+    let ((reader, mut inputs), (outcomes, mut finished)) = (Reader::start()?, mpsc::channel(256));
+    let (drafts, background) = (Drafts::new(paths.clone()), Background::guess());
+    let mut deck = Deck {
+        app,
+        terminal,
+        reader,
+        hub: Connection::new(paths),
+        outcomes,
+        alerted_at: None,
+        came_back_at: None,
+        drafts,
+        background,
+    };
+    deck.ask_for_background()?;
     deck.draw()?;
     deck.start(sessions).await?;
 
+    let ran = run(&mut deck, &mut inputs, &mut signals, &mut finished).await;
+    let saved = deck.drafts.save(&deck.app.panes);
+    ran.and(saved.map_err(|cause| anyhow!(cause)))
+}
+
+async fn run(
+    deck: &mut Deck,
+    inputs: &mut mpsc::Receiver<Vec<Input>>,
+    signals: &mut mpsc::Receiver<SignalKind>,
+    finished: &mut mpsc::Receiver<(u64, Outcome)>,
+) -> Result<()> {
     let (mut drawn_at, mut due) = (Instant::now(), Some(Instant::now()));
     loop {
         let next_frame = due.unwrap_or(drawn_at + FRAME).min(drawn_at + FRAME);
         tokio::select! {
             biased;
-            Some(kind) = signals.recv() => deck.app.effects.push(if kind == TSTP { Effect::Suspend } else { Effect::Quit }),
+            Some(kind) = signals.recv() => match kind {
+                TSTP => deck.app.effects.push(Effect::Suspend),
+                // Ctrl-C in a program that had the terminal was meant for that program.
+                INT if deck.came_back_at.is_some_and(|at| at.elapsed() < STALE_SIGNAL) => {}
+                _ => deck.app.effects.push(Effect::Quit),
+            },
             Some(burst) = inputs.recv() => {
                 deck.app.now = Instant::now();
-                burst.into_iter().for_each(|input| deck.app.input(input));
+                for input in burst {
+                    deck.input(input)?;
+                }
                 due = Some(if inputs.is_empty() { drawn_at } else { next_frame });
             }
             // A reply is sent after the updates that it follows from, and is acted on after them.
@@ -109,9 +144,14 @@ pub async fn open(Start { paths, sessions, folder, demo }: Start) -> Result<()> 
             Some((ticket, outcome)) = finished.recv() => {
                 deck.app.now = Instant::now();
                 deck.app.finished(ticket, outcome);
+                deck.drafts.may_have_changed(deck.app.now);
                 due = Some(next_frame);
             }
             () = sleep_until(due.unwrap_or(drawn_at).into()), if due.is_some() => {}
+        }
+        // A key that has come and is not yet read may show that the held one was prose.
+        if inputs.is_empty() {
+            deck.act_on_timers();
         }
         if !deck.perform_effects().await? {
             return Ok(());
@@ -125,6 +165,7 @@ pub async fn open(Start { paths, sessions, folder, demo }: Start) -> Result<()> 
     }
 }
 
+const INT: SignalKind = SignalKind::interrupt();
 const TSTP: SignalKind = SignalKind::from_raw(signal_hook::consts::SIGTSTP);
 
 impl Deck {
@@ -170,7 +211,49 @@ impl Deck {
         }
     }
 
+    fn input(&mut self, input: Input) -> io::Result<()> {
+        match input {
+            Input::Background(background) => self.follow(background),
+            // The desktop may have gone from day to night meanwhile.
+            Input::Focused(true) => self.ask_for_background()?,
+            Input::Key(_) | Input::Paste(_) => self.drafts.may_have_changed(self.app.now),
+            _ => {}
+        }
+        self.app.input(input);
+        Ok(())
+    }
+
+    fn ask_for_background(&self) -> io::Result<()> {
+        if self.app.config.ui.theme.is_some() { Ok(()) } else { terminal::ask_for_background() }
+    }
+
+    fn follow(&mut self, background: Background) {
+        let app = &mut self.app;
+        if app.config.ui.theme.is_none()
+            && std::mem::replace(&mut self.background, background) != background
+            && let Ok(theme) = Theme::load(background.theme_name(), Path::new(""), Colors::detect())
+        {
+            app.look.theme = theme;
+            // Rows that are laid out hold the old colours.
+            app.look.highlighter = Highlighter::default();
+            app.panes.values_mut().for_each(|pane| pane.scrollback.forget());
+            app.cards.values_mut().for_each(|card| *card = Card::new(card.approval.clone()));
+        }
+    }
+
+    fn act_on_timers(&mut self) {
+        let now = Instant::now();
+        self.app.now = now;
+        self.app.release_held_key(now);
+        if self.drafts.due.is_some_and(|due| due <= now)
+            && let Err(cause) = self.drafts.save(&self.app.panes)
+        {
+            self.app.say(Level::Error, cause);
+        }
+    }
+
     fn draw(&mut self) -> io::Result<()> {
+        self.drafts.restore(&mut self.app.panes);
         self.app.now = Instant::now();
         self.app.look.clock = Timestamp::now();
         // A deck can stay open while its laptop travels.
@@ -178,7 +261,18 @@ impl Deck {
         if !self.app.demo {
             self.app.upgrade = self.hub.upgrade_advice(self.app.now);
         }
-        self.terminal.draw(|frame| self.app.draw(frame))?;
+        self.terminal.draw(|frame| {
+            let moved = self.app.draw(frame);
+            let app = &self.app;
+            mark_links(frame.buffer_mut(), terminal::takes_system_commands(), |cell| {
+                let (_, session, _) =
+                    app.mouse.regions.iter().rfind(|(area, ..)| area.contains(cell))?;
+                let header = &app.panes.get(session)?.header;
+                let is_local = app.config.agent(&header.agent).is_ok_and(|agent| !agent.remote);
+                (is_local && app.layers.is_empty()).then_some(header.cwd.as_path())
+            });
+            moved
+        })?;
         self.app.guard.shown(Instant::now());
         self.app.sync();
         if self.app.config.notify.title {
@@ -201,7 +295,8 @@ impl Deck {
             app.toast.as_ref().map(|toast| toast.until),
             app.guard.typing_until(),
         ];
-        timers.into_iter().flatten().filter(|&at| at > app.now).min()
+        let changes = timers.into_iter().flatten().filter(|&at| at > app.now);
+        changes.chain(app.holdback.due()).chain(self.drafts.due).min()
     }
 
     fn finish_later(
@@ -236,12 +331,15 @@ impl Deck {
                 Effect::Work(work, ticket) => self
                     .finish_later(ticket, async { Ok(tokio::task::spawn_blocking(work).await?) }),
                 Effect::Edit(draft, ticket) => {
-                    let edited = self.away(|| edit(&draft))?;
+                    let edited = self.away(|| external::edit(&draft))?;
                     self.finish_later(ticket, async { Ok(edited?.into()) });
                 }
-                Effect::Suspend => {
-                    self.away(|| signal_hook::low_level::raise(signal_hook::consts::SIGSTOP))??
+                Effect::Shell(command, env, ticket) => {
+                    let ran = self.away(|| external::run(&command, env))?;
+                    self.came_back_at = Some(Instant::now());
+                    self.finish_later(ticket, async { Ok(ran?.into()) });
                 }
+                Effect::Suspend => self.away(external::suspend)??,
                 Effect::Repaint => self.terminal.repaint()?,
                 Effect::Copy(text) => terminal::copy(&text)?,
                 Effect::Alert(message) => {
@@ -264,31 +362,11 @@ impl Deck {
     /// Gives the terminal back for as long as `work` takes.
     fn away<T>(&mut self, work: impl FnOnce() -> T) -> io::Result<T> {
         self.app.guard.unsettle();
+        self.app.holdback.cancel();
         self.reader.paused(|| {
             terminal::restore();
             let outcome = work();
             self.terminal.take().map(|()| outcome)
         })
     }
-}
-
-fn edit(draft: &str) -> Result<String> {
-    let named = ["VISUAL", "EDITOR"]
-        .into_iter()
-        .flat_map(std::env::var)
-        .find(|editor| !editor.trim().is_empty());
-    let editor = named.unwrap_or_else(|| "vi".into());
-    let file = tempfile::Builder::new().prefix("prompt-").suffix(".md").tempfile()?;
-    std::fs::write(&file, draft)?;
-    // As git does: the variable is a shell command, and the file is its argument.
-    let status = std::process::Command::new("sh")
-        .args(["-c", &format!("{editor} \"$1\""), "sh"])
-        .arg(file.path())
-        .status()?;
-    if !status.success() {
-        bail!(
-            "`{editor}` failed ({status}), so the draft is as it was. Set EDITOR to your editor."
-        );
-    }
-    Ok(String::from_utf8_lossy(&std::fs::read(&file)?).into_owned())
 }

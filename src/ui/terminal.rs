@@ -21,6 +21,7 @@ use crate::text::clean;
 /// Buttons, drags and the wheel. crossterm's own command also reports every bare movement.
 const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1002h\x1b[?1006h";
 const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1002l\x1b[?1000l";
+const ASK_BACKGROUND: &str = "\x1b]11;?\x1b\\";
 const SAVE_TITLE: &str = "\x1b[22;2t";
 const RESTORE_TITLE: &str = "\x1b[23;2t";
 
@@ -60,8 +61,12 @@ impl Terminal {
             EnterAlternateScreen,
             EnableBracketedPaste,
             EnableFocusChange,
-            // This is what tells Shift-Enter from Enter. Terminals without it ignore it.
-            PushKeyboardEnhancementFlags(KeyboardEnhancementFlags::DISAMBIGUATE_ESCAPE_CODES),
+            // These tell Shift-Enter from Enter, and which key is Ctrl-C on any layout.
+            // Terminals without them ignore them.
+            PushKeyboardEnhancementFlags(
+                KeyboardEnhancementFlags::DISAMBIGUATE_ESCAPE_CODES
+                    | KeyboardEnhancementFlags::REPORT_ALTERNATE_KEYS
+            ),
             Print(if self.mouse { MOUSE_ON } else { "" }),
         )?;
         self.repaint()
@@ -117,6 +122,16 @@ pub fn restore() {
         );
         terminal::disable_raw_mode().and(undone).ok();
     }
+}
+
+/// The Linux console and its like print a system command that they do not know.
+pub fn takes_system_commands() -> bool {
+    !std::env::var("TERM").is_ok_and(|name| name == "dumb" || name.starts_with("linux"))
+}
+
+/// The answer, if there is one, comes as input.
+pub fn ask_for_background() -> io::Result<()> {
+    execute!(io::stdout(), Print(if takes_system_commands() { ASK_BACKGROUND } else { "" }))
 }
 
 pub fn copy(text: &str) -> io::Result<()> {

@@ -80,6 +80,46 @@ impl Colors {
     }
 }
 
+/// Whether the terminal's own background is dark or light.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Background {
+    Dark,
+    Light,
+}
+
+impl Background {
+    /// The guess that holds until the terminal has answered, or if it never does.
+    pub fn guess() -> Background {
+        Self::of_variable(&env::var("COLORFGBG").unwrap_or_default())
+    }
+
+    fn of_variable(colorfgbg: &str) -> Background {
+        match colorfgbg.rsplit(';').next().and_then(|index| index.parse().ok()) {
+            Some(7 | 9..=15_u8) => Background::Light,
+            _ => Background::Dark,
+        }
+    }
+
+    /// Reads `rgb:RRRR/GGGG/BBBB`, where each part has one to four digits.
+    pub fn of_colour(colour: &str) -> Option<Background> {
+        let mut parts = colour.strip_prefix("rgb:").or(colour.strip_prefix("rgba:"))?.split('/');
+        let mut brightness = 0.0;
+        for weight in [0.299, 0.587, 0.114] {
+            let digits = parts.next().filter(|digits| digits.len() <= 4)?;
+            let value = u32::from_str_radix(digits, 16).ok()?;
+            brightness += weight * f64::from(value) / f64::from((1 << (4 * digits.len())) - 1);
+        }
+        Some(if brightness > 0.5 { Background::Light } else { Background::Dark })
+    }
+
+    pub fn theme_name(self) -> &'static str {
+        match self {
+            Background::Dark => "dark",
+            Background::Light => "light",
+        }
+    }
+}
+
 const SOURCES: [&str; 4] = [
     include_str!("../../assets/themes/dark.toml"),
     include_str!("../../assets/themes/light.toml"),
@@ -302,6 +342,15 @@ mod tests {
         assert!(problem("base = 'mine'").contains("`base` must be one of dark, light"));
         let missing = Theme::load("nope", Path::new("themes"), Colors::Rgb).unwrap_err();
         assert!(missing.ends_with("or create themes/nope.toml"));
+    }
+
+    #[test]
+    fn the_background_is_read_from_the_variable_and_from_the_reply() {
+        let guesses = ["0;15", "0;default;7", "15;0", "7;8", ""].map(Background::of_variable);
+        assert_eq!(guesses.map(Background::theme_name), ["light", "light", "dark", "dark", "dark"]);
+        assert_eq!(Background::of_colour("rgb:fdfd/f6f6/e3e3"), Some(Background::Light));
+        assert_eq!(Background::of_colour("rgba:0/0/f/f"), Some(Background::Dark));
+        assert_eq!(Background::of_colour("rgb:ff//ff"), None);
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 mod blobs;
 mod cache;
+mod branches;
 mod changes;
 mod checkout;
 mod disk;
@@ -29,6 +30,7 @@ mod undo;
 
 use std::path::Path;
 
+pub use branches::branches;
 pub use checkout::Checkout;
 pub use error::Error;
 pub use git::without_repository;

@@ -101,7 +101,7 @@ pub(super) fn best_cut(
         .max()?;
     let next = match seam {
         Seam::TopLevelBlock => after_closed_block(),
-        _ => carry_at(&source, &events, &carry.numbers, at, seam == Seam::ProseLine),
+        _ => carry_at(&source, &events, at, seam == Seam::ProseLine),
     };
     Some(Cut { at: at - carry.prelude.len(), carry: next })
 }
@@ -113,7 +113,7 @@ pub(super) fn forced_cut(carry: &Carry, window: &str, at: usize) -> Cut {
         return Cut { at, carry: Carry::default() };
     }
     let mid_line = !window[..at].ends_with('\n');
-    let next = carry_at(&source, &events, &carry.numbers, carry.prelude.len() + at, mid_line);
+    let next = carry_at(&source, &events, carry.prelude.len() + at, mid_line);
     Cut { at, carry: next }
 }
 
@@ -165,19 +165,14 @@ fn seams(source: &str, events: &[(Event<'_>, Range<usize>)]) -> Vec<(Seam, usize
 struct Element<'a> {
     tag: &'a Tag<'a>,
     range: Range<usize>,
-    /// Of an ordered list's latest item.
-    number: Option<u64>,
-    items: u64,
 }
 
 /// The elements around the last thing before `at`, outermost first.
 fn path_before<'a>(
     source: &str,
     events: &'a [(Event<'a>, Range<usize>)],
-    numbers: &[u64],
     at: usize,
 ) -> Vec<Element<'a>> {
-    let mut numbers = numbers.iter().copied();
     let mut path: Vec<Element<'_>> = Vec::new();
     let mut depth = 0;
     for (event, range) in events {
@@ -191,15 +186,7 @@ fn path_before<'a>(
         }
         path.truncate(depth);
         let Event::Start(tag) = event else { continue };
-        if let (Tag::Item, Some(list)) = (tag, path.last_mut()) {
-            list.number = list.number.map(|number| number + u64::from(list.items > 0));
-            list.items += 1;
-        }
-        let number = match tag {
-            Tag::List(Some(first)) => numbers.next().or(Some(*first)),
-            _ => None,
-        };
-        path.push(Element { tag, range: start..range.end, number, items: 0 });
+        path.push(Element { tag, range: start..range.end });
         depth += 1;
     }
     path
@@ -209,18 +196,17 @@ fn path_before<'a>(
 fn carry_at(
     source: &str,
     events: &[(Event<'_>, Range<usize>)],
-    numbers: &[u64],
     at: usize,
     in_prose: bool,
 ) -> Carry {
     let mid_line = line_start(source, at) != at;
-    let path = path_before(source, events, numbers, at);
+    let path = path_before(source, events, at);
     if path.len() > MAX_DEPTH {
         return after_closed_block();
     }
     let mut openers: Vec<Range<usize>> = Vec::new();
     let mut open_leaf = None;
-    for Element { tag, range, .. } in &path {
+    for Element { tag, range } in &path {
         let goes_on = range.end > at;
         let end = match tag {
             Tag::BlockQuote(_) | Tag::Item => marker_end(source, range.start),
@@ -258,8 +244,7 @@ fn carry_at(
     if prelude.len() > MAX_PRELUDE_BYTES {
         return after_closed_block();
     }
-    let numbers = path.iter().filter_map(|element| element.number).collect();
-    Carry { prelude, numbers, mid_line, ..Carry::default() }
+    Carry { prelude, mid_line, ..Carry::default() }
 }
 
 fn is_fence(tag: &Tag<'_>) -> bool {

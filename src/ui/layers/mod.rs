@@ -17,6 +17,9 @@ mod picker;
 mod review;
 mod rules;
 mod sessions;
+mod setup;
+mod status;
+mod suggest;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -40,6 +43,8 @@ pub use self::page::Page;
 pub use self::review::ReviewScreen;
 pub use self::rules::{offer_import, open_rules};
 pub use self::sessions::SessionFinder;
+pub use self::setup::{Readiness, agent_lines, agents_here, needs_sign_in, offer_sign_in};
+pub use self::status::StatusSheet;
 use super::app::App;
 use super::input::{Input, Key};
 use super::keymap::{Action, Scope, name_of};

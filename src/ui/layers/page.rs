@@ -56,7 +56,11 @@ fn help(width: usize, look: &Look) -> Vec<Row> {
             lines.push(entry(if all.len() <= 13 { &all } else { &binding.keys[0] }, binding.about));
         }
         if group.iter().any(|binding| binding.action == Action::Send) {
+            lines.push(entry("esc esc", "Interrupt the turn"));
             lines.push(entry("@ /", "Complete a file, or a command"));
+            lines.push(entry("/clear /new", "Start a new conversation"));
+            lines.push(entry("/compact", "Summarise it to free context"));
+            lines.push(entry("/model", "Also /status, /diff, /cost, /help"));
         }
         if group.iter().any(|binding| binding.action == Action::Help) {
             lines.push(entry("config.toml", "Themes in [ui], keys in [keys]"));

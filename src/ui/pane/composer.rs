@@ -7,21 +7,22 @@ use crossterm::event::KeyCode;
 use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
 
+use super::files::FileSearch;
 use crate::session::SlashCommand;
 use crate::ui::editor::Editor;
 use crate::ui::input::Key;
+use crate::ui::slash;
 
-const MAX_FILES: usize = 50_000;
-const MAX_OFFERS: usize = 6;
+pub(super) const MAX_OFFERS: usize = 6;
 
 pub struct Composer {
     pub editor: Editor,
     history: Vec<String>,
     /// The place in the history that is shown, and the draft that was put aside for it.
     recalled: Option<(usize, String)>,
-    pub files: Vec<String>,
-    /// The files were listed for the mention that is being typed.
-    listed: bool,
+    files: FileSearch,
+    /// The prompts that wait while the conversation is being cleared.
+    pub after_clear: Option<Vec<String>>,
     /// Each completion with its description.
     pub offers: Vec<(String, String)>,
     pub offered: usize,
@@ -34,8 +35,8 @@ impl Default for Composer {
             editor,
             history: Vec::new(),
             recalled: None,
-            files: Vec::new(),
-            listed: false,
+            files: FileSearch::default(),
+            after_clear: None,
             offers: Vec::new(),
             offered: 0,
         }
@@ -48,6 +49,7 @@ impl Composer {
         let text = self.editor.text();
         self.editor.set_text("");
         (self.recalled, self.offers) = (None, Vec::new());
+        self.files.want(None);
         self.history.retain(|earlier| *earlier != text);
         self.history.push(text.clone());
         text
@@ -69,30 +71,36 @@ impl Composer {
         self.recalled = (index < self.history.len()).then_some((index, draft));
     }
 
-    /// Updates the offers. Tells whether the folder's files should now be listed.
-    pub fn complete(&mut self, commands: &[SlashCommand]) -> bool {
+    /// Updates the offers. For a file, they are the last ones found until the next search ends.
+    pub fn complete(&mut self, commands: &[SlashCommand]) {
         let (word, starts_text) = self.editor.word();
+        self.files.want(word.strip_prefix('@'));
         self.offered = 0;
-        self.offers = match word.split_at_checked(1) {
-            Some(("/", typed)) if starts_text => {
-                let found =
-                    fuzzy(typed, commands.iter().map(|command| command.name.as_str())).into_iter();
-                found
-                    .take(MAX_OFFERS)
-                    .map(|at| (format!("/{}", commands[at].name), commands[at].description.clone()))
-                    .collect()
+        self.offers = match word.strip_prefix('/').filter(|_| starts_text) {
+            Some(typed) => {
+                let all = slash::offers(commands);
+                let mut found = fuzzy(typed, all.iter().map(|(name, _)| *name));
+                found.sort_by_key(|&at| all[at].0 != typed);
+                let offer = |at: usize| (format!("/{}", all[at].0), all[at].1.to_owned());
+                found.into_iter().take(MAX_OFFERS).map(offer).collect()
             }
-            Some(("@", typed)) => {
-                let found = fuzzy(typed, self.files.iter().map(String::as_str)).into_iter();
-                found
-                    .take(MAX_OFFERS)
-                    .map(|at| (format!("@{}", self.files[at]), String::new()))
-                    .collect()
-            }
-            _ => Vec::new(),
+            None => self.files.offers(),
         };
-        let mentions = word.starts_with('@');
-        !std::mem::replace(&mut self.listed, mentions) && mentions
+    }
+
+    /// The search for the mention at the cursor, if one is due. It is for another thread.
+    pub fn next_search(
+        &mut self,
+        folder: &Path,
+    ) -> Option<impl FnOnce() -> Vec<String> + Send + use<>> {
+        self.files.next(folder)
+    }
+
+    pub fn found(&mut self, files: Vec<String>) {
+        if self.files.found(files) {
+            self.offers = self.files.offers();
+            self.offered = 0;
+        }
     }
 
     /// Tells whether the offers took the key.
@@ -107,10 +115,14 @@ impl Composer {
             KeyCode::Tab | KeyCode::Enter => {
                 let (offer, _) = std::mem::take(&mut self.offers).swap_remove(self.offered);
                 self.editor.replace_word(&format!("{offer} "));
+                self.files.want(None);
             }
             KeyCode::Down => self.offered = (self.offered + 1) % count,
             KeyCode::Up => self.offered = (self.offered + count - 1) % count,
-            KeyCode::Esc => self.offers.clear(),
+            KeyCode::Esc => {
+                self.offers.clear();
+                self.files.want(None);
+            }
             _ => return false,
         }
         true
@@ -131,21 +143,4 @@ pub fn fuzzy<'a>(typed: &str, candidates: impl Iterator<Item = &'a str>) -> Vec<
         candidates.enumerate().filter_map(|(at, text)| Some((at, score(text)?))).collect();
     found.sort_by_key(|&(_, score)| std::cmp::Reverse(score));
     found.into_iter().map(|(at, _)| at).collect()
-}
-
-/// The files that git would not ignore, shortest path first.
-pub fn list_files(folder: &Path) -> Vec<String> {
-    let walk = ignore::WalkBuilder::new(folder)
-        .hidden(false)
-        .filter_entry(|entry| entry.file_name() != ".git")
-        .build();
-    let files = walk
-        .flatten()
-        .take(MAX_FILES)
-        .filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
-    let mut names: Vec<String> = files
-        .filter_map(|file| Some(file.path().strip_prefix(folder).ok()?.to_str()?.to_owned()))
-        .collect();
-    names.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
-    names
 }

@@ -1,12 +1,13 @@
 //! What the deck holds of one session.
 
 mod composer;
+mod files;
 mod items;
 mod runs;
 mod scrollback;
 mod viewport;
 
-pub use composer::{Composer, fuzzy, list_files};
+pub use composer::{Composer, fuzzy};
 pub use scrollback::Scrollback;
 
 use crate::session::{Controls, Header};

@@ -99,6 +99,7 @@ impl Deck {
     pub fn press(&mut self, key: impl Into<KeyEvent>) {
         self.app.now += PAUSE;
         self.app.input(Input::Key(Key { event: key.into(), at: self.app.now, rushed: false }));
+        self.app.release_held_key(self.app.now + 2 * PAUSE);
         self.draw();
     }
 

@@ -13,6 +13,7 @@ use super::inline::Inline;
 use super::measure::spans_width;
 use super::table::Table;
 use super::wrap::{wrap, wrap_anywhere};
+use super::written::{item_number, protect, restore};
 use super::{Highlighter, Row};
 use crate::session::segment::{Segment, blank_line_before, block_start, parse_markdown};
 use crate::text::{clean_indented, printable, width};
@@ -47,17 +48,20 @@ pub fn render(
     highlighter: &mut Highlighter,
 ) -> Vec<Row> {
     let Segment { text, carry } = segment;
-    let source = [carry.prelude.as_str(), text].concat();
+    let mut source = String::with_capacity(carry.prelude.len() + text.len());
+    protect(&carry.prelude, &mut source);
+    let shown_from = source.len();
+    protect(text, &mut source);
     let mut layout = Layout {
         source: &source,
-        shown_from: carry.prelude.len(),
+        shown_from,
         mid_line: carry.mid_line,
-        carried_numbers: carry.numbers.iter(),
         base,
         width,
         theme,
         highlighter,
         lists: Vec::new(),
+        cell_end: 0,
         containers: Vec::new(),
         leaf: Leaf::Prose,
         inline: Inline::new(theme, base),
@@ -75,13 +79,14 @@ struct Layout<'a> {
     /// Where the prelude ends.
     shown_from: usize,
     mid_line: bool,
-    carried_numbers: std::slice::Iter<'a, u64>,
     base: Style,
     width: usize,
     theme: &'a Theme,
     highlighter: &'a mut Highlighter,
-    /// The next number of each open list, if it is ordered.
-    lists: Vec<Option<u64>>,
+    /// Whether each open list is ordered.
+    lists: Vec<bool>,
+    /// Where the table's last cell ended.
+    cell_end: usize,
     containers: Vec<Container>,
     leaf: Leaf,
     inline: Inline<'a>,
@@ -130,11 +135,17 @@ impl Layout<'_> {
             _ if in_prelude => {}
             (Event::Text(more) | Event::Html(more), Leaf::Code { text, .. } | Leaf::Html(text)) => {
                 let prelude_bytes = self.shown_from.saturating_sub(range.start);
-                text.push_str(more.get(prelude_bytes..).unwrap_or(&more));
+                text.push_str(&restore(more.get(prelude_bytes..).unwrap_or(&more)));
             }
-            (Event::SoftBreak | Event::HardBreak, _) => self.end_line(),
+            (Event::SoftBreak | Event::HardBreak, _) => {
+                // A backslash at a line's end continues a command, or ends a path.
+                if self.source[range].starts_with('\\') {
+                    self.inline.push("\\", Style::new());
+                }
+                self.end_line();
+            }
             (Event::TaskListMarker(done), _) => self.check_box(done),
-            (event, _) => self.inline.handle(event, self.source.get(range).unwrap_or_default()),
+            (event, _) => self.inline.handle(event, self.source, range),
         }
     }
 
@@ -160,12 +171,9 @@ impl Layout<'_> {
                 let style = self.heading_style(level, self.source.get(range).unwrap_or_default());
                 self.inline.block = self.base.patch(style);
             }
-            Tag::List(first) => {
-                let next = first.map(|first| *self.carried_numbers.next().unwrap_or(&first));
-                self.lists.push(next);
-            }
+            Tag::List(first) => self.lists.push(first.is_some()),
             Tag::Item => {
-                let marker = self.next_marker();
+                let marker = self.marker(range.start);
                 self.containers.push(Container { marker, is_quote: false, has_rows });
             }
             Tag::BlockQuote(_) => {
@@ -197,20 +205,19 @@ impl Layout<'_> {
         }
     }
 
-    fn next_marker(&mut self) -> Span<'static> {
+    /// An item keeps the number that it was written with, which the text may refer to.
+    fn marker(&self, start: usize) -> Span<'static> {
         let bullet = BULLETS[self.lists.len().saturating_sub(1) % BULLETS.len()];
-        let Some(Some(number)) = self.lists.last_mut() else {
-            return Span::styled(bullet, self.theme.dim);
-        };
-        let marker = format!("{number}. ");
-        *number += 1;
-        Span::styled(marker, self.theme.dim)
+        match item_number(&self.source[start..]) {
+            Some(number) => Span::styled(format!("{number} "), self.theme.dim),
+            None => Span::styled(bullet, self.theme.dim),
+        }
     }
 
     fn check_box(&mut self, done: bool) {
         let (mark, style) = if done { ("✓ ", self.theme.ok) } else { ("□ ", self.theme.dim) };
         match (self.lists.last(), self.containers.last_mut()) {
-            (Some(None), Some(item)) => item.marker = Span::styled(mark, style),
+            (Some(false), Some(item)) => item.marker = Span::styled(mark, style),
             _ => self.inline.push(mark, style),
         }
     }
@@ -229,9 +236,19 @@ impl Layout<'_> {
             Event::End(TagEnd::TableCell) => {
                 table.push_line(self.inline.take_line());
                 table.end_cell();
+                self.cell_end = range.end;
+            }
+            // The parser drops the cells that the header has no column for.
+            Event::End(TagEnd::TableRow) => {
+                let rest = self.source.get(self.cell_end..range.end).unwrap_or_default();
+                let rest = rest.trim().trim_matches('|').trim();
+                if !rest.is_empty() {
+                    self.inline.push(&format!(" | {rest}"), Style::new());
+                    table.extend_last_cell(self.inline.take_line());
+                }
             }
             Event::End(TagEnd::TableHead) => self.inline.block = self.base,
-            event => self.inline.handle(event, self.source.get(range).unwrap_or_default()),
+            event => self.inline.handle(event, self.source, range),
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod highlight;
 mod inline;
+mod links;
 mod markdown;
 mod measure;
 mod table;
@@ -9,6 +10,7 @@ mod terminal;
 #[cfg(test)]
 mod tests;
 mod wrap;
+mod written;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -16,6 +18,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 pub use self::highlight::Highlighter;
+pub use self::links::mark_links;
 pub use self::markdown::code_blocks;
 pub use self::measure::clip;
 pub use self::wrap::wrap;

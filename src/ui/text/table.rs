@@ -54,6 +54,13 @@ impl Table {
         }
     }
 
+    pub fn extend_last_cell(&mut self, more: Vec<Span<'static>>) {
+        let last = self.records.last_mut().and_then(|record| record.cells.last_mut()?.last_mut());
+        if let Some(line) = last {
+            line.extend(more);
+        }
+    }
+
     /// The rows of the records that start at `shown_from` or later.
     pub fn rows(&self, shown_from: usize, width: usize, lines: Style) -> Vec<Row> {
         let natural = self.natural_widths();

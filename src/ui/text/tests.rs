@@ -85,8 +85,10 @@ fn inline_markup_becomes_style() {
         Span::styled("b", Style::new().bold()),
         Span::styled("c", Style::new().crossed_out()),
         Span::styled("d", theme.code),
-        Span::styled("e", theme.link),
-        Span::styled(" (f)", theme.dim),
+        Span::styled("e", theme.link.patch(links::leading_to("f"))),
+        Span::styled(" (", theme.dim),
+        Span::styled("f", theme.dim.patch(links::leading_to("f"))),
+        Span::styled(")", theme.dim),
     ];
     assert_eq!(rows[2].line.spans, expected);
 }
@@ -94,6 +96,95 @@ fn inline_markup_becomes_style() {
 #[test]
 fn an_address_is_shown_once() {
     check("<https://a.b> [`x.rs`](x.rs) ![](c.png)", 40, &["https://a.b x.rs c.png"]);
+}
+
+#[test]
+fn a_file_link_shows_its_real_path_once() {
+    check(
+        "[a.rs](/src/a.rs:12) [`src/a.rs:3`](file:///p/src/a.rs#L3)",
+        60,
+        &["/src/a.rs:12 /p/src/a.rs:3"],
+    );
+    check(
+        "[a.rs](/src/data.rs) [b.c](https://e.f/b.c)",
+        60,
+        &["a.rs (/src/data.rs) b.c (https://e.f/b.c)"],
+    );
+}
+
+/// Each linked piece of the screen, with the address that the terminal gets for it.
+fn opened(markdown: &str, width: u16, folder: Option<&str>) -> Vec<String> {
+    let mut buffer = Buffer::empty(Rect::new(0, 0, width, 9));
+    let area = buffer.area;
+    for (row, place) in whole(markdown, Format::Markdown, width.into()).iter().zip(area.rows()) {
+        paint(row, place, &mut buffer);
+    }
+    mark_links(&mut buffer, true, |_| folder.map(std::path::Path::new));
+    let link = |symbol: &str| {
+        let link = symbol.strip_prefix("\x1b]8;")?.strip_suffix("\x1b]8;;\x1b\\")?;
+        let (address, text) = link.split_once(';')?.1.split_once("\x1b\\")?;
+        Some(format!("{text} → {address}"))
+    };
+    let empty = Buffer::empty(area);
+    empty.diff(&buffer).iter().filter_map(|(_, _, cell)| link(cell.symbol())).collect()
+}
+
+#[test]
+fn links_to_the_web_and_to_files_can_be_opened_and_no_others() {
+    assert_eq!(
+        opened("(https://a.b/日本語/end).", 16, None),
+        ["https://a.b/日", "本語/end"]
+            .map(|text| format!("{text} → https://a.b/%E6%97%A5%E6%9C%AC%E8%AA%9E/end"))
+    );
+    let file = "[a b.rs](<src/a b.rs:7>)";
+    assert_eq!(opened(file, 40, Some("/p")), ["src/a b.rs:7 → file:///p/src/a%20b.rs"]);
+    assert_eq!(opened(file, 40, None), [""; 0]);
+    let others = "[a](ssh://h) [b](vscode:x) [c](file://host/x) [d](https://a.b/&#27;]0;x&#7;)";
+    assert!(
+        opened(others, 90, Some("/p")).iter().all(|link| link == "https://a.b/ → https://a.b/")
+    );
+}
+
+#[test]
+fn what_only_looks_like_markup_is_shown_as_written() {
+    for line in [
+        "delete pkg/__init__.py and __pycache__, or _drafts_/x and a._b_",
+        "2*3*4, 2**3**4, x*y + z*w and (a+b)*c*(d)",
+        "src/*.rs and lib/*.rs",
+        "*.rs,*.py",
+        "**/target/** or src/**/a/**/b",
+        r"C:\Users\_me\.config\*.toml and \\server\share",
+        r"match \d+\.\d+ or \(a\), in ..\..\lib",
+        r"call handlers[0](event)",
+        "[1]: https://a.b/source",
+        "7) seven",
+    ] {
+        check(line, 90, &[line]);
+    }
+    check("make \\\nall", 20, &["make \\", "all"]);
+    check("2. keep\n5. drop\n9. later", 20, &["2. keep", "5. drop", "9. later"]);
+    check(
+        r"_so_ *it* is **a/b**: ***very*** snake\_case \*",
+        60,
+        &["so it is a/b: very snake_case *"],
+    );
+}
+
+#[test]
+fn bold_holds_beside_chinese_punctuation() {
+    let rows = whole("**警告：**测试**「甲」**了", Format::Markdown, 40);
+    let bold = |text| Span::styled(text, Style::new().bold());
+    assert_eq!(rows[0].line.spans, [bold("警告："), "测试".into(), bold("「甲」"), "了".into()]);
+    check("```\n甲**乙\n| `a|b` |\n[c]: d\n```", 20, &[" 甲**乙", " | `a|b` |", " [c]: d"]);
+}
+
+#[test]
+fn no_part_of_a_table_row_is_dropped() {
+    check(
+        "|a|b|\n|-|-|\n| `x|y` | `p\\|q` |\n| 1 | 2 | 3 |\n| 4 |",
+        30,
+        &["a   │ b", "────┼──────", "x|y │ p|q", "1   │ 2 | 3", "4   │"],
+    );
 }
 
 #[test]
@@ -105,7 +196,7 @@ fn html_tildes_and_escapes_are_only_text() {
 #[test]
 fn lists_hang_and_nest() {
     check("- one two three\n  - four\n-", 12, &["• one two", "  three", "  ◦ four", "•"]);
-    check("9. a\n9. b\n\n   c\n\n9. d", 12, &["9. a", "10. b", "", "    c", "", "11. d"]);
+    check("9. a\n9. b\n\n   c\n\n9. d", 12, &["9. a", "9. b", "", "   c", "", "9. d"]);
     check("- [x] done\n- [ ] to do", 12, &["✓ done", "□ to do"]);
 }
 

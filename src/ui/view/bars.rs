@@ -196,6 +196,9 @@ impl App {
                 &format!("Letters are commands here.{how}"),
                 bold(theme.attention),
             ));
+        } else if let Some(key) = self.holdback.waiting() {
+            let key = crate::ui::keymap::name_of(&key.event);
+            left.push_span(span(&format!("{key}… unless you go on typing"), theme.attention));
         } else if self.attention.offers_digest && scope == Scope::Deck {
             let news = Digest::of(self).headline();
             let key = look.keymap.key(Scope::Deck, Action::Digest);

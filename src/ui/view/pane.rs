@@ -215,6 +215,9 @@ fn notes(header: &Header, width: usize, scope: Scope, look: &Look) -> Vec<Row> {
         }
         _ => Vec::new(),
     };
+    if crate::ui::layers::needs_sign_in(header) {
+        rows.extend(offer("", theme.dim, &[(Action::SignIn, "sign in")]));
+    }
     if let Some(fallback) = header.fallback_on_offer() {
         rows.extend(offer(
             "",

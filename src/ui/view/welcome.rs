@@ -8,6 +8,7 @@ use ratatui::text::Line;
 use crate::text::count;
 use crate::ui::app::App;
 use crate::ui::keymap::{Action, Scope};
+use crate::ui::layers::agent_lines;
 use crate::ui::look::{bold, cells, put, span};
 
 impl App {
@@ -49,6 +50,7 @@ impl App {
             let rules = count(self.importable_rules, "rule");
             lines.insert(5, key(Action::Rules, &format!("Import {rules} from your agents")));
         }
+        lines.splice(4..4, agent_lines(&self.agents, theme));
         let width = lines.iter().map(Line::width).max().unwrap_or_default();
         let block =
             area.centered(Constraint::Length(cells(width)), Constraint::Length(cells(lines.len())));

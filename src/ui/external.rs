@@ -1,0 +1,57 @@
+//! What the deck gives the terminal to for a while: an editor, a command, or the shell.
+
+use std::io::{self, Write};
+use std::process::Command;
+
+use anyhow::{Result, bail};
+use rustix::process::{Signal, getpgrp, getpid, kill_current_process_group, kill_process};
+
+use crate::config::Env;
+
+pub fn edit(draft: &str) -> Result<String> {
+    let named = ["VISUAL", "EDITOR"]
+        .into_iter()
+        .flat_map(std::env::var)
+        .find(|editor| !editor.trim().is_empty());
+    let editor = named.unwrap_or_else(|| "vi".into());
+    let file = tempfile::Builder::new().prefix("prompt-").suffix(".md").tempfile()?;
+    std::fs::write(&file, draft)?;
+    // As git does: the variable is a shell command, and the file is its argument.
+    let status = Command::new("sh")
+        .args(["-c", &format!("{editor} \"$1\""), "sh"])
+        .arg(file.path())
+        .status()?;
+    if !status.success() {
+        bail!(
+            "`{editor}` failed ({status}), so the draft is as it was. Set EDITOR to your editor."
+        );
+    }
+    Ok(String::from_utf8_lossy(&std::fs::read(&file)?).into_owned())
+}
+
+/// Runs a command that the user has read and chosen.
+pub fn run(command: &str, env: Env) -> Result<()> {
+    let mut out = io::stdout();
+    writeln!(out, "$ {command}")?;
+    let status = Command::new("sh").args(["-c", command]).envs(env).status()?;
+    if !status.success() {
+        // The deck would cover what the command said about its failure.
+        write!(out, "\nThat failed ({status}). Press Enter to go back to watchdeck. ")?;
+        out.flush()?;
+        io::stdin().read_line(&mut String::new())?;
+        bail!("`{command}` failed ({status})");
+    }
+    Ok(())
+}
+
+/// Stops the whole job, as the terminal does on Ctrl-Z. The shell waits for a script that started
+/// the deck, and would not notice that the deck alone had stopped.
+pub fn suspend() -> io::Result<()> {
+    let is_foreground = rustix::termios::tcgetpgrp(io::stdout()) == Ok(getpgrp());
+    if is_foreground {
+        kill_current_process_group(Signal::STOP)?;
+    } else {
+        kill_process(getpid(), Signal::STOP)?;
+    }
+    Ok(())
+}
