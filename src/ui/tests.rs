@@ -14,6 +14,7 @@ use ratatui::backend::TestBackend;
 
 use super::app::{App, Effect};
 use super::guard::SETTLE;
+use super::holdback::SLOW_LETTER;
 use super::input::{Input, interpret};
 use super::keymap::{Keymap, Scope};
 use super::look::Look;
@@ -56,14 +57,14 @@ fn step() -> impl Strategy<Value = (Step, bool)> {
     let step = prop_oneof![
         6 => Just(Step::Key(KeyCode::Char('y').into())),
         3 => letter("yn").prop_map(|code| Step::Key(KeyEvent::new(code, KeyModifiers::ALT))),
-        8 => prop_oneof![letter("naNd 1234hlzijkJe?$:"), named].prop_map(|code| Step::Key(code.into())),
+        8 => prop_oneof![letter("nraNd 1234hlzijkJe?$:"), named].prop_map(|code| Step::Key(code.into())),
         1 => text().prop_filter("one letter is a key", |text| text.len() > 1).prop_map(Step::Burst),
         1 => text().prop_map(Step::Paste),
         1 => (0..160u16, 0..45u16).prop_map(|(x, y)| Step::Click(x, y)),
         5 => (1..=3u32, any::<bool>()).prop_map(|(session, is_edit)| Step::Arrive { session: SessionId(session), is_edit }),
         2 => any::<usize>().prop_map(Step::Withdraw),
         1 => prop::sample::select(vec![(1, 1), (20, 5), (30, 9), (80, 24), (80, 24), (160, 45)]).prop_map(|(x, y)| Step::Resize(x, y)),
-        9 => prop::sample::select(vec![5, 120, 240, 260, 600]).prop_map(Step::Wait),
+        9 => prop::sample::select(vec![5, 130, 240, 260, 600, 1000]).prop_map(Step::Wait),
     ];
     // The frame that follows a step is sometimes late.
     (step, prop::bool::weighted(0.85))
@@ -106,6 +107,10 @@ struct World {
     visible: HashMap<ApprovalId, Instant>,
     answered: HashSet<ApprovalId>,
     allowed: usize,
+    /// When each key came that could allow something and has not yet.
+    choices: Vec<Instant>,
+    /// How many commands the hub was sent.
+    commands: usize,
 }
 
 impl World {
@@ -127,6 +132,8 @@ impl World {
             visible: HashMap::new(),
             answered: HashSet::new(),
             allowed: 0,
+            choices: Vec::new(),
+            commands: 0,
         };
         (1..=3).for_each(|session| world.publish(SessionId(session)));
         world
@@ -145,6 +152,7 @@ impl World {
             name: format!("s{id}"),
             open: true,
             state,
+            turn_started_at: pending.first().map(|_| jiff::Timestamp::UNIX_EPOCH),
             pending,
             ..Header::default()
         })));
@@ -194,7 +202,11 @@ impl World {
                 self.visible.clear();
                 vec![Event::Resize(width, height)]
             }
-            Step::Wait(millis) => return self.app.now += Duration::from_millis(millis),
+            Step::Wait(millis) => {
+                self.app.now += Duration::from_millis(millis);
+                self.app.release_held_key(self.app.now);
+                Vec::new()
+            }
             Step::Arrive { session, is_edit } => {
                 self.last_request = self.last_request.next();
                 self.open.insert(self.last_request, session);
@@ -213,12 +225,22 @@ impl World {
                     .for_each(|session| self.publish(session));
             }
         };
+        if let Step::Key(KeyEvent { code: KeyCode::Char('y' | 'r' | '1'..='9'), modifiers, .. }) =
+            step
+            && (!was_typing || *modifiers == KeyModifiers::ALT)
+        {
+            self.choices.push(now);
+        }
+        // A key that is held back acts within this, even if it is pressed twice.
+        self.choices.retain(|at| now <= *at + 2 * SLOW_LETTER);
         interpret(events, now).into_iter().for_each(|input: Input| self.app.input(input));
         // These keys can end a dialog's typing, and the frame that shows it may be late.
         if matches!(step, Step::Key(key) if key.code.as_char().is_none()) {
             self.app.look.cursor = None;
         }
         for effect in std::mem::take(&mut self.app.effects) {
+            self.commands +=
+                usize::from(matches!(effect, Effect::Call(..) | Effect::Tell(_) | Effect::Quit));
             let (id, allows) = match effect {
                 Effect::Call(Command::Answer(request::Answer { approval, answer, .. }), _) => {
                     (Some(approval), matches!(answer, Answer::Choose(0 | 1)))
@@ -235,19 +257,16 @@ impl World {
                 assert!(self.open.contains_key(&id), "request {id} was not open");
             }
             if allows {
-                let Step::Key(KeyEvent { code: KeyCode::Char('y' | '1'..='9'), modifiers, .. }) =
-                    step
-                else {
-                    panic!("{step:?} allowed {id:?}")
+                let had_settled = |at: &Instant| {
+                    let is_it = |shown: &ApprovalId| id.is_none_or(|id| id == *shown);
+                    self.visible.iter().any(|(shown, since)| is_it(shown) && *at >= *since + SETTLE)
                 };
-                assert!(!was_typing || *modifiers == KeyModifiers::ALT, "typing allowed {id:?}");
-                let is_settled = |(shown, since): (&ApprovalId, &Instant)| {
-                    id.is_none_or(|id| id == *shown) && now >= *since + SETTLE
-                };
-                assert!(
-                    self.visible.iter().any(is_settled),
-                    "{id:?} had not been on screen for long enough"
-                );
+                let choice = self.choices.iter().position(had_settled);
+                self.choices.remove(choice.unwrap_or_else(|| {
+                    panic!(
+                        "at {step:?}, {id:?} was allowed by no key that came while it was in view"
+                    )
+                }));
                 self.allowed += 1;
             }
         }
@@ -275,6 +294,132 @@ fn no_interleaving_allows_what_was_not_seen_and_chosen_or_answers_twice() {
         "only {} requests were ever accepted, which proves little",
         allowed.get()
     );
+}
+
+impl World {
+    /// Three requests wait in the focused session, and the first has been read.
+    fn asked() -> World {
+        let mut world = World::new();
+        (0..3).for_each(|_| world.take(&Step::Arrive { session: SessionId(1), is_edit: false }));
+        world.draw();
+        world.take(&Step::Wait(1000));
+        world
+    }
+
+    /// Presses a key, draws the frame that follows, and waits.
+    fn press(&mut self, key: impl Into<KeyEvent>, then_wait: u64) {
+        self.take(&Step::Key(key.into()));
+        self.draw();
+        self.take(&Step::Wait(then_wait));
+        self.draw();
+    }
+
+    fn leave_composer(&mut self, then_wait: u64) {
+        self.press(KeyCode::Char('i'), 1000);
+        self.press(KeyCode::Esc, then_wait);
+    }
+}
+
+/// Sentences whose first letters are, between them, most of the deck's commands.
+fn prose() -> impl Strategy<Value = String> {
+    const WORDS: &str = "you yes no Not add aargh read really do xargs X-ray quit stop Stop Run \
+                         Undo Why I Also call make go just keep hey look llama oops 2nd 10x *all*";
+    let word = prop::sample::select(WORDS.split_whitespace().collect::<Vec<_>>());
+    prop::collection::vec(word, 2..4).prop_map(|words| words.join(" "))
+}
+
+proptest! {
+    #![proptest_config(seeded(60))]
+
+    #[test]
+    fn prose_after_leaving_the_composer_commands_nothing_and_becomes_the_draft(
+        text in prose(),
+        pause in prop::sample::select(vec![0, 60, 400, 5000]),
+        gaps in prop::collection::vec(20..490_u64, 30),
+    ) {
+        let mut world = World::asked();
+        let mut keys = text.chars().map(KeyCode::Char).zip(gaps);
+        if pause > 0 {
+            world.leave_composer(pause);
+        } else if let Some((first, gap)) = keys.next() {
+            // With no pause, the terminal sends Esc and the letter as one key.
+            world.press(KeyCode::Char('i'), 1000);
+            world.press(KeyEvent::new(first, KeyModifiers::ALT), gap);
+        }
+        keys.for_each(|(key, gap)| world.press(key, gap));
+        world.take(&Step::Wait(2000));
+        prop_assert_eq!((world.commands, world.app.layers.len()), (0, 0));
+        prop_assert_eq!(world.app.panes[&SessionId(1)].composer.editor.text(), text);
+    }
+
+    #[test]
+    fn the_slowest_typist_answers_nothing(
+        text in prose(),
+        gaps in prop::collection::vec(400..890_u64, 30),
+    ) {
+        let mut world = World::asked();
+        world.leave_composer(700);
+        text.chars().zip(gaps).for_each(|(key, gap)| world.press(KeyCode::Char(key), gap));
+        world.take(&Step::Wait(2000));
+        prop_assert!(world.answered.is_empty());
+    }
+
+    #[test]
+    fn a_key_that_is_held_down_answers_one_card(
+        (letter, alt) in prop::sample::select(vec![('y', false), ('n', false), ('y', true)]),
+        from_composer: bool,
+        first_repeat in 200..1100_u64,
+        rate in 20..110_u64,
+    ) {
+        let mut world = World::asked();
+        if from_composer {
+            world.leave_composer(1000);
+        }
+        let modifiers = if alt { KeyModifiers::ALT } else { KeyModifiers::NONE };
+        let key = KeyEvent::new(KeyCode::Char(letter), modifiers);
+        world.press(key, first_repeat);
+        (0..12).for_each(|_| world.press(key, rate));
+        world.take(&Step::Wait(2000));
+        prop_assert_eq!(world.answered.len(), 1);
+    }
+}
+
+#[test]
+fn after_the_composer_only_the_first_lone_key_waits_and_each_key_answers() {
+    let mut world = World::asked();
+    world.leave_composer(100);
+    world.press(KeyCode::Char('y'), 800);
+    assert_eq!(world.allowed, 0);
+    world.take(&Step::Wait(100));
+    assert_eq!(world.allowed, 1);
+    world.draw();
+    world.take(&Step::Wait(400));
+    world.press(KeyCode::Char('y'), 400);
+    world.press(KeyCode::Char('y'), 130);
+    assert_eq!(world.allowed, 3);
+}
+
+#[test]
+fn a_held_back_key_does_not_answer_the_card_of_a_pane_that_got_the_focus_meanwhile() {
+    let mut world = World::asked();
+    world.take(&Step::Arrive { session: SessionId(2), is_edit: false });
+    world.leave_composer(1000);
+    world.press(KeyCode::Char('y'), 100);
+    world.app.focus_on(SessionId(2));
+    world.take(&Step::Wait(2000));
+    assert!(world.answered.is_empty());
+}
+
+#[test]
+fn only_two_escapes_in_a_row_interrupt() {
+    let mut world = World::asked();
+    world.leave_composer(1500);
+    for key in [KeyCode::Esc, KeyCode::Down, KeyCode::Char(':'), KeyCode::Esc, KeyCode::Esc] {
+        world.press(key, 200);
+    }
+    assert_eq!(world.commands, 0);
+    world.press(KeyCode::Esc, 200);
+    assert_eq!(world.commands, 1);
 }
 
 #[test]

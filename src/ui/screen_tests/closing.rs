@@ -8,6 +8,7 @@ use super::data::{self, session};
 use super::deck::Deck;
 use crate::api::Update;
 use crate::ui::guard::SETTLE;
+use crate::ui::holdback::SLOW_LETTER;
 use crate::ui::input::{Input, Key};
 
 /// Tells whether Alt-y, after this long, answers a request.
@@ -15,6 +16,7 @@ fn accepts_after(wait: Duration, deck: &mut Deck) -> bool {
     deck.app.now += wait;
     let event = KeyEvent::new(KeyCode::Char('y'), KeyModifiers::ALT);
     deck.app.input(Input::Key(Key { event, at: deck.app.now, rushed: false }));
+    deck.app.release_held_key(deck.app.now + SLOW_LETTER);
     !deck.app.answered.is_empty()
 }
 

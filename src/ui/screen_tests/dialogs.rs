@@ -99,6 +99,12 @@ fn settings() {
 }
 
 #[test]
+fn slash_commands() {
+    check_keys("status", || session(1), "i/status\n");
+    check_keys("confirm_unknown_command", || session(1), "i/stauts \n");
+}
+
+#[test]
 fn palette() {
     check_with_styles("palette", |deck| {
         deck.add([session(1), session(2)]);
@@ -181,6 +187,10 @@ fn new_session() {
         open(deck);
         deck.press(control('t'));
         deck.keys("g\n");
+    });
+    check("new_session_adapter", |deck| {
+        deck.install(&["codex", "claude"]);
+        deck.keys("c\t\t\te");
     });
     check("new_session_awaited", |deck| {
         deck.make_folder();

@@ -172,7 +172,8 @@ fn the_composer() {
     check("composer_files", |deck| {
         deck.add([session(1).asking(data::command_request())]);
         deck.keys("iLook at @upl");
-        deck.reply(["README.md", "src/upload.rs", "tests/upload.rs", "scripts/reupload.sh"]);
+        deck.reply(["README.md"]);
+        deck.reply(["src/upload.rs", "tests/upload.rs", "scripts/reupload.sh"]);
     });
 }
 

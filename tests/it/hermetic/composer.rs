@@ -131,14 +131,3 @@ fn one_prompt_goes_to_every_linked_session_and_no_other() {
     assert_eq!([agents[0].prompted(), agents[2].prompted()], ["both of you"; 2]);
     assert_eq!(home.json(&["show", "2"])["turns"], 1);
 }
-
-#[test]
-fn leaving_warns_of_a_draft() {
-    let home = home();
-    let _agent = Agent::acp(&home);
-    let deck = compose(&home);
-    deck.step(&paste("half a thought"), "half a thought");
-    deck.step(ESC, "DECK");
-    deck.press("q");
-    deck.see("A prompt that you have not");
-}

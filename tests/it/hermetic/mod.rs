@@ -15,6 +15,7 @@ mod data_folder;
 mod deck;
 #[cfg(target_os = "linux")]
 mod full_disk;
+mod habits;
 mod hub;
 mod inbox;
 mod journal;

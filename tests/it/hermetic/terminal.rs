@@ -1,9 +1,9 @@
 //! The terminal is given back on every path, and no agent's text acts on it.
 
-use std::io::Read;
+use std::io::{Read, Write};
 
 use portable_pty::{CommandBuilder, PtySize, native_pty_system};
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpid};
 use serde_json::json;
 
 use crate::support::scene::*;
@@ -55,7 +55,7 @@ fn modes(deck: &Deck) -> [bool; 7] {
         is_on("\x1b[?2004h", "\x1b[?2004l"),
         is_on("\x1b[?1004h", "\x1b[?1004l"),
         is_on("\x1b[?1002h", "\x1b[?1002l"),
-        is_on("\x1b[>1u", "\x1b[<1u"),
+        is_on("\x1b[>5u", "\x1b[<1u"),
         is_on("\x1b[22;2t", "\x1b[23;2t"),
     ]
 }
@@ -90,6 +90,33 @@ fn suspending_restores_every_mode_and_repaints_on_return() {
         });
     }
     agent.is_unanswered(&home);
+}
+
+#[test]
+fn control_z_stops_the_script_that_started_the_deck_too() {
+    let home = home();
+    let pty = native_pty_system().openpty(PtySize::default()).unwrap();
+    let mut command = CommandBuilder::new("sh");
+    command.args(["-c", "\"$0\"; echo left", BINARY]);
+    command.env_clear();
+    home.env().into_iter().for_each(|(name, value)| command.env(name, value));
+    let mut script = pty.slave.spawn_command(command).unwrap();
+    let (mut reader, mut output) = (pty.master.try_clone_reader().unwrap(), Vec::new());
+    while !output.ends_with(b"Start") {
+        let mut byte = [0];
+        reader.read_exact(&mut byte).unwrap();
+        output.extend(byte);
+    }
+    std::thread::spawn(move || std::io::copy(&mut reader, &mut std::io::sink()));
+    let mut keys = pty.master.take_writer().unwrap();
+    keys.write_all(b"\x1a").unwrap();
+    let pid = Pid::from_raw(script.process_id().unwrap() as i32);
+    let change = poll(|| waitpid(pid, WaitOptions::UNTRACED | WaitOptions::NOHANG).unwrap());
+    for ending in [Signal::TERM, Signal::CONT] {
+        kill_process_group(pid.unwrap(), ending).unwrap();
+    }
+    script.wait().unwrap();
+    assert!(change.is_some_and(|(_, status)| status.stopped()), "a shell would wait for ever");
 }
 
 #[test]
