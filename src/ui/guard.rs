@@ -88,6 +88,11 @@ impl Guard {
         is_second
     }
 
+    /// Something came between two presses of Esc.
+    pub fn forget_escape(&mut self) {
+        self.escaped_at = None;
+    }
+
     /// Someone is typing prose where letters are commands.
     pub fn disarm(&mut self, at: Instant) {
         self.disarm_until(at + QUIET);

@@ -62,7 +62,7 @@ enum Doubt {
 pub type Place = (Scope, Option<SessionId>);
 
 struct Held {
-    /// One key, as often as it was pressed.
+    /// One key as often as it was pressed, or the digits of a number.
     keys: Vec<Key>,
     stakes: Stakes,
     place: Place,
@@ -88,6 +88,11 @@ pub struct Holdback {
 fn letter(key: &Key) -> Option<char> {
     let others = key.event.modifiers - KeyModifiers::SHIFT - KeyModifiers::ALT;
     key.event.code.as_char().filter(|_| others.is_empty())
+}
+
+/// A session's number can have two digits.
+fn is_digit(key: &Key) -> bool {
+    key.text().is_some_and(|character| character.is_ascii_digit())
 }
 
 impl Holdback {
@@ -151,7 +156,7 @@ impl Holdback {
             _ if is_same && held.keys.len() > 1 && next.at < last.at + REPEAT && !next.rushed => {
                 (self.release(), true)
             }
-            _ if is_same => {
+            _ if is_same || is_digit(&last) && is_digit(next) => {
                 held.keys.push(*next);
                 (None, true)
             }
@@ -164,6 +169,12 @@ impl Holdback {
             {
                 // One letter and Enter is too little to send unseen.
                 (Some(Outcome::Prose(self.cancel(), place)), code == KeyCode::Enter)
+            }
+            KeyCode::Tab | KeyCode::Up | KeyCode::Down => (self.release(), false),
+            // Ctrl-C or Ctrl-U after a letter takes the letter back.
+            _ if held.stakes == Stakes::High => {
+                self.held = None;
+                (None, false)
             }
             _ => (self.release(), false),
         }

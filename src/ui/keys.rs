@@ -42,6 +42,7 @@ impl App {
     }
 
     fn paste(&mut self, text: &str) {
+        self.guard.forget_escape();
         let held = self.holdback.cancel();
         if self.holdback.expects_prose() || !held.is_empty() {
             self.take_as_prose(&held, self.now);

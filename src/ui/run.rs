@@ -13,8 +13,8 @@ use tokio::sync::mpsc;
 use tokio::time::sleep_until;
 
 use super::app::{App, Effect, Outcome};
-use super::connection::{Connection, Heard};
 use super::card::Card;
+use super::connection::{Connection, Heard};
 use super::drafts::Drafts;
 use super::external;
 use super::input::{Input, Reader};

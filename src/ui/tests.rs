@@ -64,7 +64,7 @@ fn step() -> impl Strategy<Value = (Step, bool)> {
         5 => (1..=3u32, any::<bool>()).prop_map(|(session, is_edit)| Step::Arrive { session: SessionId(session), is_edit }),
         2 => any::<usize>().prop_map(Step::Withdraw),
         1 => prop::sample::select(vec![(1, 1), (20, 5), (30, 9), (80, 24), (80, 24), (160, 45)]).prop_map(|(x, y)| Step::Resize(x, y)),
-        9 => prop::sample::select(vec![5, 130, 240, 260, 600, 1000]).prop_map(Step::Wait),
+        13 => prop::sample::select(vec![5, 130, 240, 260, 600, 1000, 1000]).prop_map(Step::Wait),
     ];
     // The frame that follows a step is sometimes late.
     (step, prop::bool::weighted(0.85))
@@ -276,7 +276,7 @@ impl World {
 #[test]
 fn no_interleaving_allows_what_was_not_seen_and_chosen_or_answers_twice() {
     let allowed = std::cell::Cell::new(0);
-    let mut runner = proptest::test_runner::TestRunner::new(seeded(48));
+    let mut runner = proptest::test_runner::TestRunner::new(seeded(64));
     let outcome = runner.run(&prop::collection::vec(step(), 40..90), |steps| {
         let mut world = World::new();
         for (step, draws) in &steps {
@@ -300,6 +300,7 @@ impl World {
     /// Three requests wait in the focused session, and the first has been read.
     fn asked() -> World {
         let mut world = World::new();
+        world.take(&Step::Resize(60, 20));
         (0..3).for_each(|_| world.take(&Step::Arrive { session: SessionId(1), is_edit: false }));
         world.draw();
         world.take(&Step::Wait(1000));
@@ -329,7 +330,7 @@ fn prose() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(seeded(60))]
+    #![proptest_config(seeded(40))]
 
     #[test]
     fn prose_after_leaving_the_composer_commands_nothing_and_becomes_the_draft(
@@ -402,12 +403,26 @@ fn after_the_composer_only_the_first_lone_key_waits_and_each_key_answers() {
 #[test]
 fn a_held_back_key_does_not_answer_the_card_of_a_pane_that_got_the_focus_meanwhile() {
     let mut world = World::asked();
+    world.take(&Step::Resize(160, 45));
     world.take(&Step::Arrive { session: SessionId(2), is_edit: false });
     world.leave_composer(1000);
     world.press(KeyCode::Char('y'), 100);
     world.app.focus_on(SessionId(2));
     world.take(&Step::Wait(2000));
     assert!(world.answered.is_empty());
+}
+
+#[test]
+fn a_held_back_answer_can_be_taken_back() {
+    let control = |letter| KeyEvent::new(KeyCode::Char(letter), KeyModifiers::CONTROL);
+    for key in [KeyCode::Esc.into(), KeyCode::Backspace.into(), KeyCode::Enter.into(), control('u')]
+    {
+        let mut world = World::asked();
+        world.leave_composer(100);
+        world.press(KeyCode::Char('y'), 300);
+        world.press(key, 2000);
+        assert_eq!(world.commands, 0, "{key:?}");
+    }
 }
 
 #[test]

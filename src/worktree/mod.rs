@@ -1,8 +1,8 @@
 //! Everything that runs `git`: worktrees, checkpoints, merging and undoing. It never knows agents.
 
 mod blobs;
-mod cache;
 mod branches;
+mod cache;
 mod changes;
 mod checkout;
 mod disk;

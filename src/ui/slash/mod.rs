@@ -10,7 +10,7 @@ use super::keymap::{Action, Scope};
 use super::layers::{self, ChangesScreen, Confirm, CostScreen, Page, StatusSheet};
 use crate::api::{SetOutcome, request};
 use crate::config::nearest;
-use crate::session::{Control, Level, Mode, SessionId, SlashCommand};
+use crate::session::{Asks, Control, Level, Mode, SessionId, SlashCommand};
 
 #[derive(Clone, Copy)]
 enum Own {
@@ -64,12 +64,12 @@ pub fn intercept(app: &mut App, session: SessionId) -> bool {
         Some(_) => format!("/{name} takes no words after it."),
         None if known.contains(&name) => return false,
         None => {
-            let advice = nearest(name, &known).map(|near| format!(" Did you mean /{near}?"));
+            let advice = nearest(name, &known).map(|near| format!("\nDid you mean /{near}?"));
             let agent = &pane.header.agent;
             format!("Neither watchdeck nor {agent} lists /{name}.{}", advice.unwrap_or_default())
         }
     };
-    let question = format!("{doubt} As a prompt, it would go to the model and be paid for.");
+    let question = format!("{doubt}\n\nAs a prompt, it would go to the model and be paid for.");
     let send = move |app: &mut App| app.send_draft(session, false);
     app.open(Confirm::new("Send it as a prompt?", &question).option('y', "send it", send));
     true
@@ -109,7 +109,10 @@ pub fn next_mode(app: &mut App, key: &Key) {
     };
     let mut round = vec![Mode::ASK, Mode::EDITS, "plan"];
     round.retain(|mode| control.picks.iter().any(|pick| pick.value == *mode));
-    let after = round.iter().skip_while(|mode| **mode != control.current).nth(1);
+    // An agent that we know nothing of shows a mode of its own when it is set to ask.
+    let is_unknown = pane.header.mode.asks == Asks::Unknown && !round.contains(&&*control.current);
+    let current = if is_unknown { Mode::ASK } else { &control.current };
+    let after = round.iter().skip_while(|mode| **mode != current).nth(1);
     match after.copied().unwrap_or(Mode::ASK) {
         // That could accept what is waiting, and this key is no answer.
         Mode::EDITS if !pane.header.pending.is_empty() => {
