@@ -43,6 +43,10 @@ impl App {
 
     fn paste(&mut self, text: &str) {
         self.guard.forget_escape();
+        // Nobody pastes in the middle of a word, so that Alt was no Esc.
+        if self.holdback.waiting().is_some_and(|key| key.text().is_none()) {
+            self.release_held_key(self.now + SLOW_LETTER);
+        }
         let held = self.holdback.cancel();
         if self.holdback.expects_prose() || !held.is_empty() {
             self.take_as_prose(&held, self.now);
@@ -108,6 +112,7 @@ impl App {
         let action = self.look.keymap.action(scope, &key.event);
         let stakes = Stakes::of(action, scope);
         let is_command = !matches!(scope, Scope::Composer | Scope::Dialog) && key.text().is_some();
+        let is_repeat = self.guard.is_repeat(&key) && !key.rushed;
         let is_stray = action.is_none() && key.text().is_some_and(char::is_alphabetic);
         if action.is_none() && self.is_escape_then_key(&key, scope) {
             self.route(Key { event: KeyCode::Esc.into(), ..key });
@@ -119,8 +124,8 @@ impl App {
                 }
                 _ => self.guard.disarm(key.at),
             }
-        } else if stakes == Stakes::High && self.guard.is_repeat(&key) && !key.rushed {
-            // A key that is held down acts once.
+        } else if stakes == Stakes::High && is_repeat && action != Some(Action::Interrupt) {
+            // A key that is held down acts once. A second interrupt only opens a question.
         } else if !self.holdback.holds(&key, stakes, self.place()) {
             self.route(key);
         }

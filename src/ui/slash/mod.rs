@@ -24,13 +24,13 @@ enum Own {
 }
 
 const OWN: [(&str, Own, &str); 8] = [
+    ("help", Own::Help, "Keys and commands"),
     ("clear", Own::Clear, "Start a new conversation in this session"),
     ("compact", Own::Compact, "Summarise the conversation to free context"),
     ("model", Own::Model, "Change the model"),
     ("status", Own::Status, "Model, mode, context and limits"),
     ("diff", Own::Diff, "All that the session changed"),
     ("cost", Own::Cost, "What has been spent"),
-    ("help", Own::Help, "Keys and commands"),
     ("new", Own::Clear, "Start a new conversation, as /clear does"),
 ];
 

@@ -66,6 +66,7 @@ fn clear_starts_a_new_conversation_and_the_next_prompt_waits_for_it() {
         deck.keys(&format!("{}\r{}\r", paste(command), paste("next task")));
         agent = restarted(&home, agent);
         assert_eq!(agent.prompted(), "next task");
+        deck.see("enter queue");
         agent.done();
         deck.see("enter send");
     }
@@ -245,7 +246,8 @@ fn signing_in_runs_the_profiles_command_and_restarts_the_session() {
     deck.see("I sign in");
     deck.step("I", "$ kimi login");
     deck.press("y");
-    home.puppet().open_acp();
+    let puppet = home.puppet();
+    puppet.open_acp();
     assert_eq!(written(&home, "signed-in"), "login");
     shows(&home, "1", "/state", "idle");
 }
