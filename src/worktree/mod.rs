@@ -1,6 +1,7 @@
 //! Everything that runs `git`: worktrees, checkpoints, merging and undoing. It never knows agents.
 
 mod blobs;
+mod branches;
 mod cache;
 mod changes;
 mod checkout;
@@ -29,6 +30,7 @@ mod undo;
 
 use std::path::Path;
 
+pub use branches::branches;
 pub use checkout::Checkout;
 pub use error::Error;
 pub use git::without_repository;
