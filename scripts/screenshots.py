@@ -77,7 +77,7 @@ class Studio:
             try:
                 while not (self.home / "tmux").exists():
                     time.sleep(0.05)
-                self.see("watchdeck")
+                self.see("DEMO" if "demo" in arguments else "watchdeck")
                 yield
             finally:
                 self.run(*self.tmux, "kill-server")
@@ -185,7 +185,7 @@ def real(studio: Studio) -> None:
     )
     starts = [word for agent in agents for word in ("-a", agent)]
     with studio.deck(160, 28, *starts, "--worktree", "--mode", "edits", "-p", "Retry uploads"):
-        studio.see("watchdeck/gemini-3")
+        studio.see("› Retry uploads", 3)
         for agent, steps in zip(agents, attempts, strict=True):
             studio.run(studio.binary, "send", agent, steps)
             while studio.run(studio.binary, "wait", agent).strip() == "waiting":

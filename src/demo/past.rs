@@ -25,7 +25,7 @@ pub struct Past {
 
 #[derive(Deserialize)]
 struct Ended {
-    /// It is the last turn of this one of the tasks.
+    /// It has the agent, model and project of this one of the tasks.
     task: usize,
     prompt: String,
     branch: String,
@@ -94,8 +94,9 @@ impl Past {
         let [_, agent, model, project] = &self.tasks[ended.task];
         let at = now - SignedDuration::from_mins(ended.minutes_ago);
         let began = at - SignedDuration::from_mins(6);
-        let posting = self.posting(ended.task, at, 4 + ended.minutes_ago % 7);
-        let (id, folder) = (posting.session, home.join(project));
+        let (id, folder) = (SessionId(2 * FIRST_ID + number), home.join(project));
+        let posting =
+            Posting { session: id, ..self.posting(ended.task, at, 4 + ended.minutes_ago % 7) };
         let name = format!("{agent}-{id}");
         let mut transcript = Transcript::new(0);
         transcript.prompt(ended.prompt.clone(), began);
@@ -125,9 +126,11 @@ impl Past {
             "spend": {"meter": {"settled": {"tokens": tokens, "usd": money, "estimated": 1}}},
             "workspace": {"work": {"project": folder, "size": ended.size}},
         });
+        let project = folder.display().to_string();
+        let spender = Write::Spender { session: id, name: name.clone(), project };
         let stored = Write::Session { id, name, open: true, record: record.to_string() };
         let parts = transcript.take_changes().into_iter();
         let parts = parts.map(|change| Write::Part { session: id, change });
-        parts.chain([stored, Write::Spend(Box::new(posting))]).collect()
+        parts.chain([stored, spender, Write::Spend(Box::new(posting))]).collect()
     }
 }

@@ -16,7 +16,7 @@ use crate::diff::FileDiff;
 use crate::rules::Pattern;
 use crate::session::segment::{Format, Segmenter};
 use crate::session::{Approval, Ask};
-use crate::text::{count, reveal};
+use crate::text::{count, reveal, truncate};
 
 /// In less than this, nobody could read what they would be accepting.
 const LEGIBLE_WIDTH: u16 = 18;
@@ -237,7 +237,11 @@ impl Card {
         let padded = |text: &str| if text.is_empty() { String::new() } else { format!(" {text} ") };
         put_ends(
             self.title(&look.theme),
-            span(&padded(corner), look.theme.attention).into(),
+            span(
+                &padded(&truncate(corner, usize::from(edge.width / 3).max(8))),
+                look.theme.attention,
+            )
+            .into(),
             row(edge, 0),
             buffer,
         );
