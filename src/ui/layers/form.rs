@@ -224,7 +224,7 @@ impl Layer for FormDialog {
         let (look, width, spot) =
             (&mut *canvas.look, inner_width(76, screen), self.spots[self.current]);
         let rows = self.rows(width.into(), look);
-        let name = canvas.panes.get(&card.approval.session).map_or("", |pane| &pane.header.name);
+        let name = canvas.panes.get(&card.approval.session).map_or("", |pane| pane.header.title());
         let area = look.dialog(
             &format!("{} · {name}", card.approval.title),
             (width, cells(rows.len())),

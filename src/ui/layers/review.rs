@@ -123,7 +123,7 @@ impl Layer for ReviewScreen {
         let Some(card) = canvas.cards.get_mut(&id) else { return };
         let (look, who) = (
             &mut *canvas.look,
-            canvas.panes.get(&card.approval.session).map_or("", |pane| &pane.header.name),
+            canvas.panes.get(&card.approval.session).map_or("", |pane| pane.header.title()),
         );
         let is_legible = if card.approval.diffs.is_empty() {
             card.draw(who, &[], screen, buffer, look)
