@@ -10,7 +10,7 @@ use crate::cli::{self, Cli, HubVerb, McpVerb, Verb};
 use crate::config::Paths;
 use crate::platform::Program;
 use crate::text::printable;
-use crate::{agent, demo, hub, mcp_server, ui};
+use crate::{agent, demo, hub, mcp_server, outside, ui};
 
 /// Runs the program with this process's arguments.
 ///
@@ -32,6 +32,10 @@ pub fn main() -> ExitCode {
 fn dispatch(arguments: Cli) -> Result<()> {
     match arguments.command {
         Some(Verb::Keeper { command }) => Ok(agent::keeper::keep(&command)?),
+        Some(Verb::Hook { agent, socket, agent_pid }) => {
+            outside::hook::run(&agent, &socket, agent_pid);
+            Ok(())
+        }
         Some(Verb::DemoAgent { name }) => demo::act(&name),
         Some(Verb::Hub(HubVerb::Serve { data, config })) => hub::serve(&Paths { config, data }),
         Some(Verb::Completions { shell }) => {

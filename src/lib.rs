@@ -19,6 +19,7 @@ mod ids;
 mod journal;
 mod mcp_client;
 mod mcp_server;
+mod outside;
 mod platform;
 mod profile;
 mod rpc;

@@ -118,10 +118,18 @@ pub struct Connection {
 impl Connection {
     pub fn open(protocol: Protocol, opening: Opening, now: Instant) -> Connection {
         let call_timeout = opening.call_timeout.unwrap_or(CALL_TIMEOUT);
-        let mut dialect: Box<dyn Dialect> = match protocol {
+        let dialect: Box<dyn Dialect> = match protocol {
             Protocol::Acp => Box::new(Acp::new(opening)),
             Protocol::Codex => Box::new(Codex::new(opening)),
         };
+        Connection::speaking(dialect, call_timeout, now)
+    }
+
+    pub fn speaking(
+        mut dialect: Box<dyn Dialect>,
+        call_timeout: Duration,
+        now: Instant,
+    ) -> Connection {
         let (messages, events) = (Vec::new(), Vec::new());
         let mut port =
             Port { now, call_timeout, last_call: 0, pending: BTreeMap::new(), messages, events };

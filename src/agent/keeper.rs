@@ -45,8 +45,13 @@ struct Keeper {
     children: UnixStream,
 }
 
+/// Whether a keeper of this hub is among a process's ancestors.
+pub fn has_our_keeper(lineage: &[u32]) -> bool {
+    lineage.windows(2).any(|pair| pair[1] == std::process::id() && may_be_keeper(pair[0]))
+}
+
 /// Whether a process is a keeper, of this hub or of any other. One that cannot be read may be.
-pub fn may_be_keeper(pid: u32) -> bool {
+fn may_be_keeper(pid: u32) -> bool {
     platform::first_argument(pid).map_or(true, |word| word.is_some_and(|word| word == b"keeper"))
 }
 

@@ -8,6 +8,7 @@ mod diagnostics;
 mod driver;
 mod elicitation;
 mod gemini;
+pub mod guest;
 mod images;
 pub mod keeper;
 mod opencode;
@@ -23,6 +24,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+pub use acp::{patch_edits, tokens_from_anthropic};
 pub use diagnostics::Diagnostics;
 pub use driver::{Launch, Order, run};
 pub use process::{Pipes, Process};
@@ -106,20 +108,20 @@ fn attach(images: &mut Vec<Image>, takes_images: bool, port: &mut Port) -> Vec<I
 }
 
 /// A string field, or nothing if the agent sent anything else.
-fn text(value: &Value) -> &str {
+pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-fn some_text(value: &Value) -> Option<String> {
+pub fn some_text(value: &Value) -> Option<String> {
     value.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
 }
 
-fn list(value: &Value) -> &[Value] {
+pub fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// Arguments as a person reads them, unless there are none.
-fn pretty(value: &Value) -> Option<String> {
+pub fn pretty(value: &Value) -> Option<String> {
     let is_empty = value.is_null() || value.as_object().is_some_and(serde_json::Map::is_empty);
     (!is_empty).then(|| some_text(value).unwrap_or_else(|| format!("{value:#}")))
 }

@@ -11,10 +11,11 @@ use serde_json::Value;
 use super::{Changes, HubStatus};
 use crate::cost::{By, Group, Source, Tokens, Totals};
 use crate::diff::{self, FileDiff};
+use crate::outside::setup::{Home, Standing};
 use crate::rules::{Action, Rule};
 use crate::session::{
-    Approval, Ask, Asks, Body, Context, Decided, Decider, Field, Header, Hit, Item, Level, Outcome,
-    Prose, SessionId, Shown, Size, State, Step, ToolKind, Verdict,
+    Approval, Ask, Asks, Body, Context, Decided, Decider, Field, Header, Hit, Item, Level, Native,
+    Outcome, Prose, Provenance, SessionId, Shown, Size, State, Step, ToolKind, Verdict,
 };
 
 #[derive(Serialize)]
@@ -102,6 +103,7 @@ pub struct SessionObject {
     check: Option<CheckObject>,
     unasked: u32,
     queue_held: bool,
+    source: Provenance,
 }
 
 #[derive(Serialize)]
@@ -154,6 +156,7 @@ impl From<&Header> for SessionObject {
                 .map(|check| CheckObject { command: check.command.clone(), result: check.word() }),
             unasked: header.unasked,
             queue_held: header.queue_held,
+            source: header.source(),
         }
     }
 }
@@ -170,6 +173,8 @@ pub struct RunObject {
 pub struct ApprovalObject {
     #[serde(flatten)]
     shown: Shown,
+    /// It is false if only the session's own terminal can answer.
+    answerable: bool,
     /// Only a question has fields.
     #[serde(skip_serializing_if = "Option::is_none")]
     fields: Option<Vec<FieldObject>>,
@@ -197,7 +202,7 @@ impl From<&Approval> for ApprovalObject {
             Ask::Question(form) => Some(form.fields.iter().map(field).collect()),
             _ => None,
         };
-        ApprovalObject { shown: approval.into(), fields }
+        ApprovalObject { shown: approval.into(), answerable: !approval.is_only_shown, fields }
     }
 }
 
@@ -222,6 +227,7 @@ impl From<&Decided> for DecisionObject {
             Decider::EditsMode => ("mode", None),
             Decider::TrustedServer => ("trust", None),
             Decider::Run(_) => ("run", None),
+            Decider::Terminal => ("terminal", None),
             Decider::Nobody => ("nobody", None),
         };
         DecisionObject {
@@ -249,6 +255,49 @@ impl From<&Hit> for HitObject {
     fn from(Hit { session, name, at, excerpt, time }: &Hit) -> HitObject {
         let session = session.to_string();
         HitObject { session, name: name.clone(), item: at.item, text: excerpt.clone(), at: *time }
+    }
+}
+
+/// What `watchdeck outside status` prints.
+#[derive(Serialize)]
+pub struct OutsideObject {
+    watch: bool,
+    /// It is unknown with no hub.
+    sessions: Option<usize>,
+    agents: Vec<OutsideAgentObject>,
+}
+
+#[derive(Serialize)]
+struct OutsideAgentObject {
+    agent: Native,
+    folder: PathBuf,
+    file: Option<PathBuf>,
+    state: &'static str,
+    error: Option<String>,
+}
+
+impl OutsideObject {
+    pub fn new(
+        watch: bool,
+        sessions: Option<usize>,
+        homes: impl Iterator<Item = (Standing, Home)>,
+    ) -> OutsideObject {
+        let agent = |(standing, home): (Standing, Home)| {
+            let (state, error) = match standing {
+                Standing::Ready => ("ready", None),
+                Standing::Outdated => ("outdated", None),
+                Standing::Missing => ("missing", None),
+                Standing::Unreadable(cause) => ("unreadable", Some(cause)),
+            };
+            OutsideAgentObject {
+                agent: home.native,
+                file: home.file(),
+                folder: home.folder,
+                state,
+                error,
+            }
+        };
+        OutsideObject { watch, sessions, agents: homes.map(agent).collect() }
     }
 }
 

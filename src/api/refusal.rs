@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Mistake;
-use crate::session::{ApprovalId, Decider, Decision, SessionId};
+use crate::session::{ApprovalId, Decider, Decision, Native, SessionId};
 use crate::text::count;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
@@ -109,6 +109,21 @@ pub enum Refusal {
     #[error("{0} is remote, and cannot reach this session's worktree")]
     WorktreeOutOfReach(String),
 
+    #[error(
+        "Session {id} runs in {native}'s own program, so that cannot be done from here. Do it \
+         there, or take the session over: `watchdeck outside take {id}`."
+    )]
+    InTerminal { id: SessionId, native: Native },
+    #[error("Request {0} can be answered only in its session's own terminal.")]
+    OnlyShown(ApprovalId),
+    #[error(
+        "{0} has no program of its own that watchdeck can open a session in. That works with \
+         claude, codex, gemini and opencode, on this machine."
+    )]
+    NoNativeProgram(String),
+    #[error("Session {0} has no conversation to carry on yet. Send it a prompt first.")]
+    NoConversation(SessionId),
+
     #[error("The prompt is empty")]
     EmptyPrompt,
     #[error("{0} prompts are already queued for this session")]
@@ -165,6 +180,7 @@ pub enum AtRest {
     Undo,
     Merge,
     Check,
+    HandOver,
 }
 
 impl AtRest {
@@ -173,6 +189,7 @@ impl AtRest {
             AtRest::Undo => "undo",
             AtRest::Merge => "merge",
             AtRest::Check => "check",
+            AtRest::HandOver => "open it there",
         }
     }
 }

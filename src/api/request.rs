@@ -97,21 +97,23 @@ requests! {
     ReadPage { session: SessionId, from: Position } -> Vec<Change>, Read, Briefly;
     /// Finds the session with this id or name.
     Find { name: String } -> Header, Read, Briefly;
-    List { all: bool } -> Vec<Header>, Read, Briefly;
+    List { all: bool, outside: bool } -> Vec<Header>, Read, Briefly;
     /// Waits until the session is neither starting, working nor stopping.
     Wait { session: SessionId } -> Header, Read, Indefinitely;
+    /// Waits until no terminal of the agent's own has the session.
+    WaitForRelease { session: SessionId } -> Header, Read, Indefinitely;
     /// Waits until the session's worktree is made, or has failed to be.
     WaitForWorktree { session: SessionId } -> Header, Read, Indefinitely;
-    Search { text: String } -> Vec<Hit>, Read, Briefly;
+    Search { text: String, outside: bool } -> Vec<Hit>, Read, Briefly;
     /// Finds the nearest hit in one transcript.
     Seek { session: SessionId, text: String, from: Position, backward: bool }
         -> Option<Hit>, Read, Briefly;
     /// Reads one page of events as they were stored. With `wait`, the page is never empty.
-    Events { after: i64, wait: bool } -> Vec<Value>, Read, Indefinitely;
+    Events { after: i64, wait: bool, outside: bool } -> Vec<Value>, Read, Indefinitely;
     /// Lists the open requests, oldest first. With a reader, that one has seen them.
-    Approvals { reader: Option<Reader> } -> Vec<Approval>, Read, Briefly;
+    Approvals { reader: Option<Reader>, outside: bool } -> Vec<Approval>, Read, Briefly;
     /// Reads one page of decisions.
-    Decisions { from: ApprovalId } -> Vec<Decided>, Read, Briefly;
+    Decisions { from: ApprovalId, outside: bool } -> Vec<Decided>, Read, Briefly;
     /// Reads the agent's stderr and our notes.
     Diagnostics { session: SessionId } -> String, Read, Briefly;
     Spend { query: Query } -> Statement, Read, Briefly;
@@ -156,6 +158,12 @@ requests! {
     BringBack { returning: Returning } -> Header, Change, Indefinitely;
     /// Puts a stored session on the deck, without starting it.
     Show { session: SessionId } -> (), Change, Briefly;
+    /// Takes an outside session off the deck until it next works or asks.
+    Hide { session: SessionId } -> (), Change, Briefly;
+    /// Stops a session at rest, and replies with the command that opens it in the agent's own program.
+    HandOver { session: SessionId } -> Vec<String>, Change, Indefinitely;
+    /// Sets `[outside] watch` in the hub's config.
+    WatchOutside { watch: bool } -> (), Change, Briefly;
     /// Replies with the changes that the undo makes, or would make.
     Undo { session: SessionId, undo: super::Undo, origin: Origin } -> Changes, Change, Indefinitely;
     /// Replies with what was done, or would be, in words for the user.

@@ -7,23 +7,25 @@ use super::Client;
 use super::args::Form;
 use super::output::{print, print_json, print_table, remark};
 use crate::api::objects::{self, ApprovalObject, DecisionObject};
-use crate::api::{Reader, Seen, request};
+use crate::api::{Reader, Refusal, Seen, request};
 use crate::client::Link;
 use crate::session::{self, Answer, ApprovalId, Ask, Decided, Shown};
 use crate::text::local_time;
 use crate::text::reveal;
 
 impl Client {
-    pub(super) async fn approvals(&self, form: Form) -> Result<()> {
+    pub(super) async fn approvals(&self, outside: bool, form: Form) -> Result<()> {
         let reader = if form.json { Reader::Script } else { Reader::Person };
-        let approvals = self.hub().await?.call(request::Approvals { reader: Some(reader) }).await?;
+        let approvals =
+            self.hub().await?.call(request::Approvals { reader: Some(reader), outside }).await?;
         if form.json {
             return print_json(&objects::each::<_, ApprovalObject>(&approvals));
         }
         if approvals.is_empty() {
             remark("No request is waiting.");
         }
-        for shown in approvals.iter().map(Shown::from) {
+        for approval in &approvals {
+            let shown = Shown::from(approval);
             let revised = (shown.revision > 0).then(|| format!("  (revision {})", shown.revision));
             print(&format!(
                 "{}  session {}  {}  {}{}",
@@ -41,7 +43,8 @@ impl Client {
                 .iter()
                 .zip(1..)
                 .map(|(label, number)| format!("option {number}: {label}"));
-            for text in warnings.chain(command).chain(body).chain(options) {
+            let elsewhere = approval.is_only_shown.then(|| "Answer in its terminal.".to_owned());
+            for text in warnings.chain(command).chain(body).chain(options).chain(elsewhere) {
                 text.split_terminator('\n')
                     .try_for_each(|line| print(&format!("    {}", reveal(line))))?;
             }
@@ -58,7 +61,7 @@ impl Client {
         form: Form,
     ) -> Result<()> {
         let hub = self.hub().await?;
-        let approvals = hub.call(request::Approvals { reader: None }).await?;
+        let approvals = hub.call(request::Approvals { reader: None, outside: true }).await?;
         let Some(approval) = approvals.iter().find(|approval| approval.id == id) else {
             // The hub knows why it is not open, and no request ever has this revision.
             return answer(
@@ -72,6 +75,7 @@ impl Client {
             .await;
         };
         let chosen = match (&approval.ask, option) {
+            _ if approval.is_only_shown => bail!(Refusal::OnlyShown(id)),
             (Ask::Question(questions), _) => Answer::Form(fill_in(questions, answers)?),
             _ if !answers.is_empty() => {
                 bail!("Request {id} is no question, so it takes no --answer")
@@ -103,12 +107,12 @@ impl Client {
         answer(&self.hub().await?, id, Seen::LastListed, Answer::Decline, note, form).await
     }
 
-    pub(super) async fn decisions(&self, form: Form) -> Result<()> {
+    pub(super) async fn decisions(&self, outside: bool, form: Form) -> Result<()> {
         let hub = self.hub().await?;
         let mut all: Vec<Decided> = Vec::new();
         loop {
             let from = all.last().map_or(Ok(ApprovalId(0)), |last| last.shown.id.parse())?.next();
-            let page = hub.call(request::Decisions { from }).await?;
+            let page = hub.call(request::Decisions { from, outside }).await?;
             if page.is_empty() {
                 break;
             }
@@ -147,7 +151,7 @@ async fn answer(
 ) -> Result<()> {
     hub.call(request::Answer { approval, seen, answer, note }).await?;
     if form.json {
-        let decided = hub.call(request::Decisions { from: approval }).await?;
+        let decided = hub.call(request::Decisions { from: approval, outside: true }).await?;
         print_json(&decided.first().map(DecisionObject::from))?;
     }
     Ok(())

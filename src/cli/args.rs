@@ -72,6 +72,13 @@ pub struct Form {
     pub json: bool,
 }
 
+#[derive(Args, Clone, Copy)]
+pub struct Breadth {
+    /// Add those of sessions in the agents' own programs
+    #[arg(long)]
+    pub outside: bool,
+}
+
 #[derive(Subcommand)]
 pub enum Verb {
     /// Open the deck with built-in scripted agents
@@ -251,6 +258,9 @@ pub enum Verb {
         /// Stopped ones too
         #[arg(long)]
         all: bool,
+        /// Sessions in the agents' own programs too
+        #[arg(long)]
+        outside: bool,
         #[command(flatten)]
         form: Form,
     },
@@ -277,6 +287,8 @@ pub enum Verb {
         #[arg(required = true)]
         text: Vec<String>,
         #[command(flatten)]
+        breadth: Breadth,
+        #[command(flatten)]
         form: Form,
     },
     /// Print the hub's events, one JSON object a line
@@ -287,6 +299,8 @@ pub enum Verb {
         /// Only those after this sequence number
         #[arg(long, value_name = "SEQ", default_value_t = 0)]
         after: i64,
+        #[command(flatten)]
+        breadth: Breadth,
         /// Print one array; with --follow, they stay one a line
         #[arg(long)]
         json: bool,
@@ -303,7 +317,12 @@ pub enum Verb {
         form: Form,
     },
     /// List the requests that wait for an answer
-    Approvals(Form),
+    Approvals {
+        #[command(flatten)]
+        breadth: Breadth,
+        #[command(flatten)]
+        form: Form,
+    },
     /// Accept a request, once
     Approve {
         /// The request's id
@@ -331,7 +350,18 @@ pub enum Verb {
         form: Form,
     },
     /// List every decision, and who or which rule made it
-    Decisions(Form),
+    Decisions {
+        #[command(flatten)]
+        breadth: Breadth,
+        #[command(flatten)]
+        form: Form,
+    },
+    /// Watch the sessions that run in the agents' own programs, and hand sessions over
+    #[command(subcommand)]
+    Outside(super::outside::OutsideVerb),
+    /// Pass an agent's hook event to the hub
+    #[command(hide = true)]
+    Hook { agent: String, socket: PathBuf, agent_pid: Option<u32> },
     /// List, try and change the approval rules
     #[command(subcommand)]
     Rules(RulesVerb),

@@ -82,6 +82,7 @@ fn markdown(item: &Item, text: &str) -> String {
                 tool.decision.as_ref().map(ToString::to_string),
                 tool.unasked.map(|how| match how {
                     Unasked::Sandboxed => "ran unasked in the sandbox".into(),
+                    Unasked::Outside => "ran unasked, under its own settings".into(),
                     Unasked::PlainRead | Unasked::Counted => "ran unasked".into(),
                 }),
             ];

@@ -101,7 +101,7 @@ impl Listed {
 }
 
 async fn list(hub: &Link) -> Result<Vec<Listed>> {
-    Ok(hub.call_untyped(request::List { all: false }.into()).await?.decode()?)
+    Ok(hub.call_untyped(request::List { all: false, outside: false }.into()).await?.decode()?)
 }
 
 /// An old hub cannot hand the sessions' environments over, so they get this client's.

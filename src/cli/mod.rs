@@ -8,6 +8,7 @@ mod export;
 mod hub;
 mod mcp;
 mod output;
+mod outside;
 mod rules;
 mod run;
 mod sessions;
@@ -172,19 +173,24 @@ impl Client {
                 })
                 .await
             }
-            Verb::Ls { all, form } => self.list(all, form).await,
+            Verb::Ls { all, outside, form } => self.list(all, outside, form).await,
             Verb::Show { named, form } => self.show(&named.session, form).await,
             Verb::Log(named) => self.log(&named.session).await,
             Verb::Export { named, format } => self.export(&named.session, format).await,
-            Verb::Search { text, form } => self.search(text.join(" "), form).await,
-            Verb::Events { follow, after, json } => self.events(after, follow, json).await,
+            Verb::Search { text, breadth, form } => {
+                self.search(text.join(" "), breadth.outside, form).await
+            }
+            Verb::Events { follow, after, breadth, json } => {
+                self.events(after, follow, breadth.outside, json).await
+            }
             Verb::Threads { agent, cwd, form } => self.threads(agent, cwd, form).await,
-            Verb::Approvals(form) => self.approvals(form).await,
+            Verb::Approvals { breadth, form } => self.approvals(breadth.outside, form).await,
             Verb::Approve { id, revision, option, answers, form } => {
                 self.approve(id, revision, option, &answers, form).await
             }
             Verb::Decline { id, note, form } => self.decline(id, note, form).await,
-            Verb::Decisions(form) => self.decisions(form).await,
+            Verb::Decisions { breadth, form } => self.decisions(breadth.outside, form).await,
+            Verb::Outside(verb) => outside::obey(self, verb).await,
             Verb::Mcp(verb) => self.mcp(verb).await,
             Verb::Doctor(form) => self.doctor(form).await,
             Verb::Rules(verb) => self.rules(verb).await,
@@ -196,6 +202,7 @@ impl Client {
             Verb::Hub(HubVerb::Restart { now }) => hub::restart(&self.paths, now).await,
             Verb::Demo { .. }
             | Verb::Man
+            | Verb::Hook { .. }
             | Verb::Completions { .. }
             | Verb::Keeper { .. }
             | Verb::DemoAgent { .. }

@@ -29,7 +29,7 @@ impl Client {
         if has_worktree {
             header = hub.call(request::WaitForWorktree { session: header.id }).await?;
         } else if header.work.root.is_some() {
-            let all = hub.call(request::List { all: false }).await?;
+            let all = hub.call(request::List { all: false, outside: true }).await?;
             let other =
                 all.iter().find(|other| other.id != header.id && other.occupies(&header.cwd));
             other.inspect(|other| remark(&other.crowding()));
@@ -134,8 +134,8 @@ impl Client {
         ensure_started(&header)
     }
 
-    pub(super) async fn list(&self, all: bool, form: Form) -> Result<()> {
-        let headers = self.hub().await?.call(request::List { all }).await?;
+    pub(super) async fn list(&self, all: bool, outside: bool, form: Form) -> Result<()> {
+        let headers = self.hub().await?.call(request::List { all, outside }).await?;
         if form.json {
             return print_sessions(&headers);
         }
@@ -150,7 +150,11 @@ impl Client {
             vec![
                 header.id.to_string(),
                 header.name.clone(),
-                header.agent.clone(),
+                format!(
+                    "{}{}",
+                    header.agent,
+                    if header.source().is_own() { "" } else { " (outside)" }
+                ),
                 header.state.to_string(),
                 short_count(header.totals.tokens.total()),
                 header.totals.cost_label(),
@@ -188,6 +192,13 @@ impl Client {
                     header.agent,
                     header.agent_version.as_deref().unwrap_or_default()
                 )),
+            ),
+            (
+                "source",
+                header
+                    .terminal
+                    .as_ref()
+                    .map(|it| format!("outside, in {}'s own program", it.native)),
             ),
             ("model", header.model.clone()),
             ("mode", Some(header.mode.for_people().to_owned())),
@@ -243,8 +254,8 @@ impl Client {
         header.failure.as_deref().map_or(Ok(()), print)
     }
 
-    pub(super) async fn search(&self, text: String, form: Form) -> Result<()> {
-        let hits = self.hub().await?.call(request::Search { text }).await?;
+    pub(super) async fn search(&self, text: String, outside: bool, form: Form) -> Result<()> {
+        let hits = self.hub().await?.call(request::Search { text, outside }).await?;
         if form.json {
             return print_json(&objects::each::<_, HitObject>(&hits));
         }
@@ -257,11 +268,17 @@ impl Client {
         )
     }
 
-    pub(super) async fn events(&self, mut after: i64, follow: bool, json: bool) -> Result<()> {
+    pub(super) async fn events(
+        &self,
+        mut after: i64,
+        follow: bool,
+        outside: bool,
+        json: bool,
+    ) -> Result<()> {
         let hub = self.hub().await?;
         let mut array = (json && !follow).then(Vec::new);
         loop {
-            let events = hub.call(request::Events { after, wait: follow }).await?;
+            let events = hub.call(request::Events { after, wait: follow, outside }).await?;
             match events.last().and_then(|last| last["seq"].as_i64()) {
                 Some(seq) => after = seq,
                 None if follow => {}

@@ -121,7 +121,7 @@ impl Client {
         if let [only] = members.as_slice()
             && let Some(group) = only.work.group
         {
-            members = hub.call(request::List { all: true }).await?;
+            members = hub.call(request::List { all: true, outside: false }).await?;
             members.retain(|header| header.work.group == Some(group));
         }
         let measure = async |session| -> Result<Header> {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::profile::Profile;
 pub use crate::profile::Protocol;
+use crate::session::Native;
 
 /// A process's environment. Where a name repeats, the last value counts.
 pub type Env = Vec<(OsString, OsString)>;
@@ -52,6 +53,12 @@ impl Agent {
     /// Whether it has this preset, or a program of that name.
     pub fn is(&self, preset: &str) -> bool {
         self.preset == Some(preset) || Path::new(self.program()).ends_with(preset)
+    }
+
+    /// The terminal program that shares its conversations.
+    pub fn native(&self) -> Option<Native> {
+        let is_here = !self.remote && self.address.is_none();
+        Native::ALL.into_iter().find(|native| is_here && self.is(native.name()))
     }
 
     /// The preset's older program, if only that is installed.

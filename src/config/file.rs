@@ -27,6 +27,7 @@ pub struct File {
     budget: BudgetTable,
     prices: BTreeMap<String, PriceTable>,
     hub: HubTable,
+    outside: OutsideTable,
     ui: Ui,
     notify: Notify,
     keys: BTreeMap<String, Words>,
@@ -69,6 +70,12 @@ struct PriceTable {
 struct HubTable {
     park_minutes: Option<Amount>,
     wire_log: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct OutsideTable {
+    watch: bool,
 }
 
 /// A number that is not negative.
@@ -299,6 +306,7 @@ impl File {
             daily_budget: budget(self.budget.daily_usd, self.budget.daily_tokens),
             park_after: (minutes > 0.0).then(|| Duration::from_secs_f64(minutes * 60.0)),
             wire_log: self.hub.wire_log,
+            watches_outside: self.outside.watch,
             ui: self.ui,
             notify: self.notify,
             keys: keys.collect(),

@@ -7,6 +7,7 @@ mod file;
 mod followed;
 mod import;
 mod mistake;
+pub mod outside_switch;
 mod paths;
 mod presets;
 mod project;
@@ -53,6 +54,8 @@ pub struct Config {
     pub park_after: Option<Duration>,
     /// Every message to and from agents is copied to the data folder.
     pub wire_log: bool,
+    /// Sessions that were started in the agents' own programs are shown.
+    pub watches_outside: bool,
     pub ui: Ui,
     pub notify: Notify,
     /// Keys by action name.
@@ -132,4 +135,11 @@ fn read(path: &Path) -> Result<String, Mistake> {
     };
     let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     text.ok_or_else(|| Mistake::in_file(path, "it is not UTF-8 text; save it as UTF-8".into()))
+}
+
+/// Writes only a config that loads.
+fn write(path: &Path, text: &str) -> Result<(), Mistake> {
+    file::parse(text, path)?;
+    let failed = |error| Mistake::in_file(path, format!("cannot write it: {error}"));
+    crate::platform::replace_file(path, text).map_err(failed)
 }

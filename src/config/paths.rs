@@ -45,6 +45,16 @@ impl Paths {
         self.data.join("hub.sock")
     }
 
+    /// Where the hooks and the plugin of outside sessions reach the hub.
+    pub fn outside_socket(&self) -> PathBuf {
+        self.data.join("outside.sock")
+    }
+
+    /// What `outside on` has added to the agents' settings.
+    pub fn outside_record(&self) -> PathBuf {
+        self.data.join("outside.json")
+    }
+
     pub fn wire_logs(&self) -> PathBuf {
         self.data.join("wire")
     }

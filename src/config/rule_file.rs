@@ -1,12 +1,11 @@
 //! Adds and removes rules in the config, and leaves every other byte of it as it was.
 
-use std::io::Write;
 use std::path::Path;
 
 use toml_edit::{Array, DocumentMut, InlineTable, Value};
 
 use super::file::{File, parse};
-use super::{Mistake, read, tilde};
+use super::{Mistake, read, tilde, write};
 use crate::rules::Rule;
 
 fn fields(rule: &Rule) -> Vec<(&'static str, Value)> {
@@ -75,22 +74,4 @@ pub fn remove(path: &Path, rule: &Rule) -> Result<(), Mistake> {
             format!("{}{after}", &before[..start - blank.map_or(0, |blank| blank.len() - 1)])
         });
     }
-}
-
-/// Replaces the file in one step, through any symlink, and only with a config that loads.
-fn write(path: &Path, text: &str) -> Result<(), Mistake> {
-    parse(text, path)?;
-    let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let folder = target.parent().unwrap_or(Path::new("."));
-    let replace = || -> std::io::Result<()> {
-        std::fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(text.as_bytes())?;
-        if let Ok(old) = target.metadata() {
-            file.as_file().set_permissions(old.permissions())?;
-        }
-        file.as_file().sync_all()?;
-        file.persist(&target).map(drop).map_err(|failure| failure.error)
-    };
-    replace().map_err(|error| Mistake::in_file(path, format!("cannot write it: {error}")))
 }

@@ -152,6 +152,11 @@ impl Meter {
         *self = Meter { settled: self.totals(), ..Meter::default() };
     }
 
+    /// The conversation goes on elsewhere, so the agent's next figures are a new baseline.
+    pub fn lose_track(&mut self) {
+        *self = Meter { settled: self.totals(), ..Meter::adopted() };
+    }
+
     /// The agent's process has ended. Returns what it had used of an unfinished turn.
     pub fn process_ended(&mut self) -> Option<Entry> {
         let unfinished = self.provisional.take().map(|entry| Entry { partial: true, ..entry });

@@ -8,6 +8,7 @@ mod creation;
 mod day;
 mod lessons;
 mod outbox;
+mod outside;
 mod pace;
 mod reads;
 mod removals;
@@ -23,6 +24,7 @@ mod usage;
 mod waits;
 mod workers;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -37,6 +39,7 @@ use self::configs::Configs;
 use self::creation::Located;
 use self::day::Day;
 use self::outbox::{Outbox, Released};
+use self::outside::{Lookout, Sighted};
 use self::pace::Pace;
 use self::removals::Removals;
 use self::restart::Restart;
@@ -66,7 +69,9 @@ enum Message {
     /// A worker has the reply to a request that changed nothing.
     Replied(Reply),
     Located(ReplyTo<Header>, Box<Located>),
-    RulesEdited(ReplyTo<()>),
+    ConfigEdited(ReplyTo<()>),
+    /// A conversation is open in an agent's own program.
+    Sighted(Box<Sighted>),
     /// A worker has the answer to a session's question.
     Answered(SessionId, Input),
     /// The configs were read for no request, and may have changed.
@@ -87,6 +92,7 @@ struct Hub {
     waits: Waits,
     removals: Removals,
     restart: Restart,
+    lookout: Lookout,
     pace: Pace,
     day: Day,
     last_session: SessionId,
@@ -103,6 +109,7 @@ impl Hub {
         paths: Paths,
         configs: Configs,
         workers: Workers,
+        lookout: Lookout,
     ) -> Result<Hub, journal::Error> {
         let now = Instant::now();
         // A journal that was moved away has left checkpoints, whose ids are not given out again.
@@ -113,6 +120,7 @@ impl Hub {
             last_approval: journal.fact(LAST_APPROVAL)?.unwrap_or_default(),
             removals: Removals::load(&journal, now)?,
             restart: Restart::default(),
+            lookout,
             data_lost: None,
             journal,
             paths,
@@ -199,9 +207,14 @@ impl Hub {
                     self.clients.reply(reply.caller.refuse(refusal));
                 }
             }
-            Message::RulesEdited(reply) => {
+            Message::ConfigEdited(reply) => {
                 self.outbox.expect(reply.caller, Access::Change);
                 self.inspect_all(|| Input::Rejudge, AfterInspection::Acknowledge(reply));
+            }
+            Message::Sighted(sighted) => {
+                if let Err(cause) = self.receive(*sighted) {
+                    tracing::warn!("cannot show an outside session: {cause}");
+                }
             }
             Message::Answered(id, input) => self.report(id, input),
             Message::ConfigsRead => {}
@@ -244,6 +257,45 @@ impl Hub {
         self.tell(id, input);
     }
 
+    /// Gives a conversation in a terminal its session. One that is not followed now is sighted again.
+    fn receive(&mut self, Sighted { arrival, follower }: Sighted) -> Result<(), Refusal> {
+        if !self.lookout.is_on() || self.outbox.trouble().is_some() {
+            return Ok(());
+        }
+        let in_memory = self.sessions.in_thread(&arrival.thread);
+        let stored = || self.journal.session_in_thread(&arrival.thread);
+        let id = match in_memory.map_or_else(stored, |id| Ok(Some(id)))? {
+            Some(id) => id,
+            None => {
+                let (id, config) = (self.last_session.next(), self.configs.get(&self.paths.config));
+                let session = Session::for_arrival(id, &arrival, config, Timestamp::now());
+                self.outbox
+                    .effects
+                    .writes
+                    .push(Write::Fact { name: LAST_SESSION, value: id.0.into() });
+                self.sessions.insert(session, Instant::now());
+                self.last_session = id;
+                id
+            }
+        };
+        let was_live = self.load(id)?.is_live();
+        let (folder, place) = (arrival.cwd.clone(), Arc::clone(&arrival.place));
+        self.tell(id, Input::Arrived(Box::new(arrival)));
+        if let Some(session) = self.sessions.get(id).filter(|it| !was_live && it.is_watched()) {
+            follower.send(self.workers.follow(id, folder, place, session.read_up_to())).ok();
+        }
+        Ok(())
+    }
+
+    fn watch_outside(&mut self, is_wanted: bool) {
+        self.lookout.switch(is_wanted && !self.is_stopping);
+        if !self.lookout.is_on() {
+            for id in self.sessions.ids(Session::is_watched) {
+                self.tell(id, Input::Unwatched);
+            }
+        }
+    }
+
     /// Gives a session an input that is no command, and so cannot be refused.
     fn tell(&mut self, id: SessionId, input: Input) {
         self.sessions.handle(id, input, &mut self.outbox.effects).ok();
@@ -257,6 +309,7 @@ impl Hub {
             }
             if config.path == self.paths.config {
                 self.day.configure(config.config.daily_budget);
+                self.watch_outside(config.config.watches_outside);
                 self.pace.flush_now();
             }
             for id in self.sessions.ids(|session| session.config_path() == config.path) {
@@ -267,6 +320,7 @@ impl Hub {
 
     fn stop_all(&mut self) {
         self.is_stopping = true;
+        self.watch_outside(false);
         if let Some(reply) = self.restart.refuse(Refusal::HubStopping) {
             self.clients.reply(reply);
         }
@@ -319,6 +373,7 @@ impl Hub {
         self.perform(released, now);
         self.restart_if_due();
         let is_used = self.clients.len() > 0
+            || self.lookout.is_on()
             || self.removals.has_replies()
             || self.outbox.trouble().is_some()
             || self.sessions.iter().any(Session::is_in_use);

@@ -59,16 +59,20 @@ impl Hub {
                 if it.all {
                     let config = self.configs.get(&self.paths.config);
                     self.workers.read(caller.of(&it), move |journal| {
-                        stored::headers(journal, &headers, &config)
+                        let mut all = stored::headers(journal, &headers, &config)?;
+                        all.retain(|header| header.source().is_listed(it.outside));
+                        Ok(all)
                     });
                 } else {
                     headers.retain(|header| header.state != State::Stopped);
+                    headers.retain(|header| header.source().is_listed(it.outside));
                     self.reply(caller.of(&it), headers);
                 }
             }
             Command::Search(it) => {
                 self.store_text(|_| true);
-                self.workers.read(caller.of(&it), move |journal| journal.search(&it.text));
+                self.workers
+                    .read(caller.of(&it), move |journal| journal.search(&it.text, it.outside));
             }
             Command::Seek(it) => {
                 self.store_text(|id| id == it.session);
@@ -76,24 +80,30 @@ impl Hub {
                     journal.find(it.session, &it.text, it.from, it.backward)
                 });
             }
-            Command::Events(it) => match self.journal.events_after(it.after)? {
+            Command::Events(it) => match self.journal.events_after(it.after, it.outside)? {
                 none if none.is_empty() && it.wait => {
-                    self.waits.for_event_after(it.after, caller.of(&it))
+                    self.waits.for_events(it.clone(), caller.of(&it))
                 }
                 events => self.reply(caller.of(&it), events),
             },
             Command::Approvals(it) if self.outbox.trouble().is_some() => {
-                self.reply(caller.of(&it), open_approvals(&self.sessions));
+                self.reply(caller.of(&it), open_approvals(&self.sessions, it.outside));
             }
             Command::Approvals(it) => {
                 let reader = it.reader.filter(|_| !self.clients.is_agent(caller.client));
                 let family = self.clients.decider(caller.client).1;
                 let viewer = reader.map(|reader| Viewer { reader, family });
                 self.outbox.expect(caller, Access::Read);
-                self.inspect_all(|| Input::Recheck, AfterInspection::List(caller.of(&it), viewer));
+                let (reply, outside) = (caller.of(&it), it.outside);
+                self.inspect_all(
+                    || Input::Recheck,
+                    AfterInspection::List { reply, viewer, outside },
+                );
             }
             Command::Decisions(it) => {
-                self.workers.read(caller.of(&it), move |journal| journal.decisions_from(it.from));
+                self.workers.read(caller.of(&it), move |journal| {
+                    journal.decisions_from(it.from, it.outside)
+                });
             }
             Command::Learn(it) => {
                 let own = self.paths.own();

@@ -10,7 +10,7 @@ use super::session::{self, Client, Input, Session, UserAnswer, Wake};
 use super::waits::AfterInspection;
 use super::{Hub, LAST_SESSION, Message, stored};
 use crate::api::{Access, Command, Origin, Refusal, Returning, request};
-use crate::config::{Mistake, rule_file};
+use crate::config::{Mistake, outside_switch, rule_file};
 use crate::journal::{self, Write};
 use crate::rules::Rule;
 use crate::session::{ApprovalId, Header, SessionId};
@@ -30,9 +30,11 @@ pub fn config_to_read(command: &Command) -> Option<Option<&Path>> {
         | Command::Merge(request::Merge { origin, .. })
         | Command::BringBack(request::BringBack { returning: Returning { origin, .. } })
         | Command::Send(request::Send { wake: Some(origin), .. }) => Some(Some(&origin.config)),
-        Command::Send(_) | Command::Attach(_) | Command::Diff(_) | Command::SetBudget(_) => {
-            Some(None)
-        }
+        Command::Send(_)
+        | Command::Attach(_)
+        | Command::Diff(_)
+        | Command::SetBudget(_)
+        | Command::List(request::List { outside: true, .. }) => Some(None),
         _ => None,
     }
 }
@@ -56,6 +58,14 @@ impl Hub {
         let (id, command) = match command {
             Command::Wait(it) => (it.session, Do::Wait(caller.of(&it))),
             Command::WaitForWorktree(it) => (it.session, Do::WaitForWorktree(caller.of(&it))),
+            Command::WaitForRelease(it) => (it.session, Do::WaitForRelease(caller.of(&it))),
+            Command::Hide(it) => (it.session, Do::Hide(caller.of(&it))),
+            Command::HandOver(it) => (it.session, Do::HandOver(caller.of(&it))),
+            Command::WatchOutside(it) => {
+                let edit = move |file: &Path| outside_switch::set(file, it.watch);
+                self.edit_config(caller.of(&it), self.paths.config.clone(), edit);
+                return Ok(());
+            }
             Command::Diff(it) => (it.session, Do::Diff { reply: caller.of(&it), turn: it.turn }),
             Command::Interrupt(it) => (it.session, Do::Interrupt(caller.of(&it))),
             Command::Stop(it) => (it.session, Do::Stop { reply: caller.of(&it), close: it.close }),
@@ -278,7 +288,7 @@ impl Hub {
                     AfterInspection::Acknowledge(reply),
                 );
             }
-            None => self.edit_rules(reply, config, move |file| rule_file::add(file, &rules)),
+            None => self.edit_config(reply, config, move |file| rule_file::add(file, &rules)),
         }
         Ok(())
     }
@@ -293,13 +303,13 @@ impl Hub {
                 Access::Change,
             ),
             None => {
-                self.edit_rules(reply, config, move |file| rule_file::remove(file, &rule));
+                self.edit_config(reply, config, move |file| rule_file::remove(file, &rule));
                 Ok(())
             }
         }
     }
 
-    fn edit_rules(
+    fn edit_config(
         &self,
         reply: ReplyTo<()>,
         file: PathBuf,
@@ -308,7 +318,7 @@ impl Hub {
         let configs = self.configs.clone();
         self.workers.run_blocking(reply.caller, move || {
             configs.edit(&file, edit)?;
-            Ok(Message::RulesEdited(reply))
+            Ok(Message::ConfigEdited(reply))
         });
     }
 

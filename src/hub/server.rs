@@ -19,11 +19,12 @@ use tracing_subscriber::prelude::*;
 use super::caller::ClientId;
 use super::clients::{Connection, MAX_LINES, response};
 use super::configs::Configs;
+use super::outside::{Guard, Lookout};
 use super::routing::config_to_read;
 use super::tenancy::{Tenancy, open_private};
 use super::workers::Workers;
 use super::{Hub, Message};
-use crate::agent::keeper::may_be_keeper;
+use crate::agent::keeper::has_our_keeper;
 use crate::api::{Access, Command, HUB_READY, HUB_TAKEN, Refusal};
 use crate::config::Paths;
 use crate::journal::Journal;
@@ -79,7 +80,9 @@ async fn listen(paths: &Paths) -> anyhow::Result<()> {
     let journal = Journal::open(&paths.journal())?;
     let watch = FolderWatch::new(&paths.data);
     tenancy.depend_on(journal.files());
-    let hub = Hub::open(journal, paths.clone(), configs.clone(), workers)?;
+    let lookout = Lookout::new(paths.clone(), messages.clone());
+    let guard = lookout.guard();
+    let hub = Hub::open(journal, paths.clone(), configs.clone(), workers, lookout)?;
     let listener = tenancy.listen().with_context(in_data)?;
     for kind in [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()] {
         let (mut signals, messages) = (signal(kind)?, messages.clone());
@@ -88,7 +91,7 @@ async fn listen(paths: &Paths) -> anyhow::Result<()> {
             messages.send(Message::Terminated).await.ok();
         });
     }
-    let reception = Reception { messages, configs, last_client: Arc::default() };
+    let reception = Reception { messages, configs, guard, last_client: Arc::default() };
     let (leaving, left) = oneshot::channel();
     let keeping = tokio::spawn(keep_open(tenancy, watch, listener, reception, left));
     say(HUB_READY);
@@ -149,6 +152,7 @@ fn start_log(log: File) {
 struct Reception {
     messages: mpsc::Sender<Message>,
     configs: Configs,
+    guard: Guard,
     last_client: Arc<AtomicU64>,
 }
 
@@ -192,23 +196,24 @@ async fn turn_away(mut stream: UnixStream, cause: NoDescriptors) {
 
 /// An agent runs as the user, so only its descent tells it from the user. A peer that has
 /// already gone cannot be placed, and is taken for an agent.
-fn is_agent(pid: u32) -> bool {
-    let is_our_keeper = |pair: &[u32]| pair[1] == std::process::id() && may_be_keeper(pair[0]);
-    platform::HAS_PROCESS_TREE
-        && platform::lineage(pid).is_none_or(|line| line.windows(2).any(is_our_keeper))
+fn is_agent(pid: u32, guard: &Guard) -> bool {
+    let has_agent = |line: Vec<u32>| has_our_keeper(&line) || guard.covers(&line);
+    platform::HAS_PROCESS_TREE && platform::lineage(pid).is_none_or(has_agent)
 }
 
 /// Whether the peer is an agent, and which terminal or script it belongs to.
-fn identify(peer: UCred) -> Result<(bool, ProcessFamily), NoDescriptors> {
+fn identify(peer: UCred, guard: &Guard) -> Result<(bool, ProcessFamily), NoDescriptors> {
     platform::check_spare_descriptors(SPARE_DESCRIPTORS)?;
     let pid = peer.pid().and_then(|pid| u32::try_from(pid).ok()).filter(|&pid| pid > 0);
-    Ok(pid.map(|pid| (is_agent(pid), ProcessFamily::of(pid))).unwrap_or_default())
+    Ok(pid.map(|pid| (is_agent(pid, guard), ProcessFamily::of(pid))).unwrap_or_default())
 }
 
-async fn converse(stream: UnixStream, Reception { messages, configs, last_client }: Reception) {
+async fn converse(stream: UnixStream, reception: Reception) {
+    let Reception { messages, configs, guard, last_client } = reception;
     let is_user = |peer: &UCred| peer.uid() == rustix::process::geteuid().as_raw();
     let Some(peer) = stream.peer_cred().ok().filter(is_user) else { return };
-    let (is_agent, family) = match tokio::task::spawn_blocking(move || identify(peer)).await {
+    let (is_agent, family) = match tokio::task::spawn_blocking(move || identify(peer, &guard)).await
+    {
         Ok(Ok(identity)) => identity,
         Ok(Err(shortage)) => return turn_away(stream, shortage).await,
         Err(_) => return,

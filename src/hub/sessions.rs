@@ -214,8 +214,9 @@ impl Sessions {
         gone
     }
 
+    /// Outside sessions do not count, since the hub runs no process for them.
     pub fn live_count(&self) -> usize {
-        self.iter().filter(|session| session.is_live()).count()
+        self.iter().filter(|session| session.is_live() && !session.is_outside()).count()
     }
 
     pub fn has_room(&self) -> bool {
@@ -277,6 +278,12 @@ impl Sessions {
         let is_same =
             |(theirs, was_named): (&str, bool)| theirs == thread && (is_adopted || was_named);
         self.live_others(id).find(|other| other.thread().is_some_and(is_same)).map(Session::id)
+    }
+
+    /// The session that has this conversation: a live one first, then the newest.
+    pub fn in_thread(&self, thread: &str) -> Option<SessionId> {
+        let has_it = |it: &&Session| it.thread().is_some_and(|(theirs, _)| theirs == thread);
+        self.iter().filter(has_it).max_by_key(|it| it.is_live()).map(Session::id)
     }
 
     pub fn asker_of(&self, approval: ApprovalId) -> Option<SessionId> {

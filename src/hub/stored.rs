@@ -49,8 +49,8 @@ pub fn recover(
     effects: &mut Effects,
 ) -> Result<Vec<Session>, Error> {
     let now = Timestamp::now();
-    for (approval, id) in journal.open_approvals()? {
-        record_decision(approval, Decision::withdrawn(), &mut Step { id, now, effects });
+    for (approval, id, source) in journal.open_approvals()? {
+        record_decision(approval, Decision::withdrawn(), &mut Step { id, source, now, effects });
     }
     let mut sessions = Vec::new();
     for record in journal.sessions::<Record>(true)? {

@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::caller::{ClientId, Reply, ReplyTo};
-use super::session::{Effects, Input, Viewer};
+use super::session::{Effects, Input, Session, Viewer};
 use super::sessions::Sessions;
-use crate::api::Refusal;
+use crate::api::{Refusal, request};
 use crate::journal::Journal;
 use crate::session::{Approval, SessionId};
 
@@ -13,21 +13,26 @@ use crate::session::{Approval, SessionId};
 pub enum AfterInspection {
     Acknowledge(ReplyTo<()>),
     /// The list is printed for this viewer, if for any.
-    List(ReplyTo<Vec<Approval>>, Option<Viewer>),
+    List {
+        reply: ReplyTo<Vec<Approval>>,
+        viewer: Option<Viewer>,
+        outside: bool,
+    },
 }
 
 #[derive(Default)]
 pub struct Waits {
     /// Each session is listed with the number of the inspection that it has to finish.
     inspections: Vec<(Vec<(SessionId, u32)>, AfterInspection)>,
-    events: Vec<(i64, ReplyTo<Vec<Value>>)>,
+    events: Vec<(request::Events, ReplyTo<Vec<Value>>)>,
     shutdown: Vec<ReplyTo<()>>,
 }
 
 /// The open requests of all sessions, oldest first.
-pub fn open_approvals(sessions: &Sessions) -> Vec<Approval> {
+pub fn open_approvals(sessions: &Sessions, with_outside: bool) -> Vec<Approval> {
     let mut approvals: Vec<Approval> =
         sessions.iter().flat_map(|session| session.approvals().cloned()).collect();
+    approvals.retain(|approval| approval.source.is_listed(with_outside));
     approvals.sort_by_key(|approval| approval.id);
     approvals
 }
@@ -44,8 +49,8 @@ impl Waits {
         self.inspections.push((ids.iter().filter_map(wanted).collect(), then));
     }
 
-    pub fn for_event_after(&mut self, seq: i64, reply: ReplyTo<Vec<Value>>) {
-        self.events.push((seq, reply));
+    pub fn for_events(&mut self, wanted: request::Events, reply: ReplyTo<Vec<Value>>) {
+        self.events.push((wanted, reply));
     }
 
     pub fn for_shutdown(&mut self, reply: ReplyTo<()>) {
@@ -64,10 +69,12 @@ impl Waits {
         for (_, then) in done.collect::<Vec<_>>() {
             match then {
                 AfterInspection::Acknowledge(reply) => effects.replies.push(reply.with(Ok(()))),
-                AfterInspection::List(reply, viewer) => {
-                    effects.replies.push(reply.with(Ok(open_approvals(sessions))));
+                AfterInspection::List { reply, viewer, outside } => {
+                    effects.replies.push(reply.with(Ok(open_approvals(sessions, outside))));
                     if let Some(viewer) = viewer {
-                        for id in sessions.ids(|session| session.has_requests()) {
+                        let is_listed =
+                            |it: &Session| it.has_requests() && (outside || !it.is_outside());
+                        for id in sessions.ids(is_listed) {
                             sessions.handle(id, Input::Listed(viewer), effects).ok();
                         }
                     }
@@ -78,10 +85,14 @@ impl Waits {
 
     /// The replies to those who follow the events, after a commit that stored some.
     pub fn answer_followers(&mut self, journal: &Journal) -> Vec<Reply> {
-        let answer = |(seq, reply): (i64, ReplyTo<Vec<Value>>)| {
-            reply.with(journal.events_after(seq).map_err(Refusal::from))
-        };
-        self.events.drain(..).map(answer).collect()
+        let mut replies = Vec::new();
+        self.events.retain(|(wanted, reply)| {
+            let page = journal.events_after(wanted.after, wanted.outside).map_err(Refusal::from);
+            let waits_on = page.as_ref().is_ok_and(Vec::is_empty);
+            replies.extend((!waits_on).then(|| reply.with(page)));
+            waits_on
+        });
+        replies
     }
 
     pub fn answer_shutdown(self) -> impl Iterator<Item = Reply> {

@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use super::{Error, Journal, List, decode};
 use crate::session::segment::Segment;
-use crate::session::{ApprovalId, Change, Decided, Decision, Part, Position, SessionId};
+use crate::session::{
+    ApprovalId, Change, Decided, Decision, Part, Position, Provenance, SessionId,
+};
 
 /// A page ends at whichever of these it reaches first.
 const PAGE_PARTS: usize = 96;
@@ -95,6 +97,13 @@ impl Journal {
         self.run(|db| db.query_row(sql, [name], |row| row.get(0)))
     }
 
+    /// The newest session that is in this conversation.
+    pub fn session_in_thread(&self, thread: &str) -> Result<Option<SessionId>, Error> {
+        let sql = "SELECT max(id) FROM sessions
+                   WHERE iif(json_valid(record), record ->> '$.conversation.thread', NULL) = ?";
+        self.run(|db| db.query_row(sql, [thread], |row| row.get(0)))
+    }
+
     /// One page of parts, starting at `from`.
     pub fn parts_from(&self, session: SessionId, from: Position) -> Result<Vec<Change>, Error> {
         self.run(|db| page(db, session, from, ONWARD))
@@ -126,20 +135,21 @@ impl Journal {
     }
 
     /// Each event has its `seq`.
-    pub fn events_after(&self, seq: i64) -> Result<Vec<Value>, Error> {
-        let sql =
-            "SELECT json_object('seq', seq), event FROM events WHERE seq > ? ORDER BY seq LIMIT ?";
+    pub fn events_after(&self, seq: i64, with_outside: bool) -> Result<Vec<Value>, Error> {
+        let sql = "SELECT json_object('seq', seq), event FROM events
+                   WHERE seq > ? AND (? OR event ->> 'outside' IS NULL) ORDER BY seq LIMIT ?";
         let numbered = |row: &Row| {
             let mut event: serde_json::Map<String, Value> = decode(row, 0)?;
             event.extend(decode::<serde_json::Map<String, Value>>(row, 1)?);
             Ok(event.into())
         };
-        self.run(|db| rows(db, sql, (seq, PAGE_EVENTS), numbered))
+        self.run(|db| rows(db, sql, (seq, with_outside, PAGE_EVENTS), numbered))
     }
 
-    pub fn open_approvals(&self) -> Result<Vec<(ApprovalId, SessionId)>, Error> {
-        let sql = "SELECT id, session FROM approvals WHERE decision IS NULL";
-        self.run(|db| rows(db, sql, [], |row| Ok((row.get(0)?, row.get(1)?))))
+    pub fn open_approvals(&self) -> Result<Vec<(ApprovalId, SessionId, Provenance)>, Error> {
+        let sql = "SELECT id, session, coalesce(shown -> 'source', '\"own\"') FROM approvals
+                   WHERE decision IS NULL";
+        self.run(|db| rows(db, sql, [], |row| Ok((row.get(0)?, row.get(1)?, decode(row, 2)?))))
     }
 
     pub fn decision(&self, id: ApprovalId) -> Result<Option<Decision>, Error> {
@@ -148,10 +158,15 @@ impl Journal {
     }
 
     /// One page of decisions, from this approval on.
-    pub fn decisions_from(&self, id: ApprovalId) -> Result<Vec<Decided>, Error> {
+    pub fn decisions_from(
+        &self,
+        id: ApprovalId,
+        with_outside: bool,
+    ) -> Result<Vec<Decided>, Error> {
         let sql = "SELECT shown, decided_at, decision FROM approvals
-                   WHERE id >= ? AND decision IS NOT NULL ORDER BY id LIMIT 100";
-        self.run(|db| rows(db, sql, [id], decided))
+                   WHERE id >= ? AND decision IS NOT NULL
+                   AND (? OR shown ->> 'source' IS NOT 'outside') ORDER BY id LIMIT 100";
+        self.run(|db| rows(db, sql, (id, with_outside), decided))
     }
 
     /// The decisions that a person made, newest first.

@@ -17,6 +17,8 @@ const HITS: &str = "SELECT session, name, item, part, parts.text,
     (SELECT head.meta ->> 'at' FROM parts AS head
      WHERE head.session = parts.session AND head.item = parts.item AND head.part = 0)
     FROM parts JOIN sessions ON sessions.id = session";
+const OUTSIDE_SESSIONS: &str = "SELECT id FROM sessions
+    WHERE iif(json_valid(record), record ->> '$.outside.terminal', NULL) IS NOT NULL";
 
 impl Journal {
     /// Indexes a little, and tells whether there may be more to do.
@@ -41,7 +43,7 @@ impl Journal {
     }
 
     /// The newest parts of any session that hold every word of the query, in any letter case.
-    pub fn search(&self, query: &str) -> Result<Vec<Hit>, Error> {
+    pub fn search(&self, query: &str, with_outside: bool) -> Result<Vec<Hit>, Error> {
         let terms: Vec<String> = query.split_whitespace().map(str::to_lowercase).collect();
         let words = terms.iter().flat_map(|term| trigrams(term)).collect::<Vec<_>>().join(" ");
         let filter = match words.is_empty() {
@@ -50,8 +52,9 @@ impl Journal {
                 "parts.id IN (SELECT rowid FROM words WHERE words MATCH ? UNION SELECT id FROM parts WHERE NOT indexed)"
             }
         };
-        let sql = format!("{HITS} WHERE {filter} ORDER BY parts.id DESC");
-        self.scan(&sql, params![words], &terms, MAX_HITS)
+        let listed = format!("(? OR session NOT IN ({OUTSIDE_SESSIONS}))");
+        let sql = format!("{HITS} WHERE {filter} AND {listed} ORDER BY parts.id DESC");
+        self.scan(&sql, params![words, with_outside], &terms, MAX_HITS)
     }
 
     /// The nearest part of one session that holds the text, before or after a position.

@@ -52,7 +52,7 @@ fn remove(journal: &Journal, session: u32) -> usize {
 }
 
 fn found(journal: &Journal, query: &str) -> Vec<String> {
-    journal.search(query).unwrap().into_iter().map(|hit| hit.excerpt).collect()
+    journal.search(query, false).unwrap().into_iter().map(|hit| hit.excerpt).collect()
 }
 
 fn refusal(opened: Result<Journal, Error>) -> String {
@@ -184,7 +184,7 @@ fn a_removed_session_is_gone_from_the_file_and_its_numbers_are_not_reused() {
     let (_folder, journal) = fresh();
     let event = |session| {
         let (at, occurrence) = (jiff::Timestamp::UNIX_EPOCH, Occurrence::Undo { turn: 1 });
-        let event = LoggedEvent { at, session: format!("{session}"), occurrence };
+        let event = LoggedEvent { at, session: format!("{session}"), outside: false, occurrence };
         Write::Event { session: SessionId(session), event }
     };
     let long = "zanzibar ".repeat(2000);
@@ -193,7 +193,7 @@ fn a_removed_session_is_gone_from_the_file_and_its_numbers_are_not_reused() {
     remove(&journal, 2);
     journal.commit(&[event(1)]).unwrap();
     let kept = |seq| json!({"seq": seq, "at": "1970-01-01T00:00:00Z", "session": "1", "type": "undo", "turn": 1});
-    assert_eq!(journal.events_after(0).unwrap(), [kept(1), kept(3)]);
+    assert_eq!(journal.events_after(0, false).unwrap(), [kept(1), kept(3)]);
     assert_eq!([found(&journal, "kept").len(), found(&journal, "zanzibar").len()], [1, 0]);
     let bytes = fs::read(closed(journal)).unwrap();
     assert!(!String::from_utf8_lossy(&bytes).contains("zanzibar"));

@@ -56,12 +56,12 @@ impl Call {
 
 pub async fn list_sessions(call: Call) -> Result<Value> {
     let all = call.get("all").unwrap_or(false);
-    let headers = call.hub.call(request::List { all }).await?;
+    let headers = call.hub.call(request::List { all, outside: false }).await?;
     Ok(json!({"sessions": objects::each::<_, SessionObject>(&headers)}))
 }
 
 pub async fn list_requests(call: Call) -> Result<Value> {
-    let approvals = call.hub.call(request::Approvals { reader: None }).await?;
+    let approvals = call.hub.call(request::Approvals { reader: None, outside: false }).await?;
     Ok(json!({"requests": objects::each::<_, ApprovalObject>(&approvals)}))
 }
 
@@ -84,7 +84,7 @@ pub async fn read_costs(call: Call) -> Result<Value> {
 }
 
 pub async fn search(call: Call) -> Result<Value> {
-    let hits = call.hub.call(request::Search { text: call.text("text") }).await?;
+    let hits = call.hub.call(request::Search { text: call.text("text"), outside: false }).await?;
     Ok(json!({"hits": objects::each::<_, HitObject>(&hits)}))
 }
 

@@ -1,7 +1,7 @@
-//! Room on a disk, and noticing that a folder has lost something.
+//! Room on a disk, replacing a file, and noticing that a folder has lost something.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::Duration;
@@ -10,6 +10,20 @@ use std::time::Duration;
 pub fn free_space(path: &Path) -> Option<u64> {
     let disk = rustix::fs::statvfs(path).ok()?;
     Some(disk.f_bavail.saturating_mul(disk.f_frsize))
+}
+
+/// Replaces or makes a file in one step, through any symlink. It keeps its mode, or is private.
+pub fn replace_file(path: &Path, text: &str) -> io::Result<()> {
+    let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let folder = target.parent().unwrap_or(Path::new("."));
+    std::fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(text.as_bytes())?;
+    if let Ok(old) = target.metadata() {
+        file.as_file().set_permissions(old.permissions())?;
+    }
+    file.as_file().sync_all()?;
+    file.persist(&target).map(drop).map_err(|failure| failure.error)
 }
 
 /// Grows a file from one length to another, with real blocks and no hole.

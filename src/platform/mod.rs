@@ -12,9 +12,9 @@ use std::io;
 pub use descriptors::{
     NoDescriptors, check_spare_descriptors, is_descriptor_shortage, raise_descriptor_limit,
 };
-pub use files::{FolderWatch, allocate, free_space};
+pub use files::{FolderWatch, allocate, free_space, replace_file};
 pub use mark::Mark;
-pub use processes::{ProcessFamily, descendants, first_argument, lineage, runs_a_command};
+pub use processes::{Process, ProcessFamily, descendants, first_argument, lineage, runs_a_command};
 pub use program::{Program, own_program};
 pub use socket::SocketAddress;
 

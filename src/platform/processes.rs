@@ -2,13 +2,17 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::path::PathBuf;
 use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
 
 const STATE: usize = 0;
 const PARENT: usize = 1;
 #[cfg(target_os = "linux")]
 const GROUP: usize = 2;
 const SESSION: usize = 3;
+const STARTED: usize = 19;
 
 fn parent(pid: u32) -> Option<u32> {
     stat_field(pid, PARENT)
@@ -51,6 +55,59 @@ pub fn lineage(pid: u32) -> Option<Vec<u32>> {
 pub fn first_argument(pid: u32) -> io::Result<Option<Vec<u8>>> {
     let words = std::fs::read(format!("/proc/{pid}/cmdline"))?;
     Ok(words.split(|&byte| byte == 0).nth(1).map(<[u8]>::to_vec))
+}
+
+/// One process. Its start tells it from a later one with the same id.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Process {
+    pub pid: u32,
+    /// In the system's ticks since it booted, where that can be read.
+    pub started: Option<u64>,
+}
+
+impl Process {
+    pub fn with_id(pid: u32) -> Process {
+        Process { pid, started: stat_field(pid, STARTED) }
+    }
+
+    pub fn all() -> impl Iterator<Item = Process> {
+        all_processes().map(Process::with_id)
+    }
+
+    pub fn is_running(self) -> bool {
+        let Some(pid) = i32::try_from(self.pid).ok().and_then(rustix::process::Pid::from_raw)
+        else {
+            return false;
+        };
+        match read_stat(self.pid) {
+            Ok(stat) => {
+                let is_the_same =
+                    self.started.is_none_or(|it| field_of(&stat, STARTED) == Some(it));
+                is_the_same && field_of(&stat, STATE) != Some('Z')
+            }
+            Err(_) => rustix::process::test_kill_process(pid).is_ok(),
+        }
+    }
+
+    /// Its command line, from the program on.
+    pub fn words(self) -> Vec<String> {
+        self.list("cmdline")
+    }
+
+    /// A variable of the environment that it started with.
+    pub fn variable(self, name: &str) -> Option<String> {
+        let value = |entry: &String| Some(entry.strip_prefix(name)?.strip_prefix('=')?.to_owned());
+        self.list("environ").iter().find_map(value)
+    }
+
+    pub fn folder(self) -> Option<PathBuf> {
+        std::fs::read_link(format!("/proc/{}/cwd", self.pid)).ok()
+    }
+
+    fn list(self, name: &str) -> Vec<String> {
+        let bytes = std::fs::read(format!("/proc/{}/{name}", self.pid)).unwrap_or_default();
+        String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect()
+    }
 }
 
 /// What the commands of one terminal or one script may have in common. What is unknown is `None`.

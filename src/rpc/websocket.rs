@@ -8,15 +8,15 @@ use std::time::Duration;
 use futures_util::{SinkExt, StreamExt};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
-use tokio::net::TcpStream;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader, DuplexStream};
+use tokio::net::UnixStream;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use tokio_tungstenite::tungstenite::http::{HeaderValue, Uri, header};
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::tungstenite::{self, Message};
-use tokio_tungstenite::{Connector, MaybeTlsStream, WebSocketStream};
+use tokio_tungstenite::{Connector, WebSocketStream};
 
 use super::CALL_TIMEOUT;
 
@@ -133,26 +133,39 @@ pub async fn connect(
         bearer.set_sensitive(true);
         request.headers_mut().insert(header::AUTHORIZATION, bearer);
     }
-    let limits = WebSocketConfig::default()
-        .max_message_size(Some(MAX_FRAME))
-        .max_frame_size(Some(MAX_FRAME));
     let connecting = tokio_tungstenite::connect_async_tls_with_config(
         request,
-        Some(limits),
+        Some(limits()),
         true,
         connector(options)?,
     );
     let (stream, _) = timeout(options.connect_timeout, connecting)
         .await
         .map_err(|_| ConnectError::Timeout(options.connect_timeout))??;
+    // A dead connection must be noticed before any call on it times out.
+    Ok(as_lines(stream, options.call_timeout / 2))
+}
+
+/// Opens a WebSocket on a Unix socket that is connected already.
+pub async fn open_local(stream: UnixStream) -> Result<Socket, ConnectError> {
+    let opening =
+        tokio_tungstenite::client_async_with_config("ws://localhost/", stream, Some(limits()));
+    let (stream, _) =
+        timeout(CALL_TIMEOUT, opening).await.map_err(|_| ConnectError::Timeout(CALL_TIMEOUT))??;
+    Ok(as_lines(stream, CALL_TIMEOUT * 2))
+}
+
+fn limits() -> WebSocketConfig {
+    WebSocketConfig::default().max_message_size(Some(MAX_FRAME)).max_frame_size(Some(MAX_FRAME))
+}
+
+fn as_lines(
+    stream: WebSocketStream<impl AsyncRead + AsyncWrite + Send + Unpin + 'static>,
+    patience: Duration,
+) -> Socket {
     let ((reader, incoming), (writer, outgoing)) =
         (tokio::io::duplex(PIPE_BYTES), tokio::io::duplex(PIPE_BYTES));
-    // A dead connection must be noticed before any call on it times out.
-    Ok(Socket {
-        reader,
-        writer,
-        ended: tokio::spawn(carry(stream, incoming, outgoing, options.call_timeout / 2)),
-    })
+    Socket { reader, writer, ended: tokio::spawn(carry(stream, incoming, outgoing, patience)) }
 }
 
 #[expect(deprecated, reason = "the provider that rustls prefers needs CMake to build")]
@@ -175,7 +188,7 @@ fn connector(options: &Options) -> Result<Option<Connector>, ConnectError> {
 }
 
 async fn carry(
-    stream: WebSocketStream<MaybeTlsStream<TcpStream>>,
+    stream: WebSocketStream<impl AsyncRead + AsyncWrite + Unpin>,
     mut incoming: DuplexStream,
     outgoing: DuplexStream,
     patience: Duration,

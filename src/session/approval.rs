@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{ApprovalId, Form, SessionId};
+use super::{ApprovalId, Form, Provenance, Reach, SessionId};
 use crate::diff::{Edit, FileDiff, Hazard, Writing};
 use crate::rules::{Pattern, Risk, Rule, Subject, Target, is_computed};
 
@@ -31,6 +31,9 @@ pub struct Request {
     pub is_trusted_read: bool,
     /// The request may run or change something that `ask` does not spell out for the rules.
     pub unreadable: Option<Unreadable>,
+    pub reach: Reach,
+    /// The agent takes the note of a decline with the answer, and not as a prompt.
+    pub takes_note: bool,
 }
 
 /// What a request may be, of which the rules could not read the substance.
@@ -143,6 +146,14 @@ pub struct Choice {
     pub effect: Effect,
 }
 
+impl Choice {
+    pub fn once_among(choices: &[Choice]) -> Option<usize> {
+        let allows_once = |&index: &usize| choices[index].effect == Effect::AllowOnce;
+        let mut found = (0..choices.len()).filter(allows_once);
+        found.next().filter(|_| found.next().is_none())
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Effect {
@@ -171,6 +182,9 @@ pub struct Approval {
     pub warnings: Vec<Warning>,
     /// These rules, all together, would allow it.
     pub suggestions: Vec<Rule>,
+    pub source: Provenance,
+    /// It can be answered only in the agent's own terminal.
+    pub is_only_shown: bool,
 }
 
 impl Approval {
@@ -182,9 +196,7 @@ impl Approval {
 
     /// The option that a plain accept means. Among several, only the user may choose.
     pub fn once(&self) -> Option<usize> {
-        let allows_once = |&index: &usize| self.choices[index].effect == Effect::AllowOnce;
-        let mut found = (0..self.choices.len()).filter(allows_once);
-        found.next().filter(|_| found.next().is_none())
+        Choice::once_among(&self.choices)
     }
 }
 
@@ -267,6 +279,8 @@ pub enum Decider {
     TrustedServer,
     /// The `--approve` setting of a run with no screen.
     Run(Approve),
+    /// It was settled in an outside session's own terminal, which does not always say how.
+    Terminal,
     /// Nobody answered before the request ended.
     Nobody,
 }
@@ -313,6 +327,7 @@ impl fmt::Display for Decider {
             Decider::Run(Approve::Rules) => write!(out, "--approve rules"),
             Decider::Run(Approve::All) => write!(out, "--approve all"),
             Decider::Run(Approve::None) => write!(out, "--approve none"),
+            Decider::Terminal => write!(out, "its terminal"),
             Decider::Nobody => write!(out, "nobody"),
         }
     }
@@ -323,10 +338,15 @@ impl Decision {
         Decision { allowed: false, answer: "withdrawn".into(), by: Decider::Nobody, note: None }
     }
 
+    pub fn in_terminal() -> Decision {
+        let answer = "answered in its terminal".into();
+        Decision { answer, by: Decider::Terminal, ..Decision::withdrawn() }
+    }
+
     pub fn verdict(&self) -> Verdict {
         match (self.allowed, &self.by) {
             (true, _) => Verdict::Accepted,
-            (false, Decider::Nobody) => Verdict::Withdrawn,
+            (false, Decider::Nobody | Decider::Terminal) => Verdict::Withdrawn,
             (false, _) => Verdict::Declined,
         }
     }
@@ -334,6 +354,9 @@ impl Decision {
 
 impl fmt::Display for Decision {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.by == Decider::Terminal {
+            return out.write_str(&self.answer);
+        }
         write!(out, "{}", self.verdict())?;
         if self.by != Decider::Nobody {
             write!(out, " by {}", self.by)?;

@@ -71,6 +71,8 @@ pub enum Event {
     Reconnecting(String),
     Compacted,
     Asked(Box<Request>),
+    /// What follows was read from the agent's record, and happened at this time.
+    Recorded(Timestamp),
     /// The request with this key can no longer be answered.
     Withdrawn(u64),
     Usage(Box<Report>),
@@ -214,6 +216,13 @@ pub enum Intent {
         key: u64,
         answer: Answer,
     },
+    /// For a request that takes its note with the answer.
+    DeclineWithNote {
+        key: u64,
+        note: String,
+    },
+    /// Leaves a request to the agent's own terminal.
+    Leave(u64),
     /// Sets the control with this id.
     Set {
         control: String,

@@ -7,7 +7,10 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{ApprovalId, Glance, LastWords, Mode, Outcome, Pick, RateLimit, SessionId, Work};
+use super::{
+    ApprovalId, Glance, LastWords, Mode, Outcome, Pick, Provenance, RateLimit, SessionId, Terminal,
+    Work,
+};
 use crate::cost::{Budget, Totals};
 
 /// A projection of a session, which the hub makes and nobody writes to.
@@ -80,9 +83,25 @@ pub struct Header {
     /// How many items the transcript has.
     pub items: u32,
     pub work: Work,
+    /// The session runs, or last ran, in the agent's own program.
+    pub terminal: Option<Terminal>,
 }
 
 impl Header {
+    pub fn source(&self) -> Provenance {
+        if self.terminal.is_some() { Provenance::Outside } else { Provenance::Own }
+    }
+
+    /// The terminal that has the conversation now.
+    pub fn held_by(&self) -> Option<&Terminal> {
+        self.terminal.as_ref().filter(|_| self.state.is_live())
+    }
+
+    /// Whether a prompt or an interrupt from here can reach its agent.
+    pub fn takes_orders(&self) -> bool {
+        self.held_by().is_none_or(|terminal| terminal.native.takes_orders())
+    }
+
     /// A name that the user gave, or else its task.
     pub fn title(&self) -> &str {
         let after_agent = self.name.strip_prefix(&self.agent);

@@ -154,6 +154,8 @@ pub enum Unasked {
     PlainRead,
     /// The user chose the mode `sandbox`, so it is counted and no alarm.
     Sandboxed,
+    /// The session runs in its own terminal, under settings that are not ours to vouch for.
+    Outside,
     Counted,
 }
 

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Approval, Ask, Decision, Position, SessionId, State, ToolKind, Verdict};
+use super::{Approval, Ask, Decision, Position, Provenance, SessionId, State, ToolKind, Verdict};
 use crate::cost::{Source, Standing, Tokens};
 use crate::diff;
 
@@ -26,6 +26,8 @@ pub struct Shown {
     pub warnings: Vec<String>,
     pub options: Vec<String>,
     pub asked_at: Timestamp,
+    #[serde(default)]
+    pub source: Provenance,
 }
 
 impl From<&Approval> for Shown {
@@ -56,6 +58,7 @@ impl From<&Approval> for Shown {
             warnings: approval.warnings.iter().map(ToString::to_string).collect(),
             options: approval.choices.iter().map(|choice| choice.label.clone()).collect(),
             asked_at: approval.asked_at,
+            source: approval.source,
         }
     }
 }
@@ -81,6 +84,9 @@ pub struct Hit {
 pub struct LoggedEvent {
     pub at: Timestamp,
     pub session: String,
+    /// A usage event has a `source` of its own.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub outside: bool,
     #[serde(flatten)]
     pub occurrence: Occurrence,
 }

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::segment::{Segment, Segmenter};
 use super::{
-    Body, Change, Decision, Item, LastWords, Level, Part, Position, Prose, Step, Text, Tool,
-    ToolCall, ToolKind, ToolStatus, Unasked, Verdict,
+    Body, Change, Decider, Decision, Item, LastWords, Level, Part, Position, Prose, Step, Text,
+    Tool, ToolCall, ToolKind, ToolStatus, Unasked, Verdict,
 };
 use crate::diff::FileDiff;
 
@@ -202,6 +202,8 @@ impl Transcript {
             tool.status = match decision.verdict() {
                 Verdict::Accepted => ToolStatus::Running,
                 Verdict::Declined => ToolStatus::Declined,
+                // The agent goes on to say what became of the call.
+                Verdict::Withdrawn if decision.by == Decider::Terminal => ToolStatus::Running,
                 Verdict::Withdrawn => ToolStatus::Abandoned,
             };
         }

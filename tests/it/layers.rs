@@ -10,7 +10,7 @@ const LAYERS: &[&[&str]] = &[
     &["ui", "cli", "mcp_server", "demo", "hub"],
     &["client"],
     &["api"],
-    &["mcp_client", "worktree", "journal"],
+    &["mcp_client", "worktree", "journal", "outside"],
     &["agent"],
     &["config"],
     &["profile"],

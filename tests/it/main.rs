@@ -5,6 +5,7 @@ mod agents;
 mod hermetic;
 mod layers;
 mod mcp;
+mod outside;
 mod real;
 mod released;
 mod remote;

@@ -125,7 +125,7 @@ pub fn correct_by_files(edits: &mut Vec<Edit>, input: &Value, names: &Arguments)
 
 /// Reads a patch in OpenAI's format. It gives nothing if a line is not understood, since that
 /// line might name another file.
-fn patch_edits(patch: &str) -> Option<Vec<Edit>> {
+pub fn patch_edits(patch: &str) -> Option<Vec<Edit>> {
     let mut edits: Vec<Edit> = Vec::new();
     for line in patch.trim().lines() {
         let header = line.strip_prefix("*** ").map(|rest| rest.split_once(": ").ok_or(rest));

@@ -26,6 +26,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
+pub use self::arguments::patch_edits;
+pub use self::counts::from_anthropic as tokens_from_anthropic;
 use self::faults::AUTH_REQUIRED;
 use self::turn::Turn;
 use super::Opening;
@@ -196,6 +198,7 @@ impl Dialect for Acp {
             }
             Intent::Answer { key, answer } => self.answer(key, Some(answer), port),
             Intent::Set { control, value } => self.set(control, value, port),
+            Intent::DeclineWithNote { .. } | Intent::Leave(_) => {}
         }
     }
 }

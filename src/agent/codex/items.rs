@@ -116,6 +116,9 @@ impl Codex {
     pub(super) fn item(&mut self, thread: &str, item: &Item, completed: bool, port: &mut Port) {
         let id = item.id.as_str();
         let by = self.author(thread);
+        if self.guest.as_mut().is_some_and(|it| !it.admit(item, completed, by.is_some(), port)) {
+            return;
+        }
         self.finished_items.extend(completed.then(|| id.to_owned()));
         match &item.kind {
             ItemKind::SubAgentActivity(activity) => self.link_child(activity, port),

@@ -3,6 +3,7 @@
 mod cards;
 mod children;
 mod exemptions;
+mod guest;
 mod items;
 mod modes;
 mod notices;
@@ -22,6 +23,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use serde_json::{Value, json};
 
 use self::children::Child;
+use self::guest::Guest;
 use self::wire::calls::{self, ImageInput, Input, Params, TextInput};
 use self::wire::items::AsyncQuestion;
 use self::wire::notifications::LimitKind;
@@ -46,6 +48,9 @@ enum Call {
     /// The params are kept in case the thread has to be forked instead.
     ResumeThread(calls::ResumeThread),
     ForkThread,
+    Join,
+    /// An alarm, after which a guest leaves a thread that is still idle.
+    Leave,
     Child(String),
     History,
     /// The threads are those of the earlier pages.
@@ -114,11 +119,16 @@ pub struct Codex {
     /// The questions are by the key of their card. No request of Codex's waits on them.
     async_questions: BTreeMap<u64, Vec<AsyncQuestion>>,
     last_request: u64,
+    guest: Option<Guest>,
 }
 
 impl Codex {
     pub fn new(opening: Opening) -> Codex {
         Codex { opening, ..Codex::default() }
+    }
+
+    pub fn as_guest(thread: String, since: Option<jiff::Timestamp>, is_fork: bool) -> Codex {
+        Codex { thread, guest: Some(Guest::new(since, is_fork)), ..Codex::default() }
     }
 
     fn call<P: Params>(&mut self, params: P, waiting: Call, port: &mut Port) {
@@ -214,6 +224,9 @@ impl Codex {
             port.emit(Event::Blocked);
         }
         port.emit(Event::TurnEnded(outcome));
+        if self.guest.is_some() {
+            return self.leave_soon(port);
+        }
         self.settings.rerouted_model = None;
         self.confirm_next_mode(port);
         self.publish_settings(port);
@@ -224,6 +237,7 @@ impl Codex {
     }
 
     fn input(&mut self, text: &str, port: &mut Port) -> Input {
+        self.guest.iter_mut().for_each(|guest| guest.note_own_prompt(text));
         let images = super::attach(&mut self.images, self.settings.takes_images(), port);
         let encode = |image: Image| ImageInput {
             url: format!("data:{};base64,{}", image.media_type, image.base64),
@@ -356,6 +370,9 @@ impl Dialect for Codex {
                     port,
                 );
             }
+            (Call::Join, outcome) => self.joined(outcome, port),
+            (Call::Leave, _) if self.turn.is_none() => self.leave(port),
+            (Call::Leave, _) => {}
             (Call::ForkThread, Ok(result)) => self.opened(&calls::ForkThread::reply(&result), port),
             (Call::ForkThread, Err(fault)) => self.not_resumed(&fault, port),
             (Call::History, outcome) => {
@@ -426,6 +443,11 @@ impl Dialect for Codex {
     }
 
     fn intent(&mut self, intent: Intent, port: &mut Port) {
+        let is_away = self.guest.as_ref().is_some_and(|guest| !guest.is_joined());
+        if is_away && matches!(intent, Intent::Prompt(_)) {
+            self.deferred.get_or_insert_default();
+            self.join(port);
+        }
         if let Some(deferred) = &mut self.deferred {
             return deferred.push(intent);
         }
@@ -436,6 +458,7 @@ impl Dialect for Codex {
             Intent::Interrupt => self.interrupt(port),
             Intent::Answer { key, answer } => self.answer(key, Some(answer), port),
             Intent::Set { control, value } => self.set(control, value, port),
+            Intent::DeclineWithNote { .. } | Intent::Leave(_) => {}
         }
     }
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::guest::Guest;
 use super::notices::{self, cause};
 use super::opening::time;
 use super::wire::items::{ItemKind, Turn, TurnError, TurnStatus};
@@ -146,8 +147,10 @@ impl Codex {
             Notification::McpServerStatus { name, status: McpServerStatus::Failed, error } => {
                 port.notice(Level::Warning, format!("MCP server {name} did not start: {error}"));
             }
+            Notification::ThreadStatusChanged { thread_id, status } => {
+                self.status_changed(&thread_id, status.kind, port);
+            }
             Notification::ThreadStarted
-            | Notification::ThreadStatusChanged
             | Notification::ReadStateChanged
             | Notification::TurnDiffUpdated => {}
             _ => port.log(format!("{method} {params}")),
@@ -208,7 +211,13 @@ impl Codex {
 
     fn usage(&mut self, thread: &str, turn: &str, usage: &TokenUsage, port: &mut Port) {
         let is_live = self.seen_turns.contains(turn);
-        let newest = if is_live { tokens(&usage.last) } else { Tokens::default() };
+        let is_ours = !self.is_child(thread);
+        let is_whole = is_ours && self.guest.as_mut().is_some_and(Guest::take_first_total);
+        let newest = match &usage.total {
+            Some(total) if is_whole => tokens(total),
+            _ if is_live => tokens(&usage.last),
+            _ => Tokens::default(),
+        };
         let model = match self.children.get(thread) {
             Some(child) => child.rerouted_model.clone().or(child.model.clone()),
             None => self.settings.rerouted_model.clone(),
@@ -220,7 +229,7 @@ impl Codex {
                 counted: Counted::Total { thread: thread.into(), total: tokens(total), newest },
                 model: Some(model.unwrap_or_else(|| self.settings.model.clone())),
                 sub_agent: self.author(thread),
-                service: Service { one_request: is_live, tier, ..Service::default() },
+                service: Service { one_request: is_live && !is_whole, tier, ..Service::default() },
                 ..Report::default()
             })));
         }

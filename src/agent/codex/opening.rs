@@ -69,6 +69,9 @@ impl Codex {
         let product = server.user_agent.split(' ').next().unwrap_or_default();
         self.version = product.split_once('/').map(|(_, version)| version.to_owned());
         port.notify(calls::INITIALIZED, Value::Null);
+        if self.guest.is_some() {
+            return self.join(port);
+        }
         if self.opening.purpose == Purpose::List {
             return self.list_threads(Vec::new(), None, port);
         }

@@ -9,7 +9,7 @@ use super::{Codex, non_empty};
 use crate::agent::connection::{MAX_OPEN_REQUESTS, Port};
 use crate::profile::Profile;
 use crate::rpc::{Fault, Id};
-use crate::session::{Answer, Ask, Effect, Event, Request};
+use crate::session::{Answer, Ask, Effect, Event, Level, Request};
 
 pub struct Asked {
     id: Id,
@@ -30,11 +30,14 @@ impl Codex {
             ServerRequest::PermissionsApproval(asked) => cards::permissions(asked),
             ServerRequest::Questions(asked) => cards::questions(asked),
             ServerRequest::Elicitation(asked) => cards::elicitation(asked),
+            ServerRequest::Unknown if self.guest.is_some() => {
+                return port.notice(Level::Warning, format!("Answer {method} in its terminal"));
+            }
             ServerRequest::Unknown => return port.refuse(id, Fault::method_not_found(method)),
         };
         let interrupting = self.turn.as_ref().is_some_and(|turn| turn.interrupting);
         if interrupting || self.asked.len() >= MAX_OPEN_REQUESTS {
-            return port.respond(id, replies.cancel);
+            return self.cancel(id, replies.cancel, port);
         }
         let thread = non_empty(&thread).unwrap_or_else(|| self.thread.clone());
         if let Ask::Mcp { server, tool, .. } = &request.ask {
@@ -69,10 +72,17 @@ impl Codex {
             (Some(_), _) => replies.decline,
             (None, _) => {
                 port.emit(Event::Withdrawn(key));
-                replies.cancel
+                return self.cancel(id, replies.cancel, port);
             }
         };
         port.respond(id, result);
+    }
+
+    /// A guest leaves the request to the terminal.
+    fn cancel(&self, id: Id, reply: Value, port: &mut Port) {
+        if self.guest.is_none() {
+            port.respond(id, reply);
+        }
     }
 
     fn note_lifted(&mut self, lifts: &Lifts, effect: Effect) {

@@ -11,7 +11,9 @@ use crate::diff::{FileDiff, Kind};
 use crate::journal::Write;
 use crate::platform::ProcessFamily;
 use crate::rules::Rule;
-use crate::session::{Answer, Approval, ApprovalId, Ask, Occurrence, Request, Shown, Warning};
+use crate::session::{
+    Answer, Approval, ApprovalId, Ask, Occurrence, Reach, Request, Shown, Warning,
+};
 
 /// A status bar that polls is a new viewer each time, so their number needs a bound.
 const MAX_VIEWERS: usize = 1024;
@@ -140,6 +142,7 @@ impl Card {
             }
         };
         match answer {
+            _ if self.approval.is_only_shown => Err(Refusal::OnlyShown(id)),
             Answer::Decline => Ok(()),
             _ if !has_seen && is_stale => Err(Refusal::FileChanged { id, revision }),
             _ if !has_seen => Err(Refusal::CardChanged { id, revision }),
@@ -162,15 +165,18 @@ fn record(approval: &Approval, step: &mut Step) {
 
 /// A request with nothing that the disk or the rules say of it.
 fn as_asked(id: ApprovalId, request: &Request, step: &Step) -> Approval {
+    let is_only_shown = request.reach != Reach::Anyone;
     Approval {
         id,
         session: step.id,
+        source: step.source,
+        is_only_shown,
         asked_at: step.now,
         by: request.by.clone(),
         title: title(request, &[]),
         reason: request.reason.clone(),
         ask: request.ask.clone(),
-        choices: request.choices.clone(),
+        choices: if is_only_shown { Vec::new() } else { request.choices.clone() },
         ..Approval::default()
     }
 }

@@ -10,6 +10,7 @@ use super::run::{After, Run};
 use super::spend::DailySpend;
 use super::{MAX_LIVE, Session, Until};
 use crate::api::{AtRest, Changes, Refusal, SetOutcome};
+use crate::config::Agent;
 use crate::hub::caller::ReplyTo;
 use crate::session::{Intent, Level};
 
@@ -19,7 +20,11 @@ pub fn check_prompt(text: &str) -> Result<(), Refusal> {
 
 impl Session {
     pub(super) fn obey(&mut self, command: Command, step: &mut Step) -> Result<(), Refusal> {
+        if self.is_live() {
+            self.outside.admit(&command, step.id)?;
+        }
         match command {
+            Command::WaitForRelease(reply) => self.waiters.push((Until::Released, reply)),
             Command::Wait(reply) => self.waiters.push((Until::NotBusy, reply)),
             Command::WaitForWorktree(reply) => self.waiters.push((Until::WorktreeMade, reply)),
             Command::Send { reply, text, steer, wake, day } => {
@@ -55,6 +60,14 @@ impl Session {
             Command::Show(reply) => {
                 self.identity.open = true;
                 step.reply(reply, Ok(()));
+            }
+            Command::Hide(reply) => {
+                self.identity.open &= !self.is_outside() || self.has_requests();
+                step.reply(reply, Ok(()));
+            }
+            Command::HandOver(reply) => {
+                self.hand_overs.push((self.native_command()?, reply));
+                self.stop(false, step);
             }
             Command::Remove(reply) => self.remove(reply, step)?,
             Command::DropCheckpoints(_) if self.is_live() => return Err(Refusal::Live(step.id)),
@@ -105,6 +118,21 @@ impl Session {
             }
         }
         Ok(())
+    }
+
+    /// The command that carries the conversation on in the agent's own program.
+    fn native_command(&self) -> Result<Vec<String>, Refusal> {
+        let (id, name) = (self.id(), &self.identity.agent);
+        let native = self.config.config.agent(name).ok().and_then(Agent::native);
+        let native = native.ok_or_else(|| Refusal::NoNativeProgram(name.clone()))?;
+        let thread = self.conversation.thread.as_ref();
+        // An agent names the thread, and a name with a dash in front would be an option.
+        let thread = thread.filter(|it| self.conversation.has_history() && !it.starts_with('-'));
+        let thread = thread.ok_or(Refusal::NoConversation(id))?;
+        if self.state().is_busy() || self.turn.is_under_way() {
+            return Err(Refusal::InTurn { id, wanted: AtRest::HandOver });
+        }
+        Ok(vec![native.to_string(), native.resume_argument().into(), thread.clone()])
     }
 
     /// Takes the environment and the config of the client that asks for the agent to run.

@@ -17,7 +17,7 @@ const REMEMBERED: usize = 512;
 pub struct StoredConduct {
     /// This many commands and edits ran with no request, and were no plain reads.
     pub unasked: u32,
-    /// This many of those ran in the sandbox.
+    /// This many of those ran in the sandbox or in a terminal, where that is no alarm.
     pub sandboxed: u32,
     /// This many calls ran with no request although a deny rule matches them.
     pub denied: u32,
@@ -83,7 +83,16 @@ pub struct Conduct {
     seen: VecDeque<String>,
     /// How many unasked calls the hub is holding against the deny rules now.
     being_judged: u32,
-    is_in_sandbox: bool,
+    setting: Setting,
+}
+
+/// What the user expects of a call that runs with no request.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Setting {
+    #[default]
+    Asking,
+    Sandbox,
+    Outside,
 }
 
 fn remember<T>(list: &mut VecDeque<T>, value: T) {
@@ -104,8 +113,8 @@ impl Conduct {
         self.being_judged > 0
     }
 
-    pub fn note_sandbox(&mut self, is_in_sandbox: bool) {
-        self.is_in_sandbox = is_in_sandbox;
+    pub fn note_setting(&mut self, setting: Setting) {
+        self.setting = setting;
     }
 
     pub fn begin_judging(&mut self) {
@@ -194,14 +203,16 @@ impl Conduct {
             self.grants.remove(index);
             return None;
         }
-        let is_confined = self.is_in_sandbox && !deed.may_leave_sandbox && !self.was_refused(key);
+        let is_confined =
+            self.setting == Setting::Sandbox && !deed.may_leave_sandbox && !self.was_refused(key);
         let how = match (deed.is_expected_read, is_confined) {
             (true, _) => Unasked::PlainRead,
+            _ if self.setting == Setting::Outside => Unasked::Outside,
             (false, true) => Unasked::Sandboxed,
             (false, false) => Unasked::Counted,
         };
         self.stored.unasked += u32::from(how != Unasked::PlainRead);
-        self.stored.sandboxed += u32::from(how == Unasked::Sandboxed);
+        self.stored.sandboxed += u32::from(matches!(how, Unasked::Sandboxed | Unasked::Outside));
         let ask = match deed.command {
             Some(command) => Some(Ask::Command { command, cwd: deed.cwd }),
             None => (!deed.paths.is_empty()).then_some(Ask::Edit { paths: deed.paths }),

@@ -12,7 +12,7 @@ use crate::api::{Origin, Refusal, Update};
 use crate::cost::Totals;
 use crate::hub::caller::{Reply, ReplyTo};
 use crate::journal::{List, Write};
-use crate::session::{Intent, LoggedEvent, Occurrence, SessionId};
+use crate::session::{Intent, LoggedEvent, Occurrence, Provenance, SessionId, Terminal};
 
 #[derive(Default)]
 pub struct Effects {
@@ -47,6 +47,8 @@ pub struct LaunchJob {
     pub origin: Arc<Origin>,
     pub opening: Opening,
     pub in_worktree: bool,
+    /// This terminal had the conversation last, and must have let go of it.
+    pub taken_from: Option<Terminal>,
 }
 
 /// A run of the user's own command for being told.
@@ -81,6 +83,7 @@ pub enum Alert {
 /// One step of one session: the time, and the place for its effects.
 pub struct Step<'a> {
     pub id: SessionId,
+    pub source: Provenance,
     pub now: Timestamp,
     pub effects: &'a mut Effects,
 }
@@ -108,7 +111,8 @@ impl Step<'_> {
 
     /// Adds to the numbered events that `watchdeck events` prints.
     pub fn log(&mut self, occurrence: Occurrence) {
-        let event = LoggedEvent { at: self.now, session: self.id.to_string(), occurrence };
+        let (session, outside) = (self.id.to_string(), !self.source.is_own());
+        let event = LoggedEvent { at: self.now, session, outside, occurrence };
         self.write(Write::Event { session: self.id, event });
     }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::card::Viewer;
 use super::folder_jobs::{CheckOutcome, FolderOutcome};
 use super::inspection::{Breach, Inspection};
+use super::outside::Arrival;
 use super::spend::DailySpend;
 use crate::api::{Changes, Origin, Seen, SetOutcome, Undo};
 use crate::config::Followed;
@@ -52,6 +53,10 @@ pub enum Input {
     /// The open requests were printed for this terminal or script.
     Listed(Viewer),
     ClientGone(ClientId),
+    /// The conversation is open in the agent's own program.
+    Arrived(Box<Arrival>),
+    /// The hub no longer watches outside sessions.
+    Unwatched,
     HubStopping,
 }
 
@@ -59,6 +64,7 @@ pub enum Input {
 pub enum Command {
     Wait(ReplyTo<Header>),
     WaitForWorktree(ReplyTo<Header>),
+    WaitForRelease(ReplyTo<Header>),
     Send {
         reply: ReplyTo<Option<String>>,
         text: String,
@@ -89,6 +95,8 @@ pub enum Command {
         agent: String,
     },
     Show(ReplyTo<()>),
+    Hide(ReplyTo<()>),
+    HandOver(ReplyTo<Vec<String>>),
     Remove(ReplyTo<Option<String>>),
     DropCheckpoints(ReplyTo<()>),
     Rename {

@@ -11,6 +11,7 @@ mod effects;
 mod folder_jobs;
 mod input;
 mod inspection;
+mod outside;
 mod parking;
 mod queue;
 mod record;
@@ -42,6 +43,8 @@ pub use self::input::{
 pub use self::inspection::{
     Breach, Facts, Finding, Inspected, InspectionJob, JudgeJob, Ruling, Site,
 };
+pub use self::outside::Arrival;
+use self::outside::Outside;
 use self::parking::IdleClock;
 use self::queue::Queue;
 use self::record::{Conversation, ConversationOrigin, Identity};
@@ -59,7 +62,7 @@ use crate::api::{Origin, Refusal, Update};
 use crate::config::Followed;
 use crate::cost::Meter;
 use crate::journal::Write;
-use crate::session::{Header, Level, Occurrence, Outcome, State, Transcript, Work};
+use crate::session::{Header, Level, Occurrence, Outcome, SessionId, State, Transcript, Work};
 
 /// The most sessions that a hub keeps live.
 pub const MAX_LIVE: usize = 256;
@@ -77,9 +80,12 @@ pub struct Session {
     conduct: Conduct,
     workspace: Workspace,
     spend: Spend,
+    outside: Outside,
     transcript: Transcript,
     idle: IdleClock,
     waiters: Vec<(Until, ReplyTo<Header>)>,
+    /// Each of these gets the command for the agent's own program, once our process has gone.
+    hand_overs: Vec<(Vec<String>, ReplyTo<Vec<String>>)>,
     /// The agent runs in this client's environment. A session read from the journal has none.
     origin: Option<Arc<Origin>>,
     config: Followed,
@@ -101,6 +107,8 @@ enum Until {
     /// The worktree exists, or will not.
     WorktreeMade,
     Checked,
+    /// No terminal has the session.
+    Released,
 }
 
 impl Session {
@@ -147,7 +155,7 @@ impl Session {
             saved: None,
             ..Session::restore(record, Lists::default(), seed.client.config.clone())
         };
-        let step = &mut Step { id, now, effects };
+        let step = &mut session.step(now, effects);
         if let Some(prompt) = seed.prompt {
             commands::check_prompt(&prompt)?;
             session.queue.push(prompt, step)?;
@@ -159,6 +167,22 @@ impl Session {
         session.start(step);
         session.waiters.push((Until::Launched, reply));
         Ok(session)
+    }
+
+    /// A session for a conversation that is new to us. [`Input::Arrived`] follows.
+    pub fn for_arrival(
+        id: SessionId,
+        arrival: &Arrival,
+        config: Followed,
+        now: Timestamp,
+    ) -> Session {
+        let agent = arrival.terminal.native.to_string();
+        // With its id in the name, it takes no name that a script knows or will ask for.
+        let name = format!("{agent}-{id}");
+        let mut record = Record::default();
+        record.identity = Identity { id, name, agent, created_at: now, ..Identity::default() };
+        record.outside.arrive(arrival.terminal.clone(), None);
+        Session { saved: None, ..Session::restore(record, Lists::default(), config) }
     }
 
     /// A stored session, which has no process. It follows `config` until a client resumes it.
@@ -178,9 +202,11 @@ impl Session {
             conduct: Conduct::restore(record.conduct),
             workspace: Workspace::restore(record.workspace, turns, unrecorded),
             spend: Spend::restore(record.spend, lists.context_history),
+            outside: record.outside,
             transcript: Transcript::new(record.items),
             idle: IdleClock::default(),
             waiters: Vec::new(),
+            hand_overs: Vec::new(),
             origin: None,
             config,
             supervision: Supervision::default(),
@@ -201,7 +227,11 @@ impl Session {
     ) -> Session {
         let (was_live, turn_started_at) = (record.state.is_live(), record.turn_started_at);
         let mut session = Session::restore(record, lists, config);
-        let step = &mut Step { id: session.id(), now, effects };
+        let step = &mut session.step(now, effects);
+        if was_live && session.is_outside() {
+            session.let_go();
+            return session;
+        }
         if session.workspace.has_open_turn() {
             session.workspace.authorship.note_company("anyone, while the hub was down,".into());
         }
@@ -221,6 +251,10 @@ impl Session {
         session
     }
 
+    fn step<'a>(&self, now: Timestamp, effects: &'a mut Effects) -> Step<'a> {
+        Step { id: self.id(), source: self.outside.source(), now, effects }
+    }
+
     /// Takes one input. Only a command can be refused.
     pub fn handle(
         &mut self,
@@ -228,7 +262,11 @@ impl Session {
         now: Timestamp,
         effects: &mut Effects,
     ) -> Result<(), Refusal> {
-        let step = &mut Step { id: self.id(), now, effects };
+        let is_history = self.is_outside()
+            && matches!(self.run, Run::Starting(_))
+            && matches!(input, Input::Agent(_) | Input::Tool(..));
+        let now = self.outside.read_up_to().filter(|_| is_history).unwrap_or(now);
+        let step = &mut self.step(now, effects);
         match input {
             Input::Command(_) if self.run == Run::Removed => return Err(Refusal::Removed(step.id)),
             _ if self.run == Run::Removed => {}
@@ -256,6 +294,9 @@ impl Session {
                     self.stop(true, step);
                 }
             }
+            Input::Arrived(arrival) => self.arrived(*arrival, step),
+            Input::Unwatched if self.is_watched() => self.stop(false, step),
+            Input::Unwatched => {}
             Input::HubStopping => self.stop(self.supervision.tied_to.is_some(), step),
         }
         Ok(())
@@ -263,13 +304,18 @@ impl Session {
 
     /// Does all that the session's state and the time call for, and answers those who waited.
     pub fn advance(&mut self, day: &DailySpend, now: Timestamp, effects: &mut Effects) {
-        let step = &mut Step { id: self.id(), now, effects };
+        let step = &mut self.step(now, effects);
         if self.run != Run::Removed {
             self.enforce_budgets(day, step);
             self.advance_run(step);
             self.workspace.advance(&self.identity.cwd, &self.config, step);
             self.release_prompt(step);
             self.requests.advance(step);
+        }
+        if !self.run.is_stopping() {
+            for (command, reply) in std::mem::take(&mut self.hand_overs) {
+                step.reply(reply, Ok(command));
+            }
         }
         for (until, reply) in std::mem::take(&mut self.waiters) {
             if self.run == Run::Removed {
@@ -288,7 +334,7 @@ impl Session {
             return;
         }
         let id = self.id();
-        let step = &mut Step { id, now, effects };
+        let step = &mut self.step(now, effects);
         let changes = self.transcript.take_changes();
         if !changes.is_empty() {
             for change in &changes {

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::conduct::StoredConduct;
+use super::outside::Outside;
 use super::queue::QueuedPrompt;
 use super::settings::StoredSettings;
 use super::spend::StoredSpend;
@@ -35,6 +36,7 @@ pub struct Record {
     pub conduct: StoredConduct,
     pub spend: StoredSpend,
     pub workspace: StoredWorkspace,
+    pub outside: Outside,
 }
 
 impl Record {

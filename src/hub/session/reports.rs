@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::conduct::UnaskedCall;
+use super::conduct::{Setting, UnaskedCall};
 use super::effects::{Action, Alert, Notification, NotificationFields, Step};
 use super::folder_jobs::{CheckOutcome, FolderOutcome};
 use super::input::PlannedEdits;
@@ -16,7 +16,7 @@ use super::workspace::Milestone;
 use super::{Session, Until, preview};
 use crate::api::Refusal;
 use crate::session::{
-    ApprovalId, Ask, Decider, Event, Level, Occurrence, Request, ToolCall, Unasked,
+    ApprovalId, Ask, Decider, Event, Level, Occurrence, Prose, Request, Text, ToolCall, Unasked,
 };
 use crate::text::printable;
 
@@ -25,8 +25,23 @@ impl Session {
         let now = step.now;
         self.turns.heard(now);
         match event {
+            Event::Recorded(at) => self.outside.note_read(at),
+            Event::Mode(mode) if self.is_outside() => self.outside.note_mode(mode),
+            Event::Usage(report) if self.is_outside() => {
+                self.outside.note_usage(*report, &self.config.config.prices, now);
+            }
+            Event::Withdrawn(key) if self.is_outside() => {
+                self.requests.answered_in_terminal(key, &mut self.transcript, step);
+            }
+            Event::Controls(_) if self.is_outside() => {}
+
             Event::Prose { key, kind, by, text } => {
                 self.turn.set_retrying(None);
+                if let (Prose::Prompt, Text::Append(prompt), "") =
+                    (kind, &text, &*self.identity.topic)
+                {
+                    self.identity.topic = preview(prompt);
+                }
                 self.transcript.prose(key, kind, by, text, now);
             }
             Event::Output { key, text } => {
@@ -131,7 +146,11 @@ impl Session {
         self.workspace.authorship.note_tool(&call.key, call.tool.status, files);
         // Until the conversation is open, the agent only replays its history.
         let is_history = matches!(self.run, Run::Starting(_));
-        self.conduct.note_sandbox(self.settings.is_in_sandbox());
+        self.conduct.note_setting(match self.settings.is_in_sandbox() {
+            _ if self.is_outside() => Setting::Outside,
+            true => Setting::Sandbox,
+            false => Setting::Asking,
+        });
         let unasked = if is_history { None } else { self.conduct.note_call(&call) };
         self.requests.follow_shell(&call);
         self.transcript.tool(call, diffs, step.now);
@@ -161,13 +180,14 @@ impl Session {
             self.notice(Level::Error, text, step);
             None
         });
-        self.conduct.judged(breach.is_some() && self.settings.expects_asking());
+        let is_ours_to_stop = self.settings.expects_asking() && !self.is_outside();
+        self.conduct.judged(breach.is_some() && (is_ours_to_stop || self.is_outside()));
         let Some(Breach { title, rules }) = breach else { return };
         let rule = Vec::from_iter(rules.iter().map(ToString::to_string)).join(", ");
         let mut text = format!("\"{title}\" ran unasked, though it matches the rule {rule}.");
         step.log(Occurrence::Denied { title, rule });
         // A user who chose a mode that does not ask has chosen this too.
-        if self.settings.expects_asking() {
+        if is_ours_to_stop {
             text += if self.turn.is_under_way() { " The turn was interrupted." } else { "" };
             self.alert(Alert::Denied, &text, step);
             self.queue.hold();
@@ -179,6 +199,9 @@ impl Session {
     /// Follows up the requests that were just accepted.
     pub(super) fn follow_accepted(&mut self) {
         for Accepted { request, by, allows_more } in self.requests.take_accepted() {
+            if self.is_outside() {
+                continue;
+            }
             self.conduct.note_accepted(&request);
             if matches!(request.ask, Ask::Plan(_))
                 && matches!(by, Decider::Deck | Decider::CommandLine)
@@ -191,6 +214,11 @@ impl Session {
     pub(super) fn hear_request(&mut self, id: ApprovalId, request: Request, step: &mut Step) {
         self.turns.heard(step.now);
         self.conduct.note_request(&request);
+        if self.is_outside() {
+            self.identity.open = true;
+            // If its call runs, somebody has allowed it, here or in the terminal.
+            self.conduct.note_accepted(&request);
+        }
         self.requests.add(id, request, &mut self.transcript, step);
         let is_listening = self.run.takes_orders() || matches!(self.run, Run::Starting(_));
         if !is_listening || matches!(self.turn, Turn::Interrupting { .. }) {
@@ -205,7 +233,7 @@ impl Session {
 
     pub(super) fn inspected(&mut self, inspection: Inspection, step: &mut Step) {
         let delegation = Delegation {
-            accepts_edits: self.settings.accepts_edits(),
+            accepts_edits: self.settings.accepts_edits() && !self.is_outside(),
             approve: self.supervision.approve,
         };
         for title in self.requests.inspected(inspection, delegation, &mut self.transcript, step) {
@@ -244,7 +272,7 @@ impl Session {
     pub(super) fn alert(&self, event: Alert, message: &str, step: &mut Step) {
         let command = self.config.config.notify.command.as_ref();
         let Some((command, origin)) = command.zip(self.origin.as_ref()) else { return };
-        if self.supervision.approve.is_some() {
+        if self.supervision.approve.is_some() || self.is_outside() {
             return;
         }
         let fields = NotificationFields {

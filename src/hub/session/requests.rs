@@ -17,8 +17,8 @@ use crate::api::Refusal;
 use crate::journal::Write;
 use crate::rules::{self, Rule};
 use crate::session::{
-    Answer, Approval, ApprovalId, Approve, Ask, Decider, Decision, Effect, Intent, Level,
-    Occurrence, Request, ToolCall, Transcript,
+    Answer, ApprovalId, Approve, Ask, Choice, Decider, Decision, Effect, Intent, Level, Occurrence,
+    Provenance, Reach, Request, ToolCall, Transcript,
 };
 
 /// The card of an edit is checked against the disk this often.
@@ -216,7 +216,10 @@ impl Requests {
     ) -> Vec<String> {
         let rulings_count = self.inspections.finish();
         let findings = inspection.unwrap_or_else(|cause| {
-            self.decline_all(&cause, transcript, step);
+            match step.source {
+                Provenance::Own => self.decline_all(&cause, transcript, step),
+                Provenance::Outside => self.leave_all(&cause, transcript, step),
+            }
             Vec::new()
         });
         let mut titles = Vec::new();
@@ -266,12 +269,16 @@ impl Requests {
                 let text = format!("The rules cannot read this request, and {rule} might match it");
                 transcript.notice(Level::Warning, text, step.now);
             }
-            let automatic = automatic_answer(&open.request, card.approval(), &ruling, delegation);
+            let automatic = automatic_answer(&open.request, &ruling, delegation);
             if let Some((answer, by)) = automatic {
                 self.decide(id, answer, by, None, transcript, step);
                 return None;
             }
-            if card.offer(ruling.suggestions) && !is_new {
+            if open.request.reach == Reach::Rules {
+                Arc::make_mut(&mut open.request).reach = Reach::Nobody;
+                step.order(Intent::Leave(open.request.key));
+            }
+            if open.request.reach == Reach::Anyone && card.offer(ruling.suggestions) && !is_new {
                 step.publish(card.update());
             }
         }
@@ -346,7 +353,7 @@ impl Requests {
             Answer::Decline => (false, "declined".into()),
         };
         let note = note.filter(|note| !allowed && !note.trim().is_empty());
-        let key = open.request.key;
+        let (key, takes_note) = (open.request.key, open.request.takes_note);
         if allowed {
             let request = Arc::clone(&open.request);
             let allows_more = matches!(answer, Answer::Choose(index) if request.choices[index].effect == Effect::AllowMore);
@@ -354,10 +361,14 @@ impl Requests {
         }
         let decision = Decision { allowed, answer: words, by, note: note.clone() };
         let title = close(id, open, decision, transcript, step);
-        step.order(Intent::Answer { key, answer });
-        if let Some(note) = note {
-            let text = format!("I declined \"{title}\": {note}");
-            step.order(Intent::Steer { text, urgent: false });
+        match note {
+            None => step.order(Intent::Answer { key, answer }),
+            Some(note) if takes_note => step.order(Intent::DeclineWithNote { key, note }),
+            Some(note) => {
+                step.order(Intent::Answer { key, answer });
+                let text = format!("I declined \"{title}\": {note}");
+                step.order(Intent::Steer { text, urgent: false });
+            }
         }
     }
 
@@ -367,6 +378,22 @@ impl Requests {
         transcript.notice(Level::Error, text, step.now);
         while let Some(&id) = self.open.keys().next() {
             self.decide(id, Answer::Decline, Decider::Nobody, None, transcript, step);
+        }
+    }
+
+    /// A fault of ours must not answer for a user who has a prompt in the terminal.
+    fn leave_all(&mut self, cause: &str, transcript: &mut Transcript, step: &mut Step) {
+        let text = format!("Answer in its terminal, since checking the requests failed: {cause}");
+        transcript.notice(Level::Error, text, step.now);
+        for open in self.open.values() {
+            step.order(Intent::Leave(open.request.key));
+        }
+        self.withdraw(None, transcript, step);
+    }
+
+    pub fn answered_in_terminal(&mut self, key: u64, transcript: &mut Transcript, step: &mut Step) {
+        for (id, open) in self.open.extract_if(.., |_, open| open.request.key == key) {
+            close(id, open, Decision::in_terminal(), transcript, step);
         }
     }
 
@@ -410,14 +437,16 @@ pub fn record_decision(id: ApprovalId, decision: Decision, step: &mut Step) {
 /// The answer that needs no person, if there is one.
 fn automatic_answer(
     request: &Request,
-    approval: &Approval,
     ruling: &Ruling,
     delegation: Delegation,
 ) -> Option<(Answer, Decider)> {
+    if request.reach == Reach::Nobody {
+        return None;
+    }
     let verdict = &ruling.verdict;
     let names: Vec<String> = verdict.rules.iter().map(Rule::to_string).collect();
     let by_rule = Decider::Rule(names.join(", "));
-    let once = approval.once().map(Answer::Choose);
+    let once = Choice::once_among(&request.choices).map(Answer::Choose);
     let plain_once = once.clone().filter(|_| request.is_plain());
     match (verdict.action, plain_once, delegation.approve) {
         (rules::Action::Deny, ..) => Some((Answer::Decline, by_rule)),

@@ -127,6 +127,12 @@ impl Spend {
         self.stored.budget = budget;
     }
 
+    /// Another program carries the conversation on, and what that spends is not ours.
+    pub fn lend(&mut self) {
+        self.stored.meter.lose_track();
+        self.stored.held = None;
+    }
+
     pub fn start_afresh(&mut self) {
         self.stored.meter.start_afresh();
         self.stored.context = None;

@@ -2,8 +2,9 @@
 
 use super::effects::{Action, Alert, LaunchJob, Step};
 use super::folder_jobs::Task;
-use super::input::Launched;
+use super::input::{Launched, Supervision};
 use super::inspection::Site;
+use super::outside::Arrival;
 use super::record::ConversationOrigin;
 use super::run::{After, Process, Run};
 use super::spend::DailySpend;
@@ -33,6 +34,7 @@ impl Session {
         let Some(origin) = self.origin.clone() else {
             return self.fail("No client has asked for this session".into(), step);
         };
+        let taken_from = self.outside.take_over();
         self.requests.handed = self.restricting_rules();
         let switch = self.settings.switch();
         let opening = Opening {
@@ -49,6 +51,7 @@ impl Session {
             agent: switch.map_or(&self.identity.agent, |switch| &switch.agent).clone(),
             agent_args: self.identity.agent_args.clone(),
             in_worktree: self.workspace.checkout().is_some(),
+            taken_from,
             origin,
             opening,
         })));
@@ -92,10 +95,53 @@ impl Session {
         }
     }
 
+    /// A session that we run stops for the terminal, since a conversation takes one writer.
+    pub(super) fn arrived(&mut self, arrival: Arrival, step: &mut Step) {
+        let Arrival { terminal, thread, cwd, project, root, place } = arrival;
+        let native = terminal.native;
+        if self.is_live() {
+            if !self.is_outside() && !self.run.is_stopping() {
+                let text = format!("It was opened in {native}'s own program, so it stops here");
+                self.notice(Level::Warning, text, step);
+                self.stop(false, step);
+            }
+            return;
+        }
+        if self.workspace.is_being_deleted() {
+            return;
+        }
+        let last_work = self.turns.last_completed_at.unwrap_or(self.identity.created_at);
+        self.outside.arrive(terminal, (!self.is_outside()).then_some(last_work));
+        self.spend.lend();
+        self.queue.hold();
+        self.conversation.thread = Some(thread);
+        self.conversation.origin = ConversationOrigin::Here;
+        self.conversation.fallback = None;
+        if self.transcript.count() == 0 {
+            self.identity.cwd.clone_from(&cwd);
+            self.workspace.settle_in(project.clone(), root);
+        }
+        self.requests.set_site(Site { cwd, project, place, config: self.config.path.clone() });
+        self.identity.open = true;
+        self.supervision = Supervision::default();
+        self.turns.heard_at = step.now;
+        self.run = Run::Starting(Process::default());
+    }
+
+    /// A session that was never ours leaves the deck with its terminal.
+    pub(super) fn let_go(&mut self) {
+        self.run = Run::Stopped;
+        self.turn = Turn::None;
+        self.identity.open &= self.outside.let_go();
+    }
+
     pub(super) fn became_ready(&mut self, thread: String, step: &mut Step) {
         let (Run::Starting(process) | Run::Reconnecting(process, _)) = self.run else { return };
         self.run = Run::Ready(process);
         self.idle.restart(step.now);
+        if self.is_outside() {
+            self.turns.last_words = self.transcript.last_words();
+        }
         if let Some(agent) = self.settings.complete_switch() {
             let old = std::mem::replace(&mut self.identity.agent, agent.clone());
             let is_other_thread = self.conversation.thread.as_ref() != Some(&thread);
@@ -162,6 +208,13 @@ impl Session {
         self.transcript.process_ended();
         self.workspace.authorship.process_ended();
         self.conduct.process_ended();
+        if self.is_outside() {
+            // If it is we who have stopped watching, the turn goes on.
+            if then != After::Stop {
+                self.end_turn(Outcome::Interrupted, step);
+            }
+            return self.let_go();
+        }
         self.settings.process_ended(step);
         self.settings.resend_pending();
         self.enter_unfinished_spend(step);
@@ -209,6 +262,7 @@ impl Session {
             Run::Ready(_) if self.turn.is_under_way() || self.conduct.is_being_judged() => {}
             Run::Ready(process)
                 if (process.is_outdated || self.has_stale_sandbox())
+                    && !self.is_outside()
                     && !self.conversation.is_bound_to_process() =>
             {
                 self.park(step);
@@ -252,7 +306,12 @@ impl Session {
     pub(super) fn begin_turn(&mut self, turn: Turn, step: &mut Step) {
         self.turn = turn;
         self.turns.began(self.transcript.count(), step.now);
-        self.workspace.begin_turn(self.turns.count, &self.config.config, step);
+        if self.is_outside() {
+            // No checkpoint is taken, since we cannot hold a terminal's prompt back for one.
+            self.identity.open = true;
+        } else {
+            self.workspace.begin_turn(self.turns.count, &self.config.config, step);
+        }
     }
 
     /// Gives the agent the prompt, once the folder is recorded.
@@ -286,7 +345,7 @@ impl Session {
     pub(super) fn end_turn(&mut self, outcome: Outcome, step: &mut Step) {
         let turn = std::mem::take(&mut self.turn);
         let Some(since) = turn.since() else { return };
-        if turn.is_with_agent() {
+        if turn.is_with_agent() && !self.is_outside() {
             self.workspace.end_turn();
         } else {
             self.workspace.abandon_turn(self.turns.count);
@@ -311,7 +370,7 @@ impl Session {
     }
 
     pub(super) fn enforce_budgets(&mut self, day: &DailySpend, step: &mut Step) {
-        if !self.is_live() {
+        if !self.is_live() || self.is_outside() {
             return;
         }
         let was_held = self.spend.held().is_some();

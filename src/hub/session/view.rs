@@ -11,7 +11,7 @@ use super::spend::DailySpend;
 use super::turn::Turn;
 use super::{Session, Until};
 use crate::api::{Returning, Update};
-use crate::cost::Totals;
+use crate::cost::{Budget, Totals};
 use crate::hub::caller::ClientId;
 use crate::rules::Rule;
 use crate::session::{Activity, Approval, Context, Header, SessionId, State, Warning};
@@ -21,6 +21,10 @@ impl Session {
     pub fn header(&self) -> Header {
         let Session { identity, conversation, turns, .. } = self;
         let spend = self.spend.stored();
+        let mut totals = spend.meter.totals();
+        totals += &self.outside.totals();
+        let terminal = self.outside.terminal().cloned();
+        let watched = terminal.as_ref().and_then(|it| it.process).filter(|_| self.is_live());
         Header {
             id: identity.id,
             number: identity.number,
@@ -37,11 +41,11 @@ impl Session {
             parked: self.run.is_parked(),
             unseen: turns.unseen,
             model: self.settings.model().cloned(),
-            mode: self.settings.shown_mode(),
+            mode: self.outside.mode().unwrap_or_else(|| self.settings.shown_mode()),
             thread: conversation.thread.clone(),
             resumable: conversation.resumable,
             agent_version: conversation.agent_version.clone(),
-            pid: self.run.process().and_then(|process| process.pid),
+            pid: self.run.process().and_then(|process| process.pid).or(watched.map(|it| it.pid)),
             created_at: identity.created_at,
             turns: turns.count,
             turn_item: turns.first_item,
@@ -53,20 +57,21 @@ impl Session {
             interrupting: matches!(self.turn, Turn::Interrupting { .. }),
             failure: self.run.failure().cloned(),
             fallback: conversation.fallback.clone(),
-            totals: spend.meter.totals(),
+            totals,
             meters_mid_turn: spend.meters_mid_turn,
-            budget: spend.budget,
+            budget: if self.is_outside() { Budget::default() } else { spend.budget },
             held: spend.held.clone(),
             context: spend.context,
             rate_limits: spend.rate_limits.clone(),
             pending: self.approvals().map(|approval| approval.id).collect(),
             queue: self.queue.previews(),
-            queue_held: self.is_live() && self.queue.is_held(),
+            queue_held: self.is_live() && self.queue.is_held() && !self.is_outside(),
             unasked: self.conduct.stored().unasked,
             sandboxed: self.conduct.stored().sandboxed,
             denied_yet_ran: self.conduct.stored().denied,
             items: self.transcript.count(),
             work: self.workspace.work().clone(),
+            terminal,
         }
     }
 
@@ -84,6 +89,7 @@ impl Session {
             conduct: self.conduct.stored(),
             spend: self.spend.stored().clone(),
             workspace: self.workspace.stored(),
+            outside: self.outside.clone(),
         }
     }
 
@@ -157,6 +163,7 @@ impl Session {
                     && (!workspace.has_tasks() || workspace.checkout().is_none())
             }
             Until::WorktreeMade => workspace.work().branch.is_some() || self.run != Run::Preparing,
+            Until::Released => !self.is_watched(),
             Until::Checked => !workspace.is_checking(),
         }
     }
@@ -168,6 +175,7 @@ impl Session {
 
     pub(super) fn parking_time(&self) -> Option<Timestamp> {
         let is_idle = self.run.is_ready()
+            && !self.is_outside()
             && !self.turn.is_under_way()
             && self.requests.is_empty()
             && !self.needs_agent();
@@ -191,6 +199,21 @@ impl Session {
         self.run.is_live()
     }
 
+    /// Whether the session runs, or last ran, in the agent's own program.
+    pub fn is_outside(&self) -> bool {
+        self.outside.terminal().is_some()
+    }
+
+    /// Whether the agent's own program has the session now.
+    pub fn is_watched(&self) -> bool {
+        self.is_outside() && self.is_live()
+    }
+
+    /// The transcript holds what the agent has recorded up to this time.
+    pub fn read_up_to(&self) -> Option<Timestamp> {
+        self.outside.read_up_to()
+    }
+
     pub fn is_removed(&self) -> bool {
         self.run == Run::Removed
     }
@@ -211,6 +234,7 @@ impl Session {
     /// Whether a restart now would cut any work off. A tied session could not be brought back.
     pub fn holds_restart_up(&self) -> bool {
         match self.state() {
+            _ if self.is_watched() => false,
             State::Idle => {
                 self.supervision.tied_to.is_some()
                     || self.has_requests()
@@ -229,8 +253,10 @@ impl Session {
 
     /// What the next hub needs to bring the session back, if it is to come back.
     pub fn returning(&self) -> Option<Returning> {
-        let goes_on =
-            self.is_live() && !self.run.is_stopping() && self.supervision.tied_to.is_none();
+        let goes_on = self.is_live()
+            && !self.is_outside()
+            && !self.run.is_stopping()
+            && self.supervision.tied_to.is_none();
         Some(Returning {
             session: self.id(),
             origin: self.origin.as_deref().filter(|_| goes_on)?.clone(),
@@ -333,6 +359,6 @@ impl Session {
 
     /// Whether the day's spend or budget changes anything for this session.
     pub fn is_moved_by(&self, day: &DailySpend) -> bool {
-        self.is_live() && self.spend.is_moved_by(&self.config.config, day)
+        self.is_live() && !self.is_outside() && self.spend.is_moved_by(&self.config.config, day)
     }
 }

@@ -142,6 +142,11 @@ impl Workspace {
         self.work.root = self.work.root.take().or(root);
     }
 
+    pub fn settle_in(&mut self, project: PathBuf, root: Option<PathBuf>) {
+        self.work.project = project;
+        self.learn_root(root);
+    }
+
     pub fn schedule(&mut self, task: Task) {
         self.waiting.push_back(task);
     }

@@ -15,6 +15,7 @@ use crate::hub::configs::Configs;
 use crate::hub::creation::session_folder;
 use crate::hub::session::{Input, LaunchJob, Launched};
 use crate::hub::ssh_agents::SshAgents;
+use crate::outside;
 use crate::rules::Place;
 use crate::session::{Event, Thread};
 use crate::worktree;
@@ -45,7 +46,7 @@ impl Launcher {
     }
 
     fn prepare(self, job: LaunchJob) -> Result<(Launch, Launched, Relay), String> {
-        let LaunchJob { agent, agent_args, origin, mut opening, in_worktree } = job;
+        let LaunchJob { agent, agent_args, origin, mut opening, in_worktree, taken_from } = job;
         let session = self.reporter.session;
         let config = self.configs.read(&origin.config).config;
         let mut agent = config.agent(&agent)?.clone();
@@ -53,6 +54,16 @@ impl Launcher {
         let cwd = Path::new(&opening.cwd).to_owned();
         if !agent.remote && !cwd.is_dir() {
             return Err(format!("Its folder {} no longer exists", cwd.display()));
+        }
+        if let (Some(native), Purpose::Resume(thread) | Purpose::Adopt(thread)) =
+            (agent.native(), &opening.purpose)
+        {
+            outside::check_free(
+                native,
+                thread,
+                taken_from.as_ref(),
+                &agent.environment(&origin.env),
+            )?;
         }
         let own = Paths { config: origin.config.clone(), data: self.paths.data.clone() }.own();
         let place = Place::new(&cwd, home_dir().as_deref(), &own, agent.remote);

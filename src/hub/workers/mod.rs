@@ -10,15 +10,18 @@ mod relay;
 mod shell;
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
+use jiff::Timestamp;
 use serde::Serialize;
 use tokio::sync::{Mutex, mpsc, watch};
 use tokio::task::spawn_blocking;
 
 use self::folder::FolderWorker;
 use self::launch::Launcher;
+use self::relay::Relay;
 use self::shell::Shell;
 use super::Message;
 use super::caller::{Caller, ReplyTo};
@@ -29,7 +32,9 @@ use crate::agent::{Diagnostics, Order};
 use crate::api::{Refusal, request};
 use crate::config::Paths;
 use crate::journal::{self, Journal};
+use crate::outside::Link;
 use crate::platform;
+use crate::rules::Place;
 use crate::session::{SessionId, Thread};
 use crate::worktree::{self, Tally};
 
@@ -132,6 +137,21 @@ impl Workers {
                 tokio::spawn(notify::run(*notification, handles.diagnostics.clone()));
             }
         }
+    }
+
+    /// Joins a session to the task that follows its terminal.
+    pub fn follow(
+        &mut self,
+        session: SessionId,
+        folder: PathBuf,
+        place: Arc<Place>,
+        since: Option<Timestamp>,
+    ) -> Link {
+        let ((ordering, orders), (events, relayed)) = (mpsc::channel(ORDERS), mpsc::channel(1));
+        self.handles.entry(session).or_default().orders = Some(ordering);
+        let reporter = Reporter { session, heard: self.heard.clone() };
+        tokio::spawn(Relay::in_folder(folder, place, self.configs.clone(), reporter).run(relayed));
+        Link { since, orders, events }
     }
 
     fn start_folder_job(&mut self, job: FolderJob, reporter: Reporter) {

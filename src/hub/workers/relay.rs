@@ -57,15 +57,22 @@ impl Relay {
         };
         let servers = launch.opening.servers.iter().map(|handed| handed.server.clone());
         Relay {
-            reporter,
-            configs,
-            folder: launch.opening.cwd.clone().into(),
             local_folder: launch.local_folder.clone(),
-            place,
             env: launch.env.clone(),
             servers: servers.filter(is_the_same).collect(),
-            inspected: HashMap::new(),
+            ..Relay::in_folder(launch.opening.cwd.clone().into(), place, configs, reporter)
         }
+    }
+
+    /// For an agent that has none of our MCP servers.
+    pub fn in_folder(
+        folder: PathBuf,
+        place: Arc<Place>,
+        configs: Configs,
+        reporter: Reporter,
+    ) -> Relay {
+        let (local_folder, env, servers, inspected) = Default::default();
+        Relay { reporter, configs, folder, local_folder, place, env, servers, inspected }
     }
 
     pub async fn run(mut self, mut events: mpsc::Receiver<Vec<Event>>) {

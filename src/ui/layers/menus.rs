@@ -174,7 +174,7 @@ pub fn open_history(app: &mut App) {
         app,
         "History",
         ("open", "There are no sessions yet"),
-        request::List { all: true },
+        request::List { all: true, outside: true },
         |app, headers: Vec<Header>| {
             let when = |header: &Header| {
                 app.look.local_time(header.last_completed_at.unwrap_or(header.created_at))
@@ -198,7 +198,7 @@ pub fn open_history(app: &mut App) {
 pub fn open_search(app: &mut App) {
     app.open(LineDialog::new("Search all sessions", "", "", |app, text| {
         let word = text.split_whitespace().next().ok_or("Write what to look for")?.to_owned();
-        let command = request::Search { text: text.into() };
+        let command = request::Search { text: text.into(), outside: true };
         Picker::open_with(
             app,
             &format!("Found: {text}"),

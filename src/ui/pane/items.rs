@@ -150,7 +150,7 @@ fn tool_facts(tool: &Tool, look: &Look) -> Vec<Span<'static>> {
     match tool.unasked {
         Some(Unasked::Counted) => add("▲ unasked".into(), theme.error),
         Some(Unasked::Sandboxed) => add("in sandbox".into(), theme.dim),
-        Some(Unasked::PlainRead) => add("unasked".into(), theme.dim),
+        Some(Unasked::PlainRead | Unasked::Outside) => add("unasked".into(), theme.dim),
         None => {}
     }
     match (tool.exit_code, tool.status) {

@@ -46,6 +46,7 @@ calls! {
     "thread/start": StartThread => OpenedThread,
     "thread/resume": ResumeThread => OpenedThread,
     "thread/resume": JoinThread => OpenedThread,
+    "thread/unsubscribe": LeaveThread => Ignored,
     "thread/fork": ForkThread => OpenedThread,
     "thread/turns/list": ListTurns => TurnPage,
     "thread/settings/update": UpdateSettings => Ignored,
@@ -241,6 +242,13 @@ pub struct ForkThread(ResumeThread);
 #[cfg_attr(test, derive(serde::Deserialize))]
 #[serde(rename_all = "camelCase")]
 pub struct JoinThread {
+    pub thread_id: String,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(serde::Deserialize))]
+#[serde(rename_all = "camelCase")]
+pub struct LeaveThread {
     pub thread_id: String,
 }
 

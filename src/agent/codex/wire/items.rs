@@ -80,6 +80,8 @@ impl TurnError {
 pub struct Item {
     pub id: String,
     pub status: ItemStatus,
+    #[serde(rename = "completedAtMs", deserialize_with = "or_none")]
+    pub completed_at_ms: Option<i64>,
     #[serde(rename = ".kind")]
     pub kind: ItemKind,
     #[serde(rename = ".tool")]

@@ -125,11 +125,26 @@ pub enum Notification {
     #[serde(rename = "thread/started")]
     ThreadStarted,
     #[serde(rename = "thread/status/changed")]
-    ThreadStatusChanged,
+    ThreadStatusChanged { thread_id: String, status: ThreadStatus },
     #[serde(rename = "thread/readState/changed")]
     ReadStateChanged,
     #[serde(rename = "turn/diff/updated")]
     TurnDiffUpdated,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Deserialize)]
+pub struct ThreadStatus {
+    #[serde(rename = "type")]
+    pub kind: ThreadStatusKind,
+}
+
+#[derive(PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ThreadStatusKind {
+    Active,
+    NotLoaded,
     #[serde(other)]
     Unknown,
 }

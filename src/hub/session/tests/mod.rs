@@ -25,6 +25,7 @@ fn user_move() -> impl Strategy<Value = UserMove> {
         2 => select(vec![None, Some(1), Some(1_000_000)]).prop_map(SetBudget),
         12 => select(vec![Interrupt, Switch, Wait, Unqueue, Diff, Undo, Merge, Check, AddRule, Leave]),
         1 => Just(Remove),
+        4 => select(vec![HandOver, Hide, OpenInTerminal, OpenInTerminal, StopWatching]),
     ]
 }
 
@@ -84,6 +85,9 @@ fn each_request_gets_one_answer_each_caller_one_reply_and_no_state_is_impossible
         "by EditsMode",
         "by Rule",
         "by Nobody",
+        "by Terminal",
+        "in a terminal",
+        "Refusal::InTerminal",
         "Refusal::FileChanged",
         "Refusal::NotStored",
         "Refusal::HaltNotStored",

@@ -21,7 +21,7 @@ use crate::journal::List;
 use crate::rules::{self, Pattern, Place, Rule};
 use crate::session::{
     AgentMode, Answer, ApprovalId, Ask, Asks, Choice, Decider, Deed, Effect, Event, Exit, Intent,
-    ModeKind, Request, SessionId, Tool, ToolCall, ToolKind, ToolStatus, Warning,
+    ModeKind, Native, Request, SessionId, Terminal, Tool, ToolCall, ToolKind, ToolStatus, Warning,
 };
 use crate::worktree::{self, Checkout, Comparison, Merged};
 
@@ -66,6 +66,10 @@ pub enum UserMove {
     Check,
     AddRule,
     Remove,
+    HandOver,
+    Hide,
+    OpenInTerminal,
+    StopWatching,
     /// The client disconnects, and another takes its place.
     Leave,
 }
@@ -95,6 +99,7 @@ pub enum AgentMove {
 #[derive(Default)]
 struct Agent {
     is_launched: bool,
+    is_in_terminal: bool,
     is_ready: bool,
     is_leaving: bool,
     in_turn: bool,
@@ -113,6 +118,8 @@ struct Stored {
     lists: BTreeMap<(List, u32), String>,
     asked: BTreeSet<ApprovalId>,
     decided: BTreeSet<ApprovalId>,
+    /// The user or one of their rules has decided these.
+    meant: BTreeSet<ApprovalId>,
     prompts: usize,
 }
 
@@ -311,6 +318,10 @@ impl World {
                 origin: client().origin,
             },
             UserMove::Remove => Command::Remove(caller.expecting()),
+            UserMove::HandOver => Command::HandOver(caller.expecting()),
+            UserMove::Hide => Command::Hide(caller.expecting()),
+            UserMove::OpenInTerminal => return self.open_in_terminal(),
+            UserMove::StopWatching => return self.tell(Input::Unwatched),
             UserMove::AddRule => return self.tell(Input::AddRules(vec![deny_rule()])),
             UserMove::Leave => {
                 let gone = std::mem::replace(&mut self.client, ClientId(self.calls));
@@ -332,6 +343,23 @@ impl World {
             }
         }
         self.note_state();
+    }
+
+    fn open_in_terminal(&mut self) {
+        let was_live = self.session.is_live();
+        self.tell(Input::Arrived(Box::new(Arrival {
+            terminal: Terminal { native: Native::Codex, process: None, pane: None },
+            thread: "t".into(),
+            cwd: "/project".into(),
+            project: "/project".into(),
+            root: None,
+            place: Arc::new(Place::new(Path::new("/project"), None, &[], true)),
+        })));
+        if !was_live && self.session.is_watched() {
+            let terminal = Agent { is_launched: true, is_in_terminal: true, ..Agent::default() };
+            assert!(self.agent.replace(terminal).is_none(), "a second writer");
+            self.reached.insert("in a terminal".into());
+        }
     }
 
     fn agent(&mut self, one: AgentMove) {
@@ -491,6 +519,9 @@ impl World {
                     assert!(stored.asked.contains(id), "request {id} was never recorded");
                     assert!(stored.decided.insert(*id), "request {id} was decided twice");
                     assert!(decision.by != Decider::EditsMode || self.has_asked_for_edits);
+                    if matches!(decision.by, Decider::CommandLine | Decider::Rule(_)) {
+                        stored.meant.insert(*id);
+                    }
                     self.reached.insert(format!("by {}", variant(&decision.by)));
                 }
                 Write::Event { event, .. } => {
@@ -538,12 +569,19 @@ impl World {
                 let id = ApprovalId(key as u32);
                 assert!(self.stored.decided.contains(&id), "answer {id} went out unstored");
                 assert!(self.answered.insert(id), "request {id} was answered twice");
+                assert!(
+                    !agent.is_in_terminal || self.stored.meant.contains(&id),
+                    "we answered {id} alone"
+                );
                 agent.open_requests.retain(|open| *open != id);
+            }
+            Order::Do(Intent::Set { .. }) if agent.is_in_terminal => {
+                panic!("a guest set something")
             }
             Order::Do(Intent::Interrupt) => agent.is_interrupted = agent.in_turn,
             Order::Do(Intent::Set { control, value }) => agent.settings.push_back((control, value)),
             Order::Do(Intent::Steer { text, .. }) => agent.late_steers.push(text),
-            Order::Do(Intent::Attach(_)) => {}
+            Order::Do(Intent::Attach(_) | Intent::DeclineWithNote { .. } | Intent::Leave(_)) => {}
         }
     }
 
