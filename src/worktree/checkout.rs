@@ -246,8 +246,12 @@ impl Checkout {
         dirty.extend(written_submodules(&store.theirs).await?.into_iter().map(|(path, _)| path));
         // `git status` does not look at files that are marked assume-unchanged or skip-worktree.
         let tagged = store.theirs.call("ls-files -z -v").bytes().await?;
-        let unwatched =
-            fields(&tagged).filter(|field| field[0] == b'S' || field[0].is_ascii_lowercase());
+        let is_unwatched = |field: &&[u8]| match field {
+            // A sparse checkout leaves files out, which is no deletion.
+            [b'S' | b's', _, path @ ..] => disk::has_file(&self.folder, &path_of(path)),
+            _ => field[0].is_ascii_lowercase(),
+        };
+        let unwatched = fields(&tagged).filter(is_unwatched);
         let unwatched: Vec<PathBuf> =
             unwatched.filter_map(|field| field.get(2..)).map(path_of).collect();
         let provided = store.manifest(PROVIDED).await.unwrap_or_default().unseen;

@@ -71,6 +71,13 @@ with_git! {
         assert_eq!([home.read("config/app").unwrap(), home.read("b.txt").unwrap()], ["2\n", "hidden\n"]);
     }
 
+    fn what_a_sparse_worktree_leaves_out_is_not_deleted() {
+        let home = home();
+        Agent::in_worktree(&home).does(&home, "git sparse-checkout set --no-cone a.txt; echo x > a.txt");
+        has(&home.ok(&["merge", "1"]), "1 file. Written: a.txt.");
+        assert_eq!(home.read("b.txt").unwrap(), "bee\n");
+    }
+
     fn a_head_that_lacks_some_of_the_branch_is_refused() {
         let home = home();
         Agent::in_worktree(&home).does(&home, &format!("echo x > a.txt; {COMMIT}; git checkout -q HEAD~"));
