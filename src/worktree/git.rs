@@ -19,6 +19,8 @@ const PATIENCE: Duration = Duration::from_secs(300);
 /// An agent can write hooks and settings, and nobody approved what they would run.
 const NO_PROGRAMS: &str = "-c core.hooksPath=/dev/null -c core.fsmonitor=false \
                            -c gc.auto=0 -c maintenance.auto=false";
+/// In writing an index of ours, git could delete the shared part that the user's index needs.
+const KEEP_SHARED_INDEX: [&str; 2] = ["-c", "splitIndex.sharedIndexExpire=never"];
 /// What `git rev-parse --local-env-vars` lists, and others that change what a path or a ref means.
 #[rustfmt::skip]
 const REPOSITORY_VARIABLES: &[&str] = &[
@@ -121,6 +123,11 @@ impl Git {
         Ok(places)
     }
 
+    pub async fn is_set(&self, key: &str) -> Result<bool> {
+        let value = self.call("config --type=bool --get").arg(key).answer().await?;
+        Ok(value.is_some_and(|value| value == "true"))
+    }
+
     pub async fn commit_of(&self, name: &str) -> Result<Option<String>> {
         self.call("rev-parse -q --verify").arg(format!("{name}^{{commit}}")).answer().await
     }
@@ -199,6 +206,7 @@ impl<'git> Call<'git> {
         let held = self.held.map(File::try_clone).transpose().map_err(cannot("lock", folder))?;
         Command::new("git")
             .args(settings)
+            .args(KEEP_SHARED_INDEX)
             .args(NO_PROGRAMS.split_whitespace().chain(self.words.split_whitespace()))
             .args(&self.args)
             .env_clear()

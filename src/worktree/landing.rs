@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -17,7 +17,7 @@ use super::error::{Error, Result, cannot, refuse};
 use super::git::{Git, fields, path_of};
 use super::intent::{Access, Change, Pending};
 use super::swap::{AnyPath, Goal, Survey, Swap};
-use super::{Store, aside, disk};
+use super::{Store, aside, disk, drafts};
 
 /// An editor's `git status` holds the index for a moment.
 const INDEX_PATIENCE: Duration = Duration::from_secs(3);
@@ -84,6 +84,8 @@ pub struct Landing {
 /// Where the branch is checked out.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Site {
+    /// Where git is run. With `core.worktree`, the files are elsewhere.
+    folder: AnyPath,
     index: AnyPath,
     swap: Swap,
 }
@@ -94,7 +96,7 @@ impl Landing {
     }
 
     pub fn checkout(&self) -> &Path {
-        self.site.as_ref().map_or(&self.source, |site| &site.swap.root)
+        self.site.as_ref().map_or(&self.source, |site| &site.folder)
     }
 
     pub fn swap(&self) -> Option<&Swap> {
@@ -112,18 +114,44 @@ impl Landing {
     ) -> Result<Option<Error>> {
         let nothing_done = |cause| Error::NotMerged(Box::new(cause));
         let begun = async {
-            let checkouts = git.checkouts().await?;
-            if let Some((root, _)) = checkouts.iter().find(|(_, name)| *name == self.target()) {
-                let there = git.at(root);
-                let ([index], swap) =
-                    (there.places(["index"]).await?, Swap::beside(&there, began).await?);
-                self.site = Some(Site { index: (&index).into(), swap });
-            }
+            self.site = self.find_site(git, began).await?;
             Pending::begin(store, access, began, Change::Merge(self.clone())).await
         };
         let mut pending = begun.await.map_err(nothing_done)?;
         let attempt = self.attempt(git, &mut pending, changed).await;
         pending.conclude(git, attempt, nothing_done).await
+    }
+
+    async fn find_site(&self, git: &Git, began: Timestamp) -> Result<Option<Site>> {
+        // In place of a submodule's checkout, or of any other that lies apart from git's own
+        // folder, git lists that folder. So the checkout that we know comes first.
+        let folder = if self.is_checked_out(&git.at(&self.source)).await? {
+            self.source.clone()
+        } else {
+            let mut checkouts = git.checkouts().await?.into_iter();
+            let found = checkouts.find(|(_, name)| *name == self.target());
+            let Some((folder, _)) = found else { return Ok(None) };
+            folder
+        };
+        let there = git.at(&folder);
+        let Ok(root) = there.call("rev-parse --show-toplevel").path().await else {
+            refuse!(
+                "{} is checked out, and git does not find its files from {}. Check out another \
+                 branch in that checkout, or run `git worktree prune` if it has gone. Then merge \
+                 again.",
+                self.branch,
+                folder.display()
+            );
+        };
+        let [index] = there.places(["index"]).await?;
+        let swap = Swap::of(&root, &there, began).await?;
+        Ok(Some(Site { folder: (&folder).into(), index: (&index).into(), swap }))
+    }
+
+    async fn is_checked_out(&self, git: &Git) -> Result<bool> {
+        // The HEAD of a bare repository names a branch too.
+        Ok(git.call("symbolic-ref -q HEAD").answer().await? == Some(self.target())
+            && git.call("rev-parse --is-bare-repository").line().await? == "false")
     }
 
     async fn attempt(
@@ -138,19 +166,28 @@ impl Landing {
             let moving = git.call("branch -q -f --").arg(&self.branch).arg(&self.new);
             return moving.holding(&pending.lock).run().await;
         };
-        let git = git.at(&site.swap.root);
+        // Otherwise git would overlook a change to a file that a sparse checkout leaves out.
+        let git = git.at(&site.folder).setting("sparse.expectFilesOutsideOfPatterns", "false");
         site.swap.make_stage()?;
         site.lock_index().await?;
         self.check_unmoved(&git).await?;
         self.check_at_rest(&git).await?;
-        let (root, paths) =
-            (git.folder.clone(), changed.iter().map(|one| one.path.clone()).collect());
-        let survey = aside(move || Survey::of(&root, paths)).await?;
-        check_nothing_in_the_way(&git, &changed).await?;
-        self.draft(&git, &site, &changed, &pending.lock).await?;
-        let swap = site.swap.clone();
-        site.swap = aside(move || swap.plan(survey, goal_of(changed))).await?;
+        let paths: BTreeSet<PathBuf> = changed.iter().map(|one| one.path.clone()).collect();
+        let (root, surveyed) = (site.swap.root.clone(), Vec::from_iter(paths.clone()));
+        let mut survey = aside(move || Survey::of(&root, surveyed)).await?;
+        check_nothing_in_the_way(&git, &site.swap.root, &changed).await?;
+        let (index, copy) = (site.index.clone(), site.new_index());
+        aside(move || drafts::copy_index(&index, &copy)).await?;
         let staging = git.clone().with("GIT_INDEX_FILE", site.new_index());
+        drafts::write(&staging, &site.swap, [&self.old, &self.new], paths, &pending.lock).await?;
+        let swap = site.swap.clone();
+        site.swap = aside(move || {
+            // git also fills in what a sparse checkout's patterns have come to include.
+            survey.add_missing(&swap)?;
+            let goal = goal_of(changed, &swap.drafts());
+            swap.plan(survey, goal)
+        })
+        .await?;
         let swap = self.site.insert(site).swap.clone();
         pending.revise(Change::Merge(self.clone())).await?;
         aside(move || swap.apply()).await?;
@@ -169,53 +206,15 @@ impl Landing {
 
     async fn check_at_rest(&self, git: &Git) -> Result<()> {
         let root = git.folder.display();
-        if git.call("symbolic-ref -q HEAD").answer().await? != Some(self.target()) {
+        if !self.is_checked_out(git).await? {
             refuse!("{root} has just left {}. Try again.", self.branch);
         }
-        let marks = git.places(["MERGE_HEAD", "CHERRY_PICK_HEAD"]).await?;
-        if marks.iter().any(|mark| mark.exists()) {
+        // A reftable holds the mark of a cherry-pick itself.
+        let [merging] = git.places(["MERGE_HEAD"]).await?;
+        if merging.exists() || git.commit_of("CHERRY_PICK_HEAD").await?.is_some() {
             refuse!("A merge or a cherry-pick is under way in {root}. Finish or abort it first.");
         }
         Ok(())
-    }
-
-    /// Has git write the new index and the new files to the stage.
-    async fn draft(
-        &self,
-        git: &Git,
-        site: &Site,
-        changed: &[Difference],
-        lock: &File,
-    ) -> Result<()> {
-        let (index, copy) = (site.index.to_path_buf(), site.new_index());
-        aside(move || copy_index(&index, &copy).map_err(cannot("copy", &index))).await?;
-        let git = git.clone().with("GIT_INDEX_FILE", site.new_index());
-        let (commits, drafts) = ([&self.old, &self.new], site.swap.drafts());
-        git.call("update-index -q --unmerged --refresh").holding(lock).run().await?;
-        // This also sees changes to files that are marked assume-unchanged or skip-worktree.
-        git.call("read-tree -m -u -n --no-recurse-submodules")
-            .args(commits)
-            .holding(lock)
-            .run()
-            .await?;
-        let is_sparse = git.call("config --type=bool --get core.sparseCheckout").answer().await?;
-        if is_sparse.is_some_and(|value| value == "true")
-            || changed.iter().any(|one| one.path.ends_with(".gitattributes"))
-        {
-            // Only in a work tree does git heed sparse patterns, and the attributes to come.
-            let git = git.with("GIT_WORK_TREE", &drafts);
-            let update = git.call("read-tree -m -u --no-recurse-submodules");
-            return update.args(commits).holding(lock).run().await;
-        }
-        // Filters run in the real checkout here, as one with a relative path needs.
-        git.call("read-tree -m -i --no-recurse-submodules")
-            .args(commits)
-            .holding(lock)
-            .run()
-            .await?;
-        let written = changed.iter().filter(|one| one.new == Kind::File).map(|one| &one.path);
-        let write = git.call("checkout-index --ignore-skip-worktree-bits -z --stdin --prefix");
-        write.arg(drafts.join("")).paths(written).holding(lock).run().await
     }
 
     pub async fn has_landed(&self, git: &Git) -> Result<bool> {
@@ -234,7 +233,7 @@ impl Landing {
     /// What is left to do once the branch has moved. It can be done twice.
     pub async fn finish(&self, git: &Git, lock: &File) -> Result<()> {
         if let Some(site) = &self.site {
-            let git = git.at(&site.swap.root);
+            let git = git.at(&site.folder);
             if site.new_index().exists() && site.holds_index() {
                 fs::rename(site.new_index(), &*site.index).map_err(cannot("write", &site.index))?;
             } else if site.new_index().exists()
@@ -318,33 +317,31 @@ impl Site {
     }
 }
 
-/// By the index's time, git knows which of its entries it must not trust.
-fn copy_index(index: &Path, copy: &Path) -> io::Result<()> {
-    fs::copy(index, copy)?;
-    File::open(copy)?.set_modified(index.metadata()?.modified()?)
-}
-
-async fn check_nothing_in_the_way(git: &Git, changed: &[Difference]) -> Result<()> {
+async fn check_nothing_in_the_way(git: &Git, root: &Path, changed: &[Difference]) -> Result<()> {
     let mut local = dirty(git).await?;
     // git's status leaves out ignored files, which can be in the way all the same.
     let added = changed.iter().filter(|one| one.old == Kind::Absent).map(|one| &one.path);
-    local.extend(added.filter(|path| disk::has_file(&git.folder, path)).cloned());
+    local.extend(added.filter(|path| disk::has_file(root, path)).cloned());
     let changed: BTreeSet<&Path> = changed.iter().map(|one| one.path.as_path()).collect();
     local.retain(|path| path.ancestors().any(|path| changed.contains(path)));
     match local.is_empty() {
         true => Ok(()),
-        false => Err(Error::InTheWay { root: git.folder.clone(), paths: Vec::from_iter(local) }),
+        false => Err(Error::InTheWay { root: root.to_owned(), paths: Vec::from_iter(local) }),
     }
 }
 
 /// Of a submodule, a checkout has only the folder.
-fn goal_of(changed: Vec<Difference>) -> Goal {
+fn goal_of(changed: Vec<Difference>, drafts: &Path) -> Goal {
     let mut goal = Goal::default();
     for Difference { path, old, new, .. } in changed {
         match (old, new) {
-            (Kind::Submodule, Kind::Submodule) | (_, Kind::File) => continue,
+            (Kind::Submodule, Kind::Submodule) => continue,
+            (_, Kind::File) if disk::has_file(drafts, &path) => continue,
             (_, Kind::Submodule) => goal.folders.push(path.clone()),
-            (_, Kind::Absent) => goal.spare_folders.extend(path.ancestors().map(PathBuf::from)),
+            // A sparse checkout leaves this file out.
+            (Kind::Absent, Kind::File) => continue,
+            // It is deleted or left out, and its old version must not pass for a local change.
+            _ => goal.spare_folders.extend(path.ancestors().map(PathBuf::from)),
         }
         if old == Kind::File {
             goal.deleted.insert(path);

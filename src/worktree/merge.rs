@@ -103,6 +103,9 @@ impl Checkout {
             true => work.clone(),
             false => self.join(&committer, from, &old, &work).await?,
         };
+        if applies {
+            committer.check_signature(from, &new).await?;
+        }
         let changed = Difference::between(git, &old, &new).await?;
         check_submodules(git, &changed).await?;
         let mut words = format!("Merged {branch} into {from}: {}", described(&changed));

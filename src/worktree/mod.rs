@@ -6,6 +6,7 @@ mod cache;
 mod changes;
 mod checkout;
 mod disk;
+mod drafts;
 mod error;
 mod git;
 mod held;

@@ -1,6 +1,6 @@
-//! Signing the commits of a merge, as the user's own commits are.
+//! Signing the commits of a merge and checking the result, as git does for the user's own.
 
-use super::error::{Error, Result};
+use super::error::{Error, Result, refuse};
 use super::git::Git;
 
 /// Each setting that names a program for signing, with what git runs without it.
@@ -22,8 +22,7 @@ impl Committer {
     /// A commit that is only looked at is not signed, since that may ask for a passphrase.
     pub async fn new(git: &Git, is_kept: bool) -> Result<Committer> {
         let git = with_identity(git.clone()).await;
-        let wanted = git.call("config --type=bool --get commit.gpgsign").answer().await?;
-        let signs = is_kept && wanted.is_some_and(|value| value == "true");
+        let signs = is_kept && git.is_set("commit.gpgsign").await?;
         Ok(Committer { git: if signs { with_users_programs(git).await? } else { git }, signs })
     }
 
@@ -37,6 +36,29 @@ impl Committer {
         let call = call.args(parents.iter().flat_map(|parent| ["-p", parent])).arg(tree);
         let made = call.input(format!("{message}\n").replace('\0', "").into()).line().await;
         made.map_err(|cause| if self.signs { Error::Unsigned(cause.into()) } else { cause })
+    }
+
+    /// Refuses a commit that `git merge` would not take into this branch.
+    pub async fn check_signature(&self, branch: &str, commit: &str) -> Result<()> {
+        let setting = |key: String| self.git.call("config --get").arg(key).answer();
+        let options = setting(format!("branch.{branch}.mergeOptions")).await?.unwrap_or_default();
+        let is_wanted = match options.split_whitespace().rfind(|it| it.ends_with("-signatures")) {
+            Some(option) => option == "--verify-signatures",
+            None => self.git.is_set("merge.verifySignatures").await?,
+        };
+        if !is_wanted {
+            return Ok(());
+        }
+        let trust = setting("gpg.minTrustLevel".into()).await?.unwrap_or("marginal".into());
+        let git = with_users_programs(self.git.clone()).await?.setting("gpg.minTrustLevel", &trust);
+        if git.call("verify-commit").arg(commit).answer().await?.is_none() {
+            refuse!(
+                "git is set to verify the signature of what is merged into {branch}, and this work \
+                 has none that it trusts. Commit it in the worktree with `git commit -S`, and set \
+                 `commit.gpgsign` for the merge commit."
+            );
+        }
+        Ok(())
     }
 
     /// How many of the commits that `new` adds to `old` should be signed, and are not.

@@ -17,6 +17,7 @@ use super::git::Git;
 
 /// A file on its way to another file system has this name there.
 const IN_TRANSIT: &str = ".watchdeck-in-transit";
+const SET_GROUP: u32 = 0o2000;
 
 /// A path that can be stored whether or not it is UTF-8.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -77,6 +78,19 @@ impl Survey {
         };
         paths.into_iter().map(stamped).collect::<Result<_>>().map(Survey)
     }
+
+    /// Takes in each further draft whose place in the checkout is free.
+    pub fn add_missing(&mut self, swap: &Swap) -> Result<()> {
+        let drafts = swap.drafts();
+        for path in disk::files_below(&drafts, Path::new("")).map_err(cannot("read", &drafts))? {
+            if !self.0.contains_key(&path)
+                && look(&swap.root, &path).map_err(cannot("read", &path))?.is_none()
+            {
+                self.0.insert(path, None);
+            }
+        }
+        Ok(())
+    }
 }
 
 /// What is to become of a checkout, beside the files that are written to [`Swap::drafts`].
@@ -108,9 +122,9 @@ pub struct Swap {
 
 impl Swap {
     /// The stage is in git's own folder: on the checkout's file system as a rule, and out of sight.
-    pub async fn beside(git: &Git, began: Timestamp) -> Result<Swap> {
+    pub async fn of(root: &Path, git: &Git, began: Timestamp) -> Result<Swap> {
         let [stage] = git.places([&format!("watchdeck-{}", began.as_nanosecond())]).await?;
-        let (root, stage) = ((&git.folder).into(), (&stage).into());
+        let (root, stage) = (root.into(), (&stage).into());
         Ok(Swap { root, stage, steps: Vec::new(), spare_folders: Vec::new() })
     }
 
@@ -190,7 +204,7 @@ impl Swap {
                             .map_err(cannot("replace", path))?;
                     }
                     if new.is_some() {
-                        relocate(&self.drafts().join(&**path), &file)
+                        install(&self.drafts().join(&**path), &file)
                             .map_err(cannot("write", path))?;
                     }
                 }
@@ -312,12 +326,26 @@ fn saved(step: usize) -> PathBuf {
     Path::new("old").join(step.to_string())
 }
 
-/// Renames. Between file systems it copies, and the file is still never seen in part.
+/// A folder that hands its group down does so only to a file that is made in it.
+fn install(draft: &Path, to: &Path) -> io::Result<()> {
+    let folder = to.parent().unwrap_or(to).metadata()?;
+    if folder.mode() & SET_GROUP != 0 && folder.gid() != draft.symlink_metadata()?.gid() {
+        copy_over(draft, to)
+    } else {
+        relocate(draft, to)
+    }
+}
+
+/// Renames, or between file systems copies.
 fn relocate(from: &Path, to: &Path) -> io::Result<()> {
     match fs::rename(from, to) {
-        Err(error) if error.kind() == ErrorKind::CrossesDevices => {}
-        renamed => return renamed,
+        Err(error) if error.kind() == ErrorKind::CrossesDevices => copy_over(from, to),
+        renamed => renamed,
     }
+}
+
+/// Moves a file by copying it. It is never seen in part.
+fn copy_over(from: &Path, to: &Path) -> io::Result<()> {
     let (draft, found) = (to.with_file_name(IN_TRANSIT), from.symlink_metadata()?);
     disk::remove(&draft)?;
     disk::copy(from, &draft)?;

@@ -72,7 +72,7 @@ impl Reversal {
         let begun = async {
             let goals = steps.files.values().filter_map(|[_, goal]| goal.as_ref());
             let blobs = store.blobs_with(goals.map(|goal| goal.blob).collect()).await?;
-            let swap = Swap::beside(&store.theirs, began).await?;
+            let swap = Swap::of(&root, &store.theirs, began).await?;
             Ok((Pending::begin(store, &access, began, change(&swap)).await?, swap, blobs))
         };
         let (mut pending, swap, blobs) = begun.await.map_err(nothing_done)?;

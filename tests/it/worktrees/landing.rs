@@ -1,6 +1,7 @@
 //! What a merge does to the user's checkout.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 
 use super::{files, home, sh};
 use crate::support::Home;
@@ -54,6 +55,10 @@ with_git! {
             ("git config core.autocrlf true", "echo x >> a.txt; rm -r deep"),
             ("true", "echo '*.txt text eol=crlf' > .gitattributes; echo x >> a.txt"),
             ("git sparse-checkout set deep", "git sparse-checkout disable; mkdir out; echo x | tee out/new far/x > deep/er/x"),
+            ("git sparse-checkout set deep; mkdir far; echo old > far/x", "git sparse-checkout disable; echo x > far/x"),
+            ("git sparse-checkout set deep; echo /far/ >> .git/info/sparse-checkout", "echo x >> a.txt"),
+            ("echo '* eol=crlf' > deep/.gitattributes", "echo '*.x text' > .gitattributes; echo x >> deep/er/x"),
+            ("git rm -rq .; git commit -qm none; rm .git/index", "echo x > x"),
             ("git update-index --split-index; touch a.txt", "echo x >> a.txt"),
             ("true", "mkdir lib; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),lib; git commit -qm lib"),
         ] {
@@ -61,7 +66,7 @@ with_git! {
             sh(&home.project, &format!("mkdir -p deep/er far; echo old | tee far/x > deep/er/x; git add -A; git commit -qm x; {set_up}"));
             Agent::in_worktree(&home).does(&home, work);
             let (twin, old) = (home.root.join("twin"), home.git(&["rev-parse", "HEAD"]));
-            sh(&home.root, "cp -a project twin");
+            sh(&home.root, "cp -a project twin; git -C twin update-index -q --refresh");
             home.ok(&["merge", "1"]);
             home.git_in(&twin, &["pull", "-q", "--ff-only", "../project", "main"]);
             let state = |root: &std::path::Path| {
@@ -78,6 +83,8 @@ with_git! {
         for (script, cause) in [
             ("git update-index --assume-unchanged a.txt; echo mine > a.txt", "a.txt"),
             ("git update-index --skip-worktree a.txt; echo mine > a.txt", "a.txt"),
+            ("git sparse-checkout set --no-cone b.txt; git config sparse.expectFilesOutsideOfPatterns true; echo mine > a.txt", "in the way: a.txt"),
+            ("git update-ref CHERRY_PICK_HEAD HEAD", "is under way"),
             ("echo file > .git/info/exclude; mkdir file; echo mine > file/inner", "in the way: file/inner"),
             ("echo folder > .git/info/exclude; echo mine > folder", "in the way: folder"),
             ("git rev-parse HEAD > .git/MERGE_HEAD", "is under way"),
@@ -109,6 +116,59 @@ with_git! {
         agent.next_does(&home, "echo y > x; git commit -qam own");
         has(&home.ok(&["merge", "1"]), "Not signed: 1 commit made in the worktree");
         assert_eq!(["user-ran", "agent-ran"].map(|mark| home.root.join(mark).exists()), [true, false]);
+    }
+
+    fn a_filter_runs_in_the_checkout_whatever_the_merge_changes() {
+        for (set_up, work) in [("git sparse-checkout set deep", "true"), ("true", "echo '*.x text' >> .gitattributes")] {
+            let home = home();
+            sh(&home.project, "echo '*.dat filter=loud' > .gitattributes; git add -A; git commit -qm x");
+            Agent::in_worktree(&home).does(&home, &format!("echo new > m.dat; {work}"));
+            sh(&home.project, &format!(r#"{set_up}
+                echo 'test "$(git rev-parse --show-toplevel)" = "$(pwd -P)" && tr a-z A-Z' > smudge
+                git config filter.loud.smudge 'sh ./smudge'; git config filter.loud.clean 'tr A-Z a-z'"#));
+            home.ok(&["merge", "1"]);
+            assert_eq!((home.read("m.dat").unwrap(), home.git(&["status", "--porcelain"])), ("NEW\n".into(), "?? smudge".into()));
+        }
+    }
+
+    fn a_merge_that_is_taken_back_leaves_a_split_index_whole() {
+        let home = home();
+        Agent::in_worktree(&home).does(&home, "echo x | tee a.txt > new");
+        sh(&home.project, "
+            git config splitIndex.sharedIndexExpire now; git config splitIndex.maxPercentChange 0
+            git update-index --split-index; touch -t 200101010000 .git/sharedindex.* a.txt .git/refs/heads/main.lock");
+        has(&home.fails(&["merge", "1"]), "Nothing was merged");
+        assert_eq!(home.git(&["status", "--porcelain"]), "");
+    }
+
+    fn a_new_file_gets_the_group_that_its_folder_hands_down() {
+        let home = home();
+        sh(&home.project, "mkdir team; echo old > team/old; git add -A; git commit -qm x");
+        Agent::in_worktree(&home).does(&home, "echo x | tee team/old > team/new");
+        // Only root, or a user in two groups, can give the folder another than their own.
+        sh(&home.project, "for group in $(id -G) 1; do chgrp $group team 2>/dev/null || true; done; chmod g+s team");
+        home.ok(&["merge", "1"]);
+        let group = |path| home.project.join(path).metadata().unwrap().gid();
+        assert_eq!(["team/old", "team/new"].map(group), [group("team"); 2]);
+        assert_eq!(home.git(&["status", "--porcelain"]), "");
+    }
+
+    fn a_branch_that_wants_signatures_takes_only_trusted_ones() {
+        for setting in [["merge.verifySignatures", "true"], ["branch.main.mergeOptions", "--verify-signatures"]] {
+            let home = home();
+            home.git(&["config", setting[0], setting[1]]);
+            Agent::in_worktree(&home).does(&home, "echo x > x");
+            has(&home.fails(&["merge", "1"]), "has none that it trusts");
+            signs_with_ssh(&home);
+            let signers = home.root.join("signers");
+            fs::write(&signers, "").unwrap();
+            home.git(&["config", "--global", "gpg.ssh.allowedSignersFile", signers.to_str().unwrap()]);
+            has(&home.fails(&["merge", "1"]), "has none that it trusts");
+            assert_eq!(home.read("x"), None);
+            sh(&home.root, "echo me $(cat key.pub) > signers");
+            home.ok(&["merge", "1"]);
+            assert_eq!(home.read("x").unwrap(), "x\n");
+        }
     }
 
     fn a_merge_that_cannot_be_signed_is_not_made() {

@@ -17,6 +17,7 @@ mod checkpoints;
 mod faults;
 mod keeping;
 mod landing;
+mod layouts;
 mod mending;
 mod merging;
 mod screens;
