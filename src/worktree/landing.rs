@@ -184,7 +184,7 @@ impl Landing {
         site.swap = aside(move || {
             // git also fills in what a sparse checkout's patterns have come to include.
             survey.add_missing(&swap)?;
-            let goal = goal_of(changed, &swap.drafts());
+            let goal = goal_of(changed, &swap.drafts())?;
             swap.plan(survey, goal)
         })
         .await?;
@@ -331,12 +331,13 @@ async fn check_nothing_in_the_way(git: &Git, root: &Path, changed: &[Difference]
 }
 
 /// Of a submodule, a checkout has only the folder.
-fn goal_of(changed: Vec<Difference>, drafts: &Path) -> Goal {
+fn goal_of(changed: Vec<Difference>, drafts: &Path) -> Result<Goal> {
     let mut goal = Goal::default();
     for Difference { path, old, new, .. } in changed {
+        let is_drafted = disk::look(drafts, &path).map_err(cannot("read", drafts))?.is_some();
         match (old, new) {
             (Kind::Submodule, Kind::Submodule) => continue,
-            (_, Kind::File) if disk::has_file(drafts, &path) => continue,
+            (_, Kind::File) if is_drafted => continue,
             (_, Kind::Submodule) => goal.folders.push(path.clone()),
             // A sparse checkout leaves this file out.
             (Kind::Absent, Kind::File) => continue,
@@ -347,5 +348,5 @@ fn goal_of(changed: Vec<Difference>, drafts: &Path) -> Goal {
             goal.deleted.insert(path);
         }
     }
-    goal
+    Ok(goal)
 }

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::blobs::Content;
 use super::disk::{self, look};
 use super::error::{Error, Result, cannot};
 use super::git::Git;
@@ -257,6 +258,10 @@ impl Swap {
         }
         let Some(saved) = saved.filter(|_| now != old) else { return Ok(None) };
         let saved = self.stage.join(saved);
+        // The user may have put it back already, as `git reset --hard` does.
+        if now.is_some() && are_alike(&saved, &file) {
+            return Ok(None);
+        }
         // One of its folders may have gone, or have become a file or a link.
         let mut parents: Vec<&Path> = path.ancestors().skip(1).collect();
         parents.retain(|parent| !parent.as_os_str().is_empty());
@@ -324,6 +329,13 @@ impl Swap {
 /// Where in the stage the file is that this step has taken out.
 fn saved(step: usize) -> PathBuf {
     Path::new("old").join(step.to_string())
+}
+
+fn are_alike(one: &Path, other: &Path) -> bool {
+    let of = |path: &Path| -> io::Result<_> {
+        Ok((path.symlink_metadata()?.mode(), Content::of(path)?.id()?))
+    };
+    matches!((of(one), of(other)), (Ok(one), Ok(other)) if one == other)
 }
 
 /// A folder that hands its group down does so only to a file that is made in it.

@@ -166,6 +166,22 @@ fn busy_home() -> Home {
     home
 }
 
+/// Kills the hub at the first point at which `a.txt` is undone, and `b.txt` is not.
+fn die_in_undo(home: &Home) {
+    let saboteur = Saboteur::new(home);
+    for at in 1.. {
+        saboteur.run(&["ls"]);
+        let plan = [Fault::Kill as u32, at, 0].map(u32::to_ne_bytes).concat();
+        saboteur.plan.write_all_at(&plan, 0).unwrap();
+        assert!(!saboteur.run(&["undo", "1", "--yes"]).status.success());
+        saboteur.plan.write_all_at(&[0; 4], 0).unwrap();
+        until("the hub is dead", || !scene::is_alive(saboteur.field(3)));
+        if home.read("a.txt").is_some_and(|text| text != "agent\n") {
+            break;
+        }
+    }
+}
+
 with_git! {
     fn a_merge_is_whole_or_not_at_all() {
         let home = busy_home();
@@ -213,23 +229,22 @@ with_git! {
     fn a_file_that_is_edited_after_a_crash_is_not_overwritten() {
         let home = home();
         Agent::acp(&home).does(&home, "echo agent > a.txt; echo agent > b.txt");
-        let saboteur = Saboteur::new(&home);
-        // The first point at which one file is undone, and the other is not.
-        for at in 1.. {
-            saboteur.run(&["ls"]);
-            saboteur.plan.write_all_at(&[Fault::Kill as u32, at, 0].map(u32::to_ne_bytes).concat(), 0).unwrap();
-            assert!(!saboteur.run(&["undo", "1", "--yes"]).status.success());
-            saboteur.plan.write_all_at(&[0; 4], 0).unwrap();
-            until("the hub is dead", || !scene::is_alive(saboteur.field(3)));
-            if home.read("a.txt").is_some_and(|text| text != "agent\n") {
-                break;
-            }
-        }
+        die_in_undo(&home);
         home.write("a.txt", "the user's\n");
         home.ok(&["diff", "1"]);
         let texts = ["a.txt", "a.txt.before-1", "b.txt"].map(|name| home.read(name).unwrap());
         assert_eq!(texts, ["the user's\n", "agent\n", "agent\n"]);
         has(&home.ok(&["export", "1"]), "beside them: a.txt.before-1");
+    }
+
+    fn a_file_that_is_put_back_by_hand_after_a_crash_gets_no_twin() {
+        let home = home();
+        Agent::acp(&home).does(&home, "echo agent | tee a.txt > b.txt; git commit -qam work");
+        die_in_undo(&home);
+        home.git(&["reset", "-q", "--hard"]);
+        home.ok(&["diff", "1"]);
+        has(&home.ok(&["export", "1"]), "was taken back");
+        assert_eq!(home.git(&["status", "--porcelain"]), "");
     }
 
     fn a_worktree_that_is_cut_short_leaves_nothing_behind() {

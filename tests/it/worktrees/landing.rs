@@ -83,7 +83,7 @@ with_git! {
         for (script, cause) in [
             ("git update-index --assume-unchanged a.txt; echo mine > a.txt", "a.txt"),
             ("git update-index --skip-worktree a.txt; echo mine > a.txt", "a.txt"),
-            ("git sparse-checkout set --no-cone b.txt; git config sparse.expectFilesOutsideOfPatterns true; echo mine > a.txt", "in the way: a.txt"),
+            ("git sparse-checkout set --no-cone /b.txt; git config sparse.expectFilesOutsideOfPatterns true; echo mine > a.txt", "in the way: a.txt"),
             ("git update-ref CHERRY_PICK_HEAD HEAD", "is under way"),
             ("echo file > .git/info/exclude; mkdir file; echo mine > file/inner", "in the way: file/inner"),
             ("echo folder > .git/info/exclude; echo mine > folder", "in the way: folder"),

@@ -21,6 +21,7 @@ const LINKED_TO_BARE: &str = "
     git -C store worktree add -q ../project main";
 const FILES_ELSEWHERE: &str =
     "mkdir files; mv project/*.txt files; git -C project config core.worktree $PWD/files";
+
 /// The session's checkout leaves `main` to the repository's first one.
 const SWAP_BRANCHES: &str = "
     git -C project checkout -q --detach; git -C first checkout -q main";
@@ -47,6 +48,8 @@ fn check_lands(home: &Home, checkout: &str, files: &str) {
     assert_eq!(places_of(home, "merged"), format!("./{files}/merged\n"));
     assert_eq!(fs::read_to_string(home.root.join(files).join("a.txt")).unwrap(), "new\n");
     assert_eq!(home.git_in(&home.root.join(checkout), &["status", "--porcelain"]), "");
+    home.ok(&["stop", "1"]);
+    assert_eq!(home.git(&["branch", "--list", "watchdeck/*"]), "");
 }
 
 with_git! {

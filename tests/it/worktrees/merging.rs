@@ -73,7 +73,7 @@ with_git! {
 
     fn what_a_sparse_worktree_leaves_out_is_not_deleted() {
         let home = home();
-        Agent::in_worktree(&home).does(&home, "git sparse-checkout set --no-cone a.txt; echo x > a.txt");
+        Agent::in_worktree(&home).does(&home, "git sparse-checkout set --no-cone /a.txt; echo x > a.txt");
         has(&home.ok(&["merge", "1"]), "1 file. Written: a.txt.");
         assert_eq!(home.read("b.txt").unwrap(), "bee\n");
     }
