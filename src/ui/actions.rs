@@ -7,6 +7,7 @@ use super::layers::{
     self, ChangesScreen, CompareScreen, Confirm, CostScreen, Digest, FindBar, Inbox, LineDialog,
     NewSessionDialog, Page, ReviewScreen, SessionFinder,
 };
+use super::view::edges::mention;
 use crate::api::{NewSession, request};
 use crate::config::RosterMode;
 use crate::session::{Control, Header, Level, Position, SessionId};
@@ -130,7 +131,7 @@ impl App {
             Action::Interrupt if header.interrupting => {
                 let question = format!(
                     "{} has not ended its turn. Its process can be stopped, and resumed later.",
-                    header.name
+                    mention(&header)
                 );
                 self.open(Confirm::new("Stop the agent?", &question).option(
                     's',
@@ -144,7 +145,7 @@ impl App {
             Action::Stop if is_live => {
                 let question = format!(
                     "The agent of {} ends. The session stays here, and can be resumed.",
-                    header.name
+                    mention(&header)
                 );
                 self.open(Confirm::new("Stop the agent?", &question).option(
                     's',
@@ -155,7 +156,7 @@ impl App {
             Action::Close if header.turn_started_at.is_some() => {
                 let question = format!(
                     "{} is in the middle of a turn. Its transcript stays in the history.",
-                    header.name
+                    mention(&header)
                 );
                 self.open(Confirm::new("Close the session?", &question).option(
                     's',

@@ -22,6 +22,7 @@ use crate::text::{count, reveal, truncate};
 const LEGIBLE_WIDTH: u16 = 18;
 /// Longer commands are shown in full, only without colours.
 const HIGHLIGHTED_LINES: usize = 200;
+const SHORTEST_CORNER: usize = 8;
 
 pub struct Card {
     pub approval: Approval,
@@ -110,6 +111,10 @@ pub fn command_rows(command: &str, width: usize, look: &mut Look) -> Vec<Row> {
     })
 }
 
+fn padded(text: &str) -> String {
+    if text.is_empty() { String::new() } else { format!(" {text} ") }
+}
+
 fn revealed(text: &str, width: usize) -> Vec<Row> {
     text.split('\n').flat_map(|line| wrap(&[Span::raw(reveal(line))], width)).collect()
 }
@@ -188,7 +193,15 @@ impl Card {
         most.min(body.len() + 2)
     }
 
-    pub fn title(&self, theme: &Theme) -> Line<'static> {
+    /// The corner gives way to the title, down to a few cells.
+    pub fn draw_title(&self, corner: &str, edge: Rect, buffer: &mut Buffer, theme: &Theme) {
+        let title = self.title(theme);
+        let room = usize::from(edge.width).saturating_sub(title.width() + 3);
+        let corner = padded(&truncate(corner, room.max(SHORTEST_CORNER)));
+        put_ends(title, span(&corner, theme.attention).into(), edge, buffer);
+    }
+
+    fn title(&self, theme: &Theme) -> Line<'static> {
         let approval = &self.approval;
         let what = match approval.ask {
             Ask::Command { .. } => "Run a command".into(),
@@ -234,17 +247,7 @@ impl Card {
         Clear.render(area, buffer);
         let inside = look.frame(Line::default(), look.theme.attention, area, buffer);
         let edge = area.inner(Margin::new(1, 0));
-        let padded = |text: &str| if text.is_empty() { String::new() } else { format!(" {text} ") };
-        put_ends(
-            self.title(&look.theme),
-            span(
-                &padded(&truncate(corner, usize::from(edge.width / 3).max(8))),
-                look.theme.attention,
-            )
-            .into(),
-            row(edge, 0),
-            buffer,
-        );
+        self.draw_title(corner, row(edge, 0), buffer, &look.theme);
 
         let height = usize::from(inside.height);
         let length = self.lay_out(inside.width.into(), height, look).len();

@@ -11,6 +11,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use crate::diff::Line;
 use crate::text::{fitting_bytes, is_plain_ascii, reveal};
+use crate::ui::text::is_break_in_code;
 use crate::ui::theme::Theme;
 
 const NO_NEWLINE: &str = "  (no final newline)";
@@ -110,13 +111,11 @@ impl<'a> Code<'a> {
     }
 }
 
-/// The last place within `fitting` bytes that follows a space or an opening bracket, or precedes a call.
+/// The last place within `fitting` bytes at which code may break.
 fn sensible_end(text: &str, fitting: usize) -> usize {
     let bytes = text.as_bytes();
-    let is_sensible = |&at: &usize| match (bytes[at - 1], bytes[at]) {
-        (_, next) if !next.is_ascii() || next == b' ' || next == b')' => false,
-        (b' ' | b'(' | b'[' | b',', _) => true,
-        (before, next) => next == b'.' && before != b'.' && !before.is_ascii_digit(),
+    let is_sensible = |&at: &usize| {
+        bytes[at].is_ascii() && is_break_in_code(bytes[at - 1].into(), bytes[at].into())
     };
     (fitting / 2 + 1..=fitting).rev().find(is_sensible).unwrap_or(fitting)
 }

@@ -17,6 +17,7 @@ use crate::ui::look::{Hint, bold, put_rows, span, take_top};
 use crate::ui::review::{Move, Review};
 use crate::ui::text::plain;
 use crate::ui::view::Canvas;
+use crate::ui::view::edges::mention;
 
 const QUOTED_CELLS: usize = 200;
 
@@ -185,7 +186,7 @@ impl Layer for ChangesScreen {
         let (look, slot) = (&mut *canvas.look, Slot::clone(&self.changes));
         let state = slot.borrow();
         let changes = state.as_ref().and_then(|state| state.as_ref().ok());
-        let title = self.title(&pane.header.name, changes.and_then(|changes| changes.turn));
+        let title = self.title(&mention(&pane.header), changes.and_then(|changes| changes.turn));
         let tone = if self.undo.is_some() { look.theme.attention } else { look.theme.accent };
         let mut title = Line::from(span(&title, bold(tone)));
         let counts = counts(changes.map_or(&[], |changes| &changes.diffs), &look.theme);

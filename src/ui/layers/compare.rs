@@ -298,7 +298,9 @@ impl Layer for CompareScreen {
                 false => (BorderType::Rounded, look.theme.faint, Style::new()),
             };
             Block::bordered().border_type(kind).border_style(border).render(area, buffer);
-            let name = span(&format!(" {} ", header.name), bold(name));
+            // The task is the same in each column, so a session without a name goes by its agent.
+            let who = if header.title() == header.name { &header.name } else { &header.agent };
+            let name = span(&format!(" {} {who} ", header.number), bold(name));
             put_ends(
                 on_border(name.into()),
                 Status::label(header, look).into(),

@@ -17,6 +17,7 @@ use crate::ui::keymap::{Action, Scope};
 use crate::ui::look::{Hint, Look, bold, cells, fixed_hints, scrolled_to, span};
 use crate::ui::text::{self, Row, plain, wrap};
 use crate::ui::view::Canvas;
+use crate::ui::view::edges::mention;
 
 /// Somewhere that the cursor can be.
 #[derive(Clone, Copy, PartialEq)]
@@ -224,9 +225,9 @@ impl Layer for FormDialog {
         let (look, width, spot) =
             (&mut *canvas.look, inner_width(76, screen), self.spots[self.current]);
         let rows = self.rows(width.into(), look);
-        let name = canvas.panes.get(&card.approval.session).map_or("", |pane| pane.header.title());
+        let name = canvas.panes.get(&card.approval.session).map(|pane| mention(&pane.header));
         let area = look.dialog(
-            &format!("{} · {name}", card.approval.title),
+            &format!("{} · {}", card.approval.title, name.unwrap_or_default()),
             (width, cells(rows.len())),
             screen,
             buffer,

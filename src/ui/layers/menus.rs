@@ -12,6 +12,7 @@ use crate::ui::app::App;
 use crate::ui::keymap::{Action, Binding, Scope};
 use crate::ui::text::code_blocks;
 use crate::ui::view::Status;
+use crate::ui::view::edges::mention;
 
 /// Terminals refuse a longer clipboard sequence, or hang on it.
 const MAX_COPY_BYTES: usize = 1 << 20;
@@ -69,7 +70,8 @@ pub fn open_control(app: &mut App, session: SessionId, id: &str) {
             id == Control::MODE && !["ask", "plan", "untrusted"].contains(&pick.value.as_str());
         let question = format!(
             "In \"{label}\" mode, {} may act without asking you. {}",
-            pane.header.name, pick.help
+            mention(&pane.header),
+            pick.help
         );
         let is_own =
             id == Control::MODE && !Mode::is_ours(&pick.value) && pick.value != Mode::SANDBOX;
@@ -92,7 +94,7 @@ pub fn open_control(app: &mut App, session: SessionId, id: &str) {
         )
     });
     let mut picker = Picker::new(
-        &format!("{} of {}", control.label, pane.header.name),
+        &format!("{} of {}", control.label, mention(&pane.header)),
         ("set", "The agent lists none"),
         entries.collect(),
     );
@@ -118,9 +120,12 @@ pub fn open_budget(app: &mut App, header: &Header) {
     let is_daily = today.budget.standing(&today.totals) == Standing::Reached;
     let (title, session, budget, spent) = match is_daily {
         true => ("Budget for the rest of today".to_owned(), None, today.budget, &today.totals),
-        false => {
-            (format!("Budget of {}", header.name), Some(header.id), header.budget, &header.totals)
-        }
+        false => (
+            format!("Budget of {}", mention(header)),
+            Some(header.id),
+            header.budget,
+            &header.totals,
+        ),
     };
     let offered =
         if budget.standing(spent) == Standing::Reached { budget.raised(spent) } else { budget };
@@ -166,7 +171,7 @@ pub fn switch_agent(app: &mut App, header: &Header) {
         "switch",
         "The config has no other definition of this agent. Add an [agents.NAME] table with its `preset`.",
     );
-    app.open(Picker::new(&format!("Switch {} to", header.name), words, entries));
+    app.open(Picker::new(&format!("Switch {} to", mention(header)), words, entries));
 }
 
 pub fn open_history(app: &mut App) {
@@ -183,9 +188,11 @@ pub fn open_history(app: &mut App) {
             let widest = headers.iter().map(|header| when(header).len()).max().unwrap_or_default();
             let entry = |header: &Header| {
                 let (session, symbol) = (header.id, Status::of(header).looks(&app.look.theme).0);
-                let detail = format!("{} · {}", header.topic, tilde(&header.cwd));
+                let other =
+                    if header.title() == header.name { &header.topic } else { &header.name };
+                let detail = format!("{other} · {}", tilde(&header.cwd));
                 let mark = format!("{}  {:>widest$}", header.totals.cost_label(), when(header));
-                let label = format!("{symbol} {session} {}", header.name);
+                let label = format!("{symbol} {session} {}", header.title());
                 Entry::new(&label, detail.trim_start_matches([' ', '·']), &mark, move |app, _| {
                     app.show_session(session, None)
                 })
@@ -207,8 +214,9 @@ pub fn open_search(app: &mut App) {
             move |app, hits: Vec<Hit>| {
                 let entry = |Hit { session, name, at, excerpt, time }| {
                     let word = word.clone();
+                    let title = app.panes.get(&session).map_or(&*name, |pane| pane.header.title());
                     Entry::new(
-                        &format!("{session} {name}"),
+                        &format!("{session} {title}"),
                         &excerpt,
                         &time.map(|at| app.look.local_time(at)).unwrap_or_default(),
                         move |app, _| app.show_session(session, Some((at, Some(word.clone())))),

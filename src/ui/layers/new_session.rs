@@ -84,11 +84,11 @@ impl NewSessionDialog {
         self.worktree || !self.fields[BASE].is_empty()
     }
 
-    /// The live session that already works in the chosen folder, if any.
-    fn occupant<'a>(&self, canvas: &'a Canvas) -> Option<&'a str> {
+    /// The number of the live session that already works in the chosen folder, if any.
+    fn occupant(&self, canvas: &Canvas) -> Option<u32> {
         let folder = self.folder(canvas.origin);
         let other = canvas.panes.values().find(|pane| pane.header.occupies(&folder))?;
-        Some(&other.header.name)
+        Some(other.header.number)
     }
 
     /// All the values that the active field is known to take.
@@ -309,9 +309,9 @@ impl Layer for NewSessionDialog {
             (false, None) => {
                 ("☐", "ctrl-t gives it its own branch and folder".into(), canvas.look.theme.dim)
             }
-            (false, Some(name)) => (
+            (false, Some(number)) => (
                 "☐",
-                format!("{name} works in this folder too: ctrl-t keeps them apart"),
+                format!("session {number} works here too: ctrl-t keeps them apart"),
                 canvas.look.theme.attention,
             ),
         };

@@ -14,6 +14,7 @@ use crate::ui::keymap::{Action, Scope};
 use crate::ui::look::{Hint, Look, bold, put_rows, span};
 use crate::ui::text::{Row, clip, plain};
 use crate::ui::view::Canvas;
+use crate::ui::view::edges::mention;
 
 const COLUMN: usize = 54;
 
@@ -25,7 +26,7 @@ pub enum Page {
 impl Page {
     pub fn open_log(app: &mut App, session: SessionId) {
         let (text, name) =
-            (Slot::default(), app.panes.get(&session).map(|pane| pane.header.name.clone()));
+            (Slot::default(), app.panes.get(&session).map(|pane| mention(&pane.header)));
         app.fill(&text, request::Diagnostics { session });
         app.open(Page::Log { first: usize::MAX, name: name.unwrap_or_default(), text });
     }

@@ -11,7 +11,7 @@ use crate::ui::app::App;
 use crate::ui::card::{counts, warning_rows};
 use crate::ui::input::Key;
 use crate::ui::keymap::{Action, Scope};
-use crate::ui::look::{Hint, bold, put_ends, put_rows, row, span, take_top};
+use crate::ui::look::{Hint, bold, put_rows, row, span, take_top};
 use crate::ui::review::{Move, Review};
 use crate::ui::view::Canvas;
 
@@ -132,13 +132,7 @@ impl Layer for ReviewScreen {
                 self.review.files_changed();
             }
             look.frame(Line::default(), look.theme.attention, screen, buffer);
-            let who = span(&format!(" {who} "), look.theme.attention);
-            put_ends(
-                card.title(&look.theme),
-                who.into(),
-                row(screen.inner(Margin::new(1, 0)), 0),
-                buffer,
-            );
+            card.draw_title(who, row(screen.inner(Margin::new(1, 0)), 0), buffer, &look.theme);
             let warnings = warning_rows(
                 &card.approval.warnings,
                 inside.width.saturating_sub(2).into(),

@@ -22,6 +22,7 @@ use crate::ui::look::{Hint, bold, fixed_hints, put_rows, span};
 use crate::ui::text::{Row, plain, wrap};
 use crate::ui::theme::Theme;
 use crate::ui::view::Canvas;
+use crate::ui::view::edges::mention;
 
 /// Reads the user's own lists, or a project's, away from the screen's thread.
 fn find_import(
@@ -95,7 +96,7 @@ fn scope_of(rule: &Rule) -> String {
 }
 
 fn in_force(app: &App, rule: Rule, session: Option<SessionId>) -> Entry {
-    let name = |id| app.panes.get(&id).map_or(format!("{id}"), |pane| pane.header.name.clone());
+    let name = |id| app.panes.get(&id).map_or(format!("{id}"), |pane| mention(&pane.header));
     let scope = session.map_or_else(|| scope_of(&rule), |id| format!("session {}", name(id)));
     let (label, question) =
         (format!("{:5} {}", rule.action, rule.pattern), format!("{rule}, {scope}"));

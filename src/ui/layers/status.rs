@@ -44,7 +44,7 @@ fn facts(Pane { header, controls, .. }: &Pane, look: &Look) -> Vec<(&'static str
         ("Effort", effort.map(|effort| effort.current.clone()).unwrap_or_default()),
         ("Mode", format!("{}{caution}", header.mode.for_people())),
         ("Folder", tilde(&header.cwd)),
-        ("Branch", header.work.branch.clone().unwrap_or_default()),
+        ("Branch", header.branch().unwrap_or_default().to_owned()),
         ("Conversation", header.thread.clone().unwrap_or_default()),
         ("Context", context.unwrap_or_default()),
         ("Tokens", if tokens.total() > 0 { counts } else { String::new() }),
@@ -95,7 +95,7 @@ impl Layer for StatusSheet {
             marked(span(&format!("{label:LABELS$}"), look.theme.dim), value)
         };
         let rows: Vec<_> = facts(pane, look).into_iter().flat_map(rows).collect();
-        let area = look.dialog(&pane.header.name, (width, cells(rows.len())), screen, buffer);
+        let area = look.dialog(pane.header.title(), (width, cells(rows.len())), screen, buffer);
         put_rows(&rows, area, buffer);
     }
 }

@@ -7,6 +7,7 @@ use crate::session::{
 use crate::ui::app::App;
 use crate::ui::keymap::{Action, Scope};
 use crate::ui::layers::Confirm;
+use crate::ui::view::edges::mention;
 
 /// The agents' own names for compacting.
 const COMPACTS: [&str; 3] = ["compact", "compress", "summarize"];
@@ -21,7 +22,7 @@ pub fn clear(app: &mut App, session: SessionId) {
     if header.turn_started_at.is_none() {
         return clear(app);
     }
-    let question = format!("{} is in the middle of a turn, which would end.", header.name);
+    let question = format!("{} is in the middle of a turn, which would end.", mention(header));
     app.open(Confirm::new("Start a new conversation?", &question).option('y', "start it", clear));
 }
 

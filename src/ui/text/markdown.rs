@@ -12,7 +12,7 @@ use ratatui::text::{Line, Span};
 use super::inline::Inline;
 use super::measure::spans_width;
 use super::table::Table;
-use super::wrap::{wrap, wrap_anywhere};
+use super::wrap::{wrap, wrap_code};
 use super::written::{item_number, protect, restore};
 use super::{Highlighter, Row};
 use crate::session::segment::{Segment, blank_line_before, block_start, parse_markdown};
@@ -295,11 +295,11 @@ impl Layout<'_> {
         let room = room - spans_width(&edge);
         let style = self.base.patch(self.theme.code_block);
         let highlighted = self.highlighter.lines(language, &lines, self.theme);
-        let rows =
-            highlighted.iter().flat_map(|spans| wrap_anywhere(spans, room)).map(|mut row| {
-                row.line.spans.splice(..0, edge.clone());
-                Row { line: row.line.style(style), gutter: cells(&edge), ..row }
-            });
+        let rows = highlighted.iter().flat_map(|spans| wrap_code(spans, room, self.theme.dim));
+        let rows = rows.map(|mut row| {
+            row.line.spans.splice(..0, edge.clone());
+            Row { line: row.line.style(style), gutter: row.gutter + cells(&edge), ..row }
+        });
         rows.collect()
     }
 

@@ -21,7 +21,7 @@ pub use self::highlight::Highlighter;
 pub use self::links::mark_links;
 pub use self::markdown::code_blocks;
 pub use self::measure::clip;
-pub use self::wrap::wrap;
+pub use self::wrap::{is_break_in_code, wrap};
 use super::theme::Theme;
 use crate::session::segment::{Format, Segment};
 use crate::text::clean_indented;

@@ -208,7 +208,7 @@ fn quotes_have_a_bar() {
 #[test]
 fn code_keeps_its_spaces_on_its_own_background() {
     let markdown = "- a\n  ```rust\n  \tlet b = 1;\n\n  ```";
-    check(markdown, 14, &["• a", "       let b =", "    1;", ""]);
+    check(markdown, 14, &["• a", "       let b", "   ↳ = 1;", ""]);
     let (rows, theme) = (whole(markdown, Format::Markdown, 14), Theme::dark());
     assert!(rows[1].line.spans.contains(&Span::styled("let", theme.syntax.keyword)));
     let mut buffer = Buffer::empty(Rect::new(0, 0, 14, 1));

@@ -2,12 +2,18 @@
 
 use std::ops::Range;
 
+use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::Row;
 use super::measure::spans_width;
 use crate::text::{clean, grapheme_width, is_plain_ascii};
+
+const MARK: &str = "↳ ";
+const MARK_WIDTH: u16 = 2;
+/// In fewer cells, a mark would leave too little for the code.
+const NARROWEST_MARKED: usize = 8;
 
 /// Wraps at word boundaries. The space at a break stays at the end of its row, for copying.
 pub fn wrap(spans: &[Span<'_>], width: usize) -> Vec<Row> {
@@ -24,10 +30,33 @@ pub fn wrap_trimmed(spans: &[Span<'_>], width: usize) -> Vec<Row> {
     wrap_with(spans, width, Breaks::AtSpace)
 }
 
+/// Wraps where code reads best, keeps every space, and marks each row that continues another.
+pub fn wrap_code(spans: &[Span<'_>], width: usize, mark: Style) -> Vec<Row> {
+    if width < NARROWEST_MARKED {
+        return wrap_anywhere(spans, width);
+    }
+    let mut rows = wrap_with(spans, width, Breaks::InCode);
+    for row in rows.iter_mut().filter(|row| row.continues) {
+        row.line.spans.insert(0, Span::styled(MARK, mark));
+        row.gutter = MARK_WIDTH;
+    }
+    rows
+}
+
+/// Code may break after a space, a comma or an opening bracket, and before a call.
+pub fn is_break_in_code(before: char, next: char) -> bool {
+    match (before, next) {
+        (_, ' ' | ')') => false,
+        (' ' | '(' | '[' | ',', _) => true,
+        _ => next == '.' && before != '.' && !before.is_ascii_digit(),
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Breaks {
     AfterSpace,
     AtSpace,
+    InCode,
     Anywhere,
 }
 
@@ -66,6 +95,8 @@ fn wrap_with(spans: &[Span<'_>], width: usize, breaks: Breaks) -> Vec<Row> {
     let mut rest = graphemes.as_slice();
     let mut rows = Vec::new();
     while !rest.is_empty() {
+        let is_marked = breaks == Breaks::InCode && !rows.is_empty();
+        let width = if is_marked { width - usize::from(MARK_WIDTH) } else { width };
         let (shown, taken) = next_row(rest, width, breaks);
         let line =
             if rest[0].width > width { Line::raw("…") } else { join(&rest[..shown], &spans) };
@@ -105,6 +136,12 @@ fn next_row(rest: &[Grapheme], width: usize, breaks: Breaks) -> (usize, usize) {
     let fit = fitting(rest, width).max(1);
     if fit == rest.len() || breaks == Breaks::Anywhere {
         return (fit, fit);
+    }
+    if breaks == Breaks::InCode {
+        let indent = rest[..fit].iter().take_while(|next| next.is_space()).count();
+        let is_break = |&at: &usize| is_break_in_code(rest[at - 1].first, rest[at].first);
+        let end = (indent.max(fit / 2) + 1..=fit).rev().find(is_break).unwrap_or(fit);
+        return (end, end);
     }
     let spaces_from = |at: usize| rest[at..].iter().take_while(|next| next.is_space()).count();
     let after_spaces = fit + spaces_from(fit);
@@ -176,6 +213,14 @@ mod tests {
     #[test]
     fn code_keeps_every_space() {
         check(Breaks::Anywhere, "ab     c ", 4, &["ab  ", "   c", " "]);
+    }
+
+    #[test]
+    fn code_breaks_between_its_parts_and_says_so() {
+        let code = [Span::raw("let body = client.get(address, 1.25).await?;")];
+        let rows = wrap_code(&code, 20, Style::new());
+        let rows: Vec<_> = rows.iter().map(|row| row.line.to_string()).collect();
+        assert_eq!(rows, ["let body = client", "↳ .get(address, ", "↳ 1.25).await?;"]);
     }
 
     #[test]

@@ -11,6 +11,14 @@ use crate::ui::look::{Look, badge, bold, on_border, span};
 
 /// A task is cut to this before the project and the branch give way.
 const SHORTEST_TASK: usize = 22;
+/// A task within a sentence is cut to this, so that the words after it still show.
+const LONGEST_MENTION: usize = 32;
+
+/// What a dialog or a sentence calls a session: the title of its pane, in quotes if it is a task.
+pub fn mention(header: &Header) -> String {
+    let title = truncate(header.title(), LONGEST_MENTION);
+    if header.title() == header.name { title.into() } else { format!("“{title}”") }
+}
 
 /// Its number and task, then as much as fits of project, branch, agent, model and id.
 pub fn title(header: &Header, is_focused: bool, room: usize, look: &Look) -> Line<'static> {

@@ -22,7 +22,10 @@ real! {
             session.until("state", "idle");
             deck.press(ESCAPE);
             deck.see("DECK");
-            deck.keys(&format!("{number}i"));
+            // Two letters in a row would be prose, so each waits until the other has acted.
+            deck.press(&number.to_string());
+            deck.see(&format!("┏ {number} "));
+            deck.press("i");
             deck.see_no("DECK");
             work_in_pane(&deck, &session, number);
         }
@@ -57,7 +60,7 @@ fn work_in_pane(deck: &Deck, session: &Session, number: u32) {
     assert_eq!(session.tokens(), responses(if is_partial { 1 } else { 2 }), "{agent}");
     assert_eq!(session.show()["tokens"]["partial"], is_partial, "{agent}");
     deck.see(match is_partial {
-        true => "1k in · 400 cached · 200 out partial",
+        true => "at least 1k in · 400 cached · 200 out",
         false => "2k in · 800 cached · 400 out ·",
     });
 
