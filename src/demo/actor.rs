@@ -51,6 +51,7 @@ pub fn act(name: &str) -> Result<()> {
             continue;
         }
         actor.speech.begin_turn(&id).iter().for_each(send);
+        actor.speech.rate_limits().iter().for_each(send);
         let own = std::mem::replace(&mut steps, vec![Step::Say { say: OFF_SCRIPT.into() }]);
         let mut extras = super::crowd()?.sessions.into_iter();
         let extra = extras.find(|extra| params.text().contains(&extra.prompt));

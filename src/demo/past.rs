@@ -44,17 +44,14 @@ impl Past {
             let project = home.join(project).display().to_string();
             writes.push(Write::Spender { session: SessionId(id), name: name.clone(), project });
         }
-        for day in 1..DAYS {
-            // Each seventh day is one of rest, and the others differ as days do.
-            let turns = if day % 7 == 5 { 0 } else { 3 + day * 7 % 11 };
-            for turn in 0..turns {
-                let task = (day / 4 + turn % 3).unsigned_abs() as usize % self.tasks.len();
-                let at = now - SignedDuration::from_mins(day * 24 * 60 + turn * 9);
-                writes.push(Write::Spend(Box::new(self.posting(
-                    task,
-                    at,
-                    3 + (day + turn * 5) % 9,
-                ))));
+        // Each seventh day is one of rest, and the others differ as days do.
+        let working_days = (1..DAYS).filter(|day| day % 7 != 5);
+        for (task, day) in (0..self.tasks.len()).zip(working_days) {
+            let ended = now - SignedDuration::from_mins(day * 24 * 60 + day * 37 % 150);
+            for turn in 0..6 + day * 7 % 11 {
+                let at = ended - SignedDuration::from_mins(turn * (7 + day % 6));
+                let posting = self.posting(task, at, 3 + (day + turn * 5) % 9);
+                writes.push(Write::Spend(Box::new(posting)));
             }
         }
         for (ended, number) in self.ended.iter().zip(first_number.into_iter().flat_map(|it| it..)) {
@@ -67,12 +64,18 @@ impl Past {
     fn posting(&self, task: usize, at: Timestamp, responses: i64) -> Posting {
         let [_, agent, model, _] = &self.tasks[task];
         let responses = responses.unsigned_abs();
-        let (input, output) = (46_000 * responses, 900 * responses);
-        let tokens = Tokens { input, cache_read: input / 10 * 8, output, ..Tokens::default() };
+        let kind = task as u64 * 7 % 17;
+        let (input, output) = ((38_000 + 2_100 * kind) * responses, (640 + 45 * kind) * responses);
+        let cache_read = input / 100 * (78 + kind);
+        // Only Claude pays to write to its cache, and only the others count their reasoning.
+        let (cache_write, reasoning) =
+            if agent == "claude" { ((input - cache_read) / 10 * 9, 0) } else { (0, output / 3) };
+        let tokens = Tokens { input, cache_read, cache_write, output, reasoning };
         let day = jiff::tz::TimeZone::UTC.to_datetime(at).date();
         let price = |tokens| Prices::default().estimate(model, tokens, &Service::default(), day);
         let money = price(tokens).unwrap_or_default();
-        let uncached = price(Tokens { cache_read: 0, ..tokens }).unwrap_or_default();
+        let uncached =
+            price(Tokens { cache_read: 0, cache_write: 0, ..tokens }).unwrap_or_default();
         let (model, saved) = (Some(model.clone()), Money(uncached.0 - money.0));
         let entry = Entry {
             model,

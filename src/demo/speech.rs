@@ -108,6 +108,19 @@ impl Speech {
             .then(|| Message::result(prompt.clone(), &json!({"turn": {"id": self.turn_id()}})))
     }
 
+    /// A subscription's windows. They end on the hour, so that the demo's processes agree.
+    pub fn rate_limits(&self) -> Option<Message> {
+        const HOUR: i64 = 3600;
+        let this_hour = jiff::Timestamp::now().as_second() / HOUR * HOUR;
+        let window = |used: u32, hours: i64, hours_left: i64| {
+            let resets = this_hour + hours_left * HOUR;
+            json!({"usedPercent": used, "windowDurationMins": hours * 60, "resetsAt": resets})
+        };
+        let limits = json!({"limitId": "codex", "primary": window(38, 5, 3), "secondary": window(61, 168, 58)});
+        let params = json!({"rateLimits": limits});
+        self.is_codex.then(|| Message::notification("account/rateLimits/updated", &params))
+    }
+
     pub fn end_turn(&self, prompt: Id, interrupted: bool) -> Option<Message> {
         if self.is_codex {
             let status = if interrupted { "interrupted" } else { "completed" };
