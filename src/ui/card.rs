@@ -27,6 +27,8 @@ const SHORTEST_CORNER: usize = 8;
 pub struct Card {
     pub approval: Approval,
     first: usize,
+    /// The user has chosen where it begins, so a new size leaves that alone.
+    is_scrolled: bool,
     body: Option<Body>,
 }
 
@@ -121,11 +123,12 @@ fn revealed(text: &str, width: usize) -> Vec<Row> {
 
 impl Card {
     pub fn new(approval: Approval) -> Card {
-        Card { approval, first: 0, body: None }
+        Card { approval, first: 0, is_scrolled: false, body: None }
     }
 
     pub fn scroll(&mut self, rows: isize) {
         self.first = self.first.saturating_add_signed(rows);
+        self.is_scrolled = true;
     }
 
     fn lay_out(&mut self, width: usize, room: usize, look: &mut Look) -> &Body {
@@ -172,7 +175,7 @@ impl Card {
             let (diff, is_tight) = DiffRows::within(&approval.diffs, width, names_files, for_diff);
             // A card that must be cut begins where its first added line shows. Warnings come before all.
             if let Some(added) =
-                diff.first_added(&approval.diffs).filter(|_| lead.is_empty() && self.first == 0)
+                diff.first_added(&approval.diffs).filter(|_| lead.is_empty() && !self.is_scrolled)
             {
                 self.first = if diff.len() > room {
                     added.end.saturating_sub(room.saturating_sub(1)).min(added.start)

@@ -60,10 +60,10 @@ fn step() -> impl Strategy<Value = (Step, bool)> {
         8 => prop_oneof![letter("nraNd 1234hlzijkJe?$:"), named].prop_map(|code| Step::Key(code.into())),
         1 => text().prop_filter("one letter is a key", |text| text.len() > 1).prop_map(Step::Burst),
         1 => text().prop_map(Step::Paste),
-        1 => (0..160u16, 0..45u16).prop_map(|(x, y)| Step::Click(x, y)),
+        1 => (0..100u16, 0..20u16).prop_map(|(x, y)| Step::Click(x, y)),
         5 => (1..=3u32, any::<bool>()).prop_map(|(session, is_edit)| Step::Arrive { session: SessionId(session), is_edit }),
         2 => any::<usize>().prop_map(Step::Withdraw),
-        1 => prop::sample::select(vec![(1, 1), (20, 5), (30, 9), (80, 24), (80, 24), (160, 45)]).prop_map(|(x, y)| Step::Resize(x, y)),
+        1 => prop::sample::select(vec![(1, 1), (20, 5), (30, 9), (44, 20), (80, 18), (144, 16)]).prop_map(|(x, y)| Step::Resize(x, y)),
         13 => prop::sample::select(vec![5, 130, 240, 260, 600, 1000, 1000]).prop_map(Step::Wait),
     ];
     // The frame that follows a step is sometimes late.
@@ -279,6 +279,8 @@ fn no_interleaving_allows_what_was_not_seen_and_chosen_or_answers_twice() {
     let mut runner = proptest::test_runner::TestRunner::new(seeded(64));
     let outcome = runner.run(&prop::collection::vec(step(), 40..90), |steps| {
         let mut world = World::new();
+        // A frame costs by its cells, and these few hold two panes.
+        world.take(&Step::Resize(80, 18));
         for (step, draws) in &steps {
             world.take(step);
             if *draws {

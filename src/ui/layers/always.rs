@@ -135,8 +135,9 @@ impl AlwaysMenu {
         theme: &Theme,
         width: usize,
     ) -> Vec<(Row, Option<usize>, Option<usize>)> {
-        let heading =
-            |text: &str| (Row { line: span(text, theme.dim).into(), ..Row::default() }, None, None);
+        let heading = |text: &str| {
+            wrap(&[span(text, theme.dim)], width).into_iter().map(|row| (row, None, None))
+        };
         let option = |index: usize, label: &str| {
             let digit = span(
                 &self.digit(index).map_or("    ".into(), |digit| format!(" {digit}  ")),
@@ -146,7 +147,7 @@ impl AlwaysMenu {
                 marked(digit, wrap(&[span(&reveal(label), Style::new())], width.saturating_sub(6)));
             rows.into_iter().map(move |row| (row, Some(index), None))
         };
-        let mut rows = vec![heading("The agent's own options")];
+        let mut rows = Vec::from_iter(heading("The agent's own options"));
         rows.extend(
             approval
                 .choices
@@ -157,10 +158,9 @@ impl AlwaysMenu {
         if self.patterns.is_empty() {
             return rows;
         }
-        rows.extend([
-            heading(""),
-            heading("Or save a watchdeck rule, which holds for every agent"),
-        ]);
+        rows.extend(
+            heading("").chain(heading("Or save a watchdeck rule, which holds for every agent")),
+        );
         rows.extend((0..self.patterns.len()).map(|index| (Row::default(), None, Some(index))));
         let is_exact = |(rule, editor): &(Rule, Editor)| {
             rule.exact && rule.pattern.text() == Some(editor.text().trim())

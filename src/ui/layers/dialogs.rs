@@ -7,11 +7,12 @@ use ratatui::text::Line;
 
 use super::{Common, Flow, Layer, common};
 use crate::ui::app::App;
+use crate::ui::card::command_rows;
 use crate::ui::editor::Editor;
 use crate::ui::input::{Input, Key};
 use crate::ui::keymap::Action;
 use crate::ui::look::{Hint, Look, bold, cells, fixed_hints, put, put_rows, span, take_top};
-use crate::ui::text::plain;
+use crate::ui::text::{Row, plain};
 use crate::ui::view::Canvas;
 
 pub const WIDTH: u16 = 64;
@@ -142,12 +143,23 @@ type Act = Box<dyn FnOnce(&mut App)>;
 pub struct Confirm {
     title: String,
     question: String,
+    command: Option<&'static str>,
     options: Vec<(char, &'static str, Act)>,
 }
 
 impl Confirm {
     pub fn new(title: &str, question: &str) -> Confirm {
-        Confirm { title: title.into(), question: question.into(), options: Vec::new() }
+        Confirm {
+            title: title.into(),
+            question: question.into(),
+            command: None,
+            options: Vec::new(),
+        }
+    }
+
+    /// Shows the command that would run below the question, as a card would.
+    pub fn command(self, command: &'static str) -> Confirm {
+        Confirm { command: Some(command), ..self }
     }
 
     pub fn option(
@@ -182,8 +194,13 @@ impl Layer for Confirm {
     }
 
     fn draw(&mut self, canvas: &mut Canvas, screen: Rect, buffer: &mut Buffer) {
-        let (look, width) = (&*canvas.look, inner_width(52, screen));
-        let question = plain(&self.question, Style::new(), width.into());
+        let wanted = cells(self.command.map_or(0, str::len) + 2).clamp(52, 96);
+        let (look, width) = (&mut *canvas.look, inner_width(wanted, screen));
+        let mut question = plain(&self.question, Style::new(), width.into());
+        if let Some(command) = self.command {
+            question.push(Row::default());
+            question.extend(command_rows(command, width.into(), look));
+        }
         let mut area = look.dialog(
             &self.title,
             (width, cells(question.len() + self.options.len() + 2)),

@@ -9,7 +9,7 @@ use ratatui::text::Line;
 use super::dialogs::inner_width;
 use super::{Flow, Layer, stepped, travel};
 use crate::cost::{Money, Source, Totals};
-use crate::session::{Header, Outcome, SessionId, Size};
+use crate::session::{SessionId, Size};
 use crate::text::count;
 use crate::ui::app::App;
 use crate::ui::input::Key;
@@ -30,13 +30,14 @@ struct Happening {
     /// All that the session has changed, if that is not what the user last saw.
     changed: Size,
     spent: Money,
+    estimate: &'static str,
 }
 
 pub struct Digest {
     happenings: Vec<Happening>,
     /// The earliest time at which the user last looked at one of them.
     since: Option<Timestamp>,
-    /// The mark before an amount, which is `~` if any cost is an estimate.
+    /// The mark before the sum, which is `~` if any cost is an estimate.
     estimate: &'static str,
     is_partly_unpriced: bool,
     current: usize,
@@ -61,15 +62,16 @@ impl Digest {
                 session: header.id,
                 title: format!("{:>3} {}", header.number, header.title()),
                 project: header.project_name().into_owned(),
-                status: if has_ended { ending(header, status) } else { status },
+                status: if has_ended { Status::of_ending(header) } else { status },
                 gist,
                 at,
                 changed: Some(header.work.size).filter(|it| *it != known.size).unwrap_or_default(),
                 spent,
+                estimate: estimate_mark(&header.totals),
             });
         }
         happenings.sort_by_key(|it| (it.status == Status::Working, it.status, it.at));
-        let estimate = if totals.source() == Source::Estimated { "~" } else { "" };
+        let estimate = estimate_mark(&totals);
         let is_partly_unpriced = totals.unpriced > 0 || !totals.other.is_empty();
         Digest { happenings, since, estimate, is_partly_unpriced, current: 0, first: 0 }
     }
@@ -121,7 +123,7 @@ impl Digest {
         ];
         put_ends(title.into(), span(&look.local_time(it.at), look.theme.dim).into(), top, buffer);
         let mut facts = Line::from(edges::size(it.changed, look));
-        let spent = format!("  {}{}", self.estimate, it.spent);
+        let spent = format!("  {}{}", it.estimate, it.spent);
         facts.extend((it.spent > Money::ZERO).then(|| span(&spent, look.theme.money)));
         let style = if it.status.is_failure() { look.theme.error } else { Style::new() };
         let facts = if area.width < 60 { Line::default() } else { facts };
@@ -129,13 +131,8 @@ impl Digest {
     }
 }
 
-/// A turn that ended while the user was away counts as news, even once its pane has been in view.
-fn ending(header: &Header, status: Status) -> Status {
-    match &header.outcome {
-        Some(Outcome::Failed(_)) if status.is_at_rest() => Status::Erred,
-        Some(Outcome::Completed) if status.is_at_rest() => Status::Done,
-        _ => status,
-    }
+fn estimate_mark(totals: &Totals) -> &'static str {
+    if totals.source() == Source::Estimated { "~" } else { "" }
 }
 
 impl Layer for Digest {

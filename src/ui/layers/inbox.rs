@@ -77,7 +77,7 @@ impl Inbox {
             let wants_a_look = status.is_failure() || status == Status::Question || header.unseen;
             wants_a_look && header.pending.is_empty() && !is_listed
         });
-        headers.sort_by_key(|header| Status::of(header));
+        headers.sort_by_key(|header| Status::of_ending(header));
         for header in headers {
             let Summary { gist, since, .. } = Summary::of(header, &app.cards);
             let (id, session, when) = (None, header.id, app.look.local_time(since));
@@ -112,7 +112,7 @@ impl Inbox {
                 .for_each(|line| look.select(line, buffer));
             let [top, bottom] = lines.map(|line| line.inner(Margin::new(1, 0)));
             if let Some(pane) = canvas.panes.get(&entry.session).filter(|_| entry.id.is_none()) {
-                let (symbol, _, style) = Status::of(&pane.header).looks(theme);
+                let (symbol, _, style) = Status::of_ending(&pane.header).looks(theme);
                 let who = vec![span(&format!(" {symbol} "), style), span(&entry.who, Style::new())];
                 put_ends(who.into(), span(&entry.when, theme.dim).into(), top, buffer);
                 put(span(&format!("   {}", entry.what), theme.dim).into(), bottom, buffer);
@@ -137,14 +137,13 @@ impl Inbox {
                 );
                 continue;
             };
-            let mut who = Line::from(vec![
-                span(" ◆ ", theme.attention),
-                span(&entry.who, bold(Style::new())),
-            ]);
-            who.extend(
-                (!card.approval.warnings.is_empty()).then(|| span("  ▲ warning", theme.error)),
-            );
-            put_ends(who, span(&entry.when, theme.dim).into(), top, buffer);
+            let who = vec![span(" ◆ ", theme.attention), span(&entry.who, bold(Style::new()))];
+            // At the right end, a long task cannot push the warning out.
+            let note = match card.approval.warnings.is_empty() {
+                true => span(&entry.when, theme.dim),
+                false => span("▲ warning", theme.error),
+            };
+            put_ends(who.into(), note.into(), top, buffer);
             put_ends(
                 span(&format!("   {}", entry.what), Style::new()).into(),
                 counts(&card.approval.diffs, theme).into(),
@@ -156,12 +155,12 @@ impl Inbox {
 }
 
 fn who(header: &Header) -> String {
-    format!("{} · {}", header.title(), header.project_name())
+    format!("{} {} · {}", header.number, header.title(), header.project_name())
 }
 
 /// How a session's turn has ended.
 fn draw_ending(header: &Header, summary: &Summary, area: Rect, buffer: &mut Buffer, look: &Look) {
-    let (symbol, word, style) = summary.status.looks(&look.theme);
+    let (symbol, word, style) = Status::of_ending(header).looks(&look.theme);
     let title = vec![
         span(&format!(" {symbol} {word} "), style),
         span(&format!("· {} ", who(header)), Style::new()),

@@ -7,7 +7,7 @@ use crate::config::{Agent, Protocol, tilde};
 use crate::cost::{Budget, Standing};
 use crate::session::Hit;
 use crate::session::{Change, Control, Header, Level, Mode, Part, Position, SessionId};
-use crate::text::count;
+use crate::text::{count, truncate};
 use crate::ui::app::App;
 use crate::ui::keymap::{Action, Binding, Scope};
 use crate::ui::text::code_blocks;
@@ -16,6 +16,14 @@ use crate::ui::view::edges::mention;
 
 /// Terminals refuse a longer clipboard sequence, or hang on it.
 const MAX_COPY_BYTES: usize = 1 << 20;
+/// A hit's row is mostly for what was found.
+const TITLE_OF_HIT: usize = 24;
+
+/// A session's title, after its number if it is on the deck.
+fn numbered(header: &Header) -> String {
+    let number = if header.open { header.number.to_string() } else { String::new() };
+    format!("{number:>2} {}", header.title())
+}
 
 pub fn open_palette(app: &mut App) {
     // Enter runs an entry, and Enter never answers a request.
@@ -192,7 +200,7 @@ pub fn open_history(app: &mut App) {
                     if header.title() == header.name { &header.topic } else { &header.name };
                 let detail = format!("{other} · {}", tilde(&header.cwd));
                 let mark = format!("{}  {:>widest$}", header.totals.cost_label(), when(header));
-                let label = format!("{symbol} {session} {}", header.title());
+                let label = format!("{symbol} {}", numbered(header));
                 Entry::new(&label, detail.trim_start_matches([' ', '·']), &mark, move |app, _| {
                     app.show_session(session, None)
                 })
@@ -214,9 +222,9 @@ pub fn open_search(app: &mut App) {
             move |app, hits: Vec<Hit>| {
                 let entry = |Hit { session, name, at, excerpt, time }| {
                     let word = word.clone();
-                    let title = app.panes.get(&session).map_or(&*name, |pane| pane.header.title());
+                    let who = app.panes.get(&session).map_or(name, |pane| numbered(&pane.header));
                     Entry::new(
-                        &format!("{session} {title}"),
+                        &truncate(&who, TITLE_OF_HIT),
                         &excerpt,
                         &time.map(|at| app.look.local_time(at)).unwrap_or_default(),
                         move |app, _| app.show_session(session, Some((at, Some(word.clone())))),

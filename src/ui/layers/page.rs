@@ -9,6 +9,7 @@ use super::{Flow, Layer, travel};
 use crate::api::request;
 use crate::session::SessionId;
 use crate::ui::app::{App, Slot};
+use crate::ui::card::marked;
 use crate::ui::input::Key;
 use crate::ui::keymap::{Action, Scope};
 use crate::ui::look::{Hint, Look, bold, put_rows, span};
@@ -42,29 +43,31 @@ fn help(width: usize, look: &Look) -> Vec<Row> {
     let mut columns: Vec<Vec<Line>> = vec![Vec::new(); (width / COLUMN).clamp(1, 3)];
     let each = width / columns.len();
     let entry = |keys: &str, about| {
-        Line::from(vec![
-            span(&format!("{keys:>13}  "), bold(look.theme.accent)),
-            span(about, Style::new()),
-        ])
+        let keys = span(&format!("{keys:>13}  "), bold(look.theme.accent));
+        let about = plain(about, Style::new(), each.saturating_sub(keys.width()));
+        marked(keys, about).into_iter().map(|row| row.line)
     };
     for group in look.keymap.bindings().chunk_by(|a, b| a.group == b.group) {
         let mut lines = vec![Line::from(span(group[0].group, look.theme.heading))];
         if group.iter().any(|binding| binding.action == Action::Zoom) {
-            lines.push(entry("1 2 … 10 11", "Go to the session with that number"));
+            lines.extend(entry("1 2 … 10 11", "Go to the session with that number"));
         }
         for binding in group.iter().filter(|binding| !binding.keys.is_empty()) {
             let all = binding.keys.join(" ");
-            lines.push(entry(if all.len() <= 13 { &all } else { &binding.keys[0] }, binding.about));
+            lines.extend(entry(
+                if all.len() <= 13 { &all } else { &binding.keys[0] },
+                binding.about,
+            ));
         }
         if group.iter().any(|binding| binding.action == Action::Send) {
-            lines.push(entry("esc esc", "Interrupt the turn"));
-            lines.push(entry("@ /", "Complete a file, or a command"));
-            lines.push(entry("/clear /new", "Start a new conversation"));
-            lines.push(entry("/compact", "Summarise it to free context"));
-            lines.push(entry("/model", "Also /status, /diff, /cost, /help"));
+            lines.extend(entry("esc esc", "Interrupt the turn"));
+            lines.extend(entry("@ /", "Complete a file, or a command"));
+            lines.extend(entry("/clear /new", "Start a new conversation"));
+            lines.extend(entry("/compact", "Summarise it to free context"));
+            lines.extend(entry("/model", "Also /status, /diff, /cost, /help"));
         }
         if group.iter().any(|binding| binding.action == Action::Help) {
-            lines.push(entry("config.toml", "Themes in [ui], keys in [keys]"));
+            lines.extend(entry("config.toml", "Themes in [ui], keys in [keys]"));
         }
         if let Some(column) = columns.iter_mut().min_by_key(|column| column.len()) {
             column.extend(lines.into_iter().chain([Line::default()]));

@@ -16,13 +16,18 @@ use crate::ui::app::{App, Slot};
 use crate::ui::editor::Editor;
 use crate::ui::input::Key;
 use crate::ui::keymap::Action;
-use crate::ui::look::{Hint, cells, fixed_hints, put_ends, put_rows, scrolled_to, span, take_top};
+use crate::ui::look::{
+    Hint, cells, fixed_hints, put_ends, put_rows, scrolled_to, span, take_bottom, take_top,
+};
 use crate::ui::pane::fuzzy;
 use crate::ui::text::plain;
 use crate::ui::view::Canvas;
 
 const WIDTH: u16 = 92;
 const MAX_ROWS: usize = 16;
+/// The list keeps this many rows before any go to the text below it.
+const FEWEST_ROWS: usize = 5;
+const MAX_ROWS_BELOW: usize = 4;
 const MAX_LABEL: usize = 48;
 
 type Act = Rc<dyn Fn(&mut App, &Key)>;
@@ -55,6 +60,19 @@ impl Entry {
         let short = |text: &str| clean(&text[..text.floor_char_boundary(400)]).into_owned();
         let (label, detail) = (short(label), short(detail));
         Entry { label, detail, mark: mark.into(), kind: Kind::Plain, act: Rc::new(act) }
+    }
+
+    /// What a row of this width cannot show whole, if its labels take `labels` cells.
+    fn cut_text(&self, labels: usize, row: usize) -> Option<String> {
+        let mark = if self.mark.is_empty() { 0 } else { width(&self.mark) + 1 };
+        let room = row.saturating_sub(3 + mark);
+        if self.detail.is_empty() {
+            return (width(&self.label) > room).then(|| self.label.clone());
+        }
+        if width(&self.label) > labels.min(room) {
+            return Some(format!("{} · {}", self.label.trim_start(), self.detail));
+        }
+        (labels + 2 + width(&self.detail) > room).then(|| self.detail.clone())
     }
 
     pub fn warning(self) -> Entry {
@@ -192,7 +210,16 @@ impl Layer for Picker {
         let inside = inner_width(wanted, screen);
         let message = plain(&message, style, inside.into());
         let rows = entries.len().clamp(message.len().min(MAX_ROWS), MAX_ROWS);
-        let mut area = look.dialog(&self.title, (inside, cells(rows + 1)), screen, buffer);
+        let rest = |entry: &Entry| entry.cut_text(labels, inside.into());
+        let longest = entries.iter().filter_map(rest).max_by_key(|text| width(text));
+        let dim = look.theme.dim;
+        let in_full = |text: String| plain(&text, dim, inside.into());
+        // The same rows are kept for every entry, so that the list holds still.
+        let below = longest.map_or(0, |text| 1 + in_full(text).len().min(MAX_ROWS_BELOW));
+        let mut area = look.dialog(&self.title, (inside, cells(rows + 1 + below)), screen, buffer);
+        let below = if area.height > cells(below + rows.min(FEWEST_ROWS)) { below } else { 0 };
+        let mut below = take_bottom(&mut area, below);
+        take_top(&mut below, 1);
         draw_field(&mut self.filter, true, "Type to narrow", take_top(&mut area, 1), buffer, look);
         let matching = self.matching(entries);
         if matching.is_empty() {
@@ -201,6 +228,8 @@ impl Layer for Picker {
         }
         self.current = stepped(self.current, 0, matching.len());
         self.first = scrolled_to(self.current, self.first, area.height);
+        let current = rest(&entries[matching[self.current]]);
+        put_rows(&current.map(in_full).unwrap_or_default(), below, buffer);
         for ((index, &at), row) in matching.iter().enumerate().skip(self.first).zip(area.rows()) {
             let Entry { label, detail, mark, kind, .. } = &entries[at];
             if index == self.current {

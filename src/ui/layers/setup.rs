@@ -92,8 +92,11 @@ fn offer_command(
         });
         app.effects.push(Effect::Shell(command.into(), env, ticket));
     };
-    let question = format!("{about}\n\n$ {command}");
-    app.open(Confirm::new(title, &question).option('y', "run it here, and come back", run));
+    app.open(Confirm::new(title, about).command(command).option(
+        'y',
+        "run it here, and come back",
+        run,
+    ));
 }
 
 pub fn offer_install(

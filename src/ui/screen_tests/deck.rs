@@ -114,6 +114,12 @@ impl Deck {
         }
     }
 
+    pub fn resize(&mut self, width: u16, height: u16) {
+        self.terminal.backend_mut().resize(width, height);
+        self.app.input(Input::Resized);
+        self.draw();
+    }
+
     pub fn paste(&mut self, text: &str) {
         self.app.input(Input::Paste(text.into()));
         self.draw();

@@ -7,6 +7,7 @@ mod data;
 mod deck;
 mod dialogs;
 mod full_screens;
+mod narrow;
 mod panes;
 mod picture;
 mod replies;

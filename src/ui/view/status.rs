@@ -52,6 +52,15 @@ impl Status {
         }
     }
 
+    /// How its last turn ended, even if it has since been in view or been stopped.
+    pub fn of_ending(header: &Header) -> Status {
+        match (Status::of(header), &header.outcome) {
+            (status, Some(Outcome::Failed(_))) if status.is_at_rest() => Status::Erred,
+            (status, Some(Outcome::Completed)) if status.is_at_rest() => Status::Done,
+            (status, _) => status,
+        }
+    }
+
     pub fn word(self) -> &'static str {
         match self {
             Status::NeedsYou => "needs you",
