@@ -15,7 +15,7 @@ use crate::rules::{Pattern, Rule};
 use crate::session::{Answer, Approval, ApprovalId, Level};
 use crate::text::reveal;
 use crate::ui::app::App;
-use crate::ui::card::marked;
+use crate::ui::card::{Card, marked};
 use crate::ui::editor::Editor;
 use crate::ui::input::Key;
 use crate::ui::keymap::{Action, Scope};
@@ -41,6 +41,8 @@ const FIRST_REACH_DIGIT: usize = 7;
 
 pub struct AlwaysMenu {
     id: ApprovalId,
+    /// A copy, since the pane behind shows the card at another size and would undo its scrolling.
+    card: Card,
     choices: usize,
     /// The repository that the menu names, and that a rule for the project is saved with.
     project: PathBuf,
@@ -60,6 +62,7 @@ impl AlwaysMenu {
         let patterns = suggested.map(|rule| (rule.clone(), field(rule))).collect();
         AlwaysMenu {
             id: approval.id,
+            card: Card::new(approval.clone()),
             choices: approval.choices.len(),
             project: project_of(folder),
             patterns,
@@ -229,9 +232,8 @@ impl Layer for AlwaysMenu {
             }
             (None, _, Some('e')) if !self.patterns.is_empty() => self.editing = Some(0),
             (None, _, Some(_)) => match app.look.keymap.action(Scope::Deck, &key.event) {
-                Some(scroll @ (Action::CardDown | Action::CardUp)) => {
-                    app.act_on_card(self.id, scroll, key)
-                }
+                Some(Action::CardDown) => self.card.scroll(3),
+                Some(Action::CardUp) => self.card.scroll(-3),
                 _ => app.guard.disarm(key.at),
             },
             _ => {}
@@ -255,10 +257,13 @@ impl Layer for AlwaysMenu {
 
     fn draw(&mut self, canvas: &mut Canvas, screen: Rect, buffer: &mut Buffer) {
         let Some(card) = canvas.cards.get(&self.id) else { return };
+        let (shown, present) = (&self.card.approval, &card.approval);
+        if shown.revision != present.revision || shown.warnings != present.warnings {
+            self.card = Card::new(card.approval.clone());
+        }
         let width = inner_width(76, screen);
         let rows = self.rows(&card.approval, &canvas.look.theme, width.into());
-        let Some(card) = canvas.cards.get_mut(&self.id) else { return };
-        let look = &mut *canvas.look;
+        let (card, look) = (&mut self.card, &mut *canvas.look);
         let card_rows = card.fit(width, CARD_ROWS, look);
         let mut area =
             look.dialog("Always…", (width, cells(card_rows + rows.len())), screen, buffer);

@@ -222,7 +222,8 @@ pub fn open_search(app: &mut App) {
             move |app, hits: Vec<Hit>| {
                 let entry = |Hit { session, name, at, excerpt, time }| {
                     let word = word.clone();
-                    let who = app.panes.get(&session).map_or(name, |pane| numbered(&pane.header));
+                    let who = app.panes.get(&session).map(|pane| numbered(&pane.header));
+                    let who = who.unwrap_or_else(|| format!("   {name}"));
                     Entry::new(
                         &truncate(&who, TITLE_OF_HIT),
                         &excerpt,

@@ -4,7 +4,7 @@ use super::check_at;
 use super::data::{self, Session, session};
 use super::deck::Deck;
 use crate::diff::{self, Change, Edit};
-use crate::session::Approval;
+use crate::session::{Approval, Ask};
 
 const PHONE: (u16, u16) = (44, 24);
 
@@ -63,6 +63,18 @@ fn a_cut_card_shows_its_added_line_at_each_new_size() {
         let screen = deck.picture(false);
         assert!(screen.contains("+ ADDED"), "{screen}");
     }
+}
+
+#[test]
+fn the_always_menu_scrolls_a_card_that_fits_its_pane() {
+    let command = (1..=12).map(|step| format!("echo step{step}\n")).collect();
+    let ask = Ask::Command { command, cwd: None };
+    let mut deck = Deck::new(160, 45);
+    deck.add([session(1).asking(Approval { ask, ..data::command_request() })]);
+    deck.keys("a");
+    assert!(deck.picture(false).contains("more lines hidden"));
+    deck.keys("JJJ");
+    assert!(!deck.picture(false).contains("lines hidden"));
 }
 
 #[test]

@@ -208,7 +208,7 @@ fn edits_mode_takes_a_confirmation_and_covers_only_edits_in_the_folder() {
     let home = home();
     let agent = Agent::acp(&home);
     let deck = attach(&home);
-    deck.step("m", "Mode of acp");
+    deck.step("m", "Mode of “go”");
     deck.step(&format!("{}\r", paste("edits")), "Change the mode?");
     deck.press("y");
     deck.see("accepts edits");

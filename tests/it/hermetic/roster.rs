@@ -82,7 +82,7 @@ fn coming_back_shows_what_has_happened_since() {
     deck.step("w", "DIGEST");
     deck.step(ESC, "DECK");
     deck.step("\t", "┏ 2 beta");
-    deck.step(" ", "? beta · project");
+    deck.step(" ", "? 2 beta · project");
     assert!(home.json(&["search", "tests"])[0]["at"].is_string());
 }
 

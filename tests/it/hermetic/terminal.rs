@@ -226,7 +226,7 @@ fn control_characters_never_reach_the_terminal_and_show_on_cards() {
     deck.step(" ", "INBOX");
     deck.step(ESC, "DECK");
     deck.step("H", "History");
-    deck.see("1 acp");
+    deck.see("acp · ~/project");
     let output = deck.output();
     assert!(!output.contains(['\t', '\r', '\x08', '\x0e', '\u{9b}', '\u{202e}']));
     assert!(["\x1b]52", "\x1b[?47h", "\x1b[2K"].iter().all(|bytes| !output.contains(bytes)));

@@ -80,11 +80,11 @@ fn a_closed_session_is_found_in_the_history_and_by_search() {
     home.ok(&["stop", "1"]);
     let deck = home.deck((120, 32), &[]);
     deck.see("Start a session");
-    deck.step("H", "1 earlier");
+    deck.step("H", "earlier  go");
     deck.step("\r", "row 199.");
     deck.step("X", "Start a session");
     deck.step("F", "Search all sessions");
-    deck.step("rare\r", "1 earlier");
+    deck.step("rare\r", "earlier  a rare word");
     deck.step("\r", "row 1.");
     deck.see("a rare word");
 }
