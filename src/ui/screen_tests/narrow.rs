@@ -27,7 +27,7 @@ fn screen(session: Session, keys: &str) -> String {
 fn no_dialog_calls_a_session_by_a_name_that_its_pane_does_not_show() {
     for keys in ["S", "X", "m", "m\t\n", "M", "B", ">", "D", "i/clear\n", "i/status\n"] {
         let screen = screen(long_task().working(), keys);
-        assert!(screen.matches("Retry").count() >= 1 + usize::from(keys != "D"), "{screen}");
+        assert!(screen.matches("Retry").count() > usize::from(keys != "D"), "{screen}");
         assert!(!screen.contains("claude-5"), "{screen}");
     }
 }
