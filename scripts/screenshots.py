@@ -119,6 +119,9 @@ def crowd(studio: Studio) -> None:
         studio.see("? 2")
         time.sleep(3)
         studio.shoot("roster")
+    with studio.deck(164, 36, "demo", "--crowd"):
+        studio.see("◆ 5")
+        studio.see("? 2")
         studio.press("$", "Tab", "Tab")
         studio.shoot("costs")
     with studio.deck(100, 30, "demo", "--crowd"):
@@ -128,31 +131,37 @@ def crowd(studio: Studio) -> None:
 
 
 def requests(studio: Studio) -> None:
+    with studio.deck(150, 24, "demo", "--crowd"):
+        studio.see("◆ 5")
+        studio.see("? 2")
+        studio.press("Space", "j", "j")
+        studio.shoot("inbox")
     with studio.deck(150, 18, "demo"):
         studio.see("◆ 3")
-        studio.press("Space")
-        studio.shoot("inbox")
-        studio.press("Escape", "1", "d")
+        studio.press("1", "d")
         studio.shoot("review")
 
 
 def narrow(studio: Studio) -> None:
     with studio.deck(44, 24, "demo", "--crowd"):
         studio.see("◆ 5")
-        studio.press("2")
+        studio.see("? 2")
+        studio.press("w", "Escape", "2")
         studio.shoot("narrow")
 
 
 def recording(studio: Studio) -> None:
-    keys = {9: "2", 11: "y", 13: "Space", 15.5: "y", 17.5: "y", 19.5: "y", 21.5: "y", 23: "Escape"}
+    keys = {6: "2", 8: "y", 10: "Space", 12.5: "y", 14.5: "y", 16.5: "y", 18.5: "y", 20: "Escape"}
     with studio.deck(150, 36, "demo"):
         began, stamps = time.monotonic(), []
-        while (elapsed := time.monotonic() - began) < 29:
+        while (elapsed := time.monotonic() - began) < 25:
             if keys and min(keys) <= elapsed:
                 studio.run(*studio.tmux, "send-keys", keys.pop(min(keys)))
+                # A frame that is taken while xterm paints a new screen shows half of each.
+                time.sleep(0.5)
             studio.run("import", "-window", "root", str(studio.home / f"{len(stamps)}.miff"))
             stamps.append(elapsed)
-    delays = [round(100 * (end - start)) for start, end in zip(stamps, [*stamps[1:], 31], strict=True)]
+    delays = [round(100 * (end - start)) for start, end in zip(stamps, [*stamps[1:], 27], strict=True)]
     # With one palette for all frames, each needs to hold only what changed.
     palette, frames = str(studio.home / "palette.gif"), []
     samples = [str(studio.home / f"{number}.miff") for number in range(0, len(delays), len(delays) // 6)]
