@@ -75,7 +75,7 @@ struct HubTable {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct OutsideTable {
-    watch: bool,
+    watch: Option<bool>,
 }
 
 /// A number that is not negative.
@@ -306,7 +306,8 @@ impl File {
             daily_budget: budget(self.budget.daily_usd, self.budget.daily_tokens),
             park_after: (minutes > 0.0).then(|| Duration::from_secs_f64(minutes * 60.0)),
             wire_log: self.hub.wire_log,
-            watches_outside: self.outside.watch,
+            watches_outside: self.outside.watch == Some(true),
+            offers_outside: self.outside.watch.is_none(),
             ui: self.ui,
             notify: self.notify,
             keys: keys.collect(),

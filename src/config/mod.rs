@@ -56,6 +56,8 @@ pub struct Config {
     pub wire_log: bool,
     /// Sessions that were started in the agents' own programs are shown.
     pub watches_outside: bool,
+    /// The user has not said whether they want that.
+    pub offers_outside: bool,
     pub ui: Ui,
     pub notify: Notify,
     /// Keys by action name.

@@ -5,15 +5,24 @@ use super::input::Key;
 use super::keymap::{Action, Scope};
 use super::layers::{
     self, ChangesScreen, CompareScreen, Confirm, CostScreen, Digest, FindBar, Inbox, LineDialog,
-    NewSessionDialog, Page, ReviewScreen, SessionFinder,
+    NewSessionDialog, OutsidePage, Page, ReviewScreen, SessionFinder,
 };
 use super::view::edges::mention;
+use super::outside;
+use super::pane::Pane;
 use crate::api::{NewSession, request};
 use crate::config::RosterMode;
 use crate::session::{Control, Header, Level, Position, SessionId};
 
 impl App {
     pub fn act(&mut self, action: Action, key: &Key) {
+        if self.focused().is_some_and(|pane| !outside::is_offered(action, &pane.header)) {
+            // Prose may follow a key that was meant to open the composer.
+            if action == Action::Compose {
+                self.guard.disarm(key.at);
+            }
+            return outside::refer_to_terminal(self);
+        }
         match (action, self.focused_card()) {
             (
                 Action::Accept
@@ -57,11 +66,13 @@ impl App {
             (Action::Compose, _) if self.panes.is_empty() => NewSessionDialog::open(self),
             (Action::Compose, _) => self.composing = true,
             (Action::LinkAll, _) => {
-                let link = !self.panes.values().all(|pane| pane.linked);
+                let is_ours = |pane: &Pane| pane.header.source().is_own();
+                let link = !self.panes.values().filter(|it| is_ours(it)).all(|pane| pane.linked);
                 self.panes
                     .values_mut()
-                    .for_each(|pane| pane.linked = link && pane.header.state.is_live());
+                    .for_each(|pane| pane.linked = link && pane.header.state.is_live() && is_ours(pane));
             }
+            (Action::Outside, _) => OutsidePage::open(self),
             (Action::History, _) => layers::open_history(self),
             (Action::SearchAll, _) => layers::open_search(self),
             (Action::Mcp, _) => layers::open_mcp(self),
@@ -128,7 +139,14 @@ impl App {
             }
         };
         match action {
-            Action::Interrupt if header.interrupting => {
+            Action::Terminal => outside::go_to_terminal(self, &header),
+            Action::Close if header.held_by().is_some() => self.call(request::Hide { session }, |app, ()| {
+                app.say(Level::Info, "It goes on in its terminal, and is back when it next works or asks");
+            }),
+            Action::Restart if let Some(terminal) = header.held_by() => {
+                outside::offer_to_take_over(self, &header, terminal.native);
+            }
+            Action::Interrupt if header.interrupting && header.held_by().is_none() => {
                 let question = format!(
                     "{} has not ended its turn. Its process can be stopped, and resumed later.",
                     mention(&header)
@@ -239,7 +257,7 @@ impl App {
         let live: Vec<SessionId> = self
             .panes
             .values()
-            .filter(|pane| pane.header.state.is_live())
+            .filter(|pane| pane.header.state.is_live() && pane.header.source().is_own())
             .map(|pane| pane.header.id)
             .collect();
         let detach = |app: &mut App| app.effects.push(Effect::Quit);

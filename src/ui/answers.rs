@@ -63,6 +63,11 @@ impl App {
         };
         let approval = &card.approval;
         match (action, &approval.ask, approval.once()) {
+            (Action::Accept | Action::Decline | Action::DeclineWithNote | Action::Always, ..)
+                if approval.is_only_shown =>
+            {
+                self.say(Level::Info, "This request can be answered only in its own terminal");
+            }
             (Action::Accept | Action::Always, Ask::Question(form), _) => {
                 let dialog = FormDialog::new(id, form.clone());
                 if self.may_answer(id, key) {

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -22,7 +23,7 @@ use super::view::{Roster, Tiling};
 use crate::api::{Command, Origin, Request};
 use crate::client::Mirror;
 use crate::config::{Agent, Config, Env};
-use crate::session::{ApprovalId, Level, SessionId};
+use crate::session::{ApprovalId, Level, Native, SessionId};
 
 const TOAST: Duration = Duration::from_secs(4);
 const LONG_TOAST: Duration = Duration::from_secs(10);
@@ -62,6 +63,11 @@ pub struct App {
     pub demo: bool,
     /// The agents' settings hold this many rules, and the user has none here yet.
     pub importable_rules: usize,
+    pub data_folder: PathBuf,
+    /// These agents run in their own terminals, which are not watched.
+    pub found_outside: Vec<Native>,
+    /// These sessions are resumed here as soon as their terminals let go.
+    pub taking_over: HashSet<SessionId>,
     /// The agents that were found when the deck opened, for the welcome.
     pub agents: Vec<(Agent, Readiness)>,
     /// Where a new session starts, unless the user says otherwise.
@@ -99,6 +105,9 @@ impl App {
             origin,
             demo: false,
             importable_rules: 0,
+            data_folder: PathBuf::new(),
+            found_outside: Vec::new(),
+            taking_over: HashSet::new(),
             agents: Vec::new(),
             folder: None,
             panes: BTreeMap::new(),
@@ -127,7 +136,7 @@ impl App {
     pub fn scope(&self) -> Scope {
         match self.layers.last() {
             Some(layer) => layer.scope(),
-            None if self.composing && self.focused().is_some() => Scope::Composer,
+            None if self.composing && self.focused().is_some_and(|it| it.header.takes_orders()) => Scope::Composer,
             None => Scope::Deck,
         }
     }

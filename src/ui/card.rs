@@ -222,6 +222,11 @@ impl Card {
 
     pub fn hints(&self, scope: Scope, look: &Look) -> Vec<Hint> {
         let hint = |action, label| look.hint(scope, action, label);
+        if self.approval.is_only_shown {
+            let review = (scope != Scope::Review).then(|| hint(Action::Review, "review"));
+            let go = hint(Action::Terminal, "answer in its terminal");
+            return [go].into_iter().chain(review).collect();
+        }
         let mut hints = vec![
             match (&self.approval.ask, self.approval.once()) {
                 (Ask::Question(_), _) => hint(Action::Accept, "answer"),

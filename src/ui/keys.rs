@@ -98,7 +98,8 @@ impl App {
 
     /// Prose goes where it was meant to go. If there is no composer for it, it does nothing.
     fn take_as_prose(&mut self, text: &str, now: Instant) {
-        if self.layers.is_empty() && self.focused().is_some() && !self.guard.is_typing(now) {
+        let has_composer = self.focused().is_some_and(|pane| pane.header.takes_orders());
+        if self.layers.is_empty() && has_composer && !self.guard.is_typing(now) {
             self.composing = true;
             self.in_composer(|pane| pane.composer.editor.paste(text));
         } else {
@@ -113,7 +114,8 @@ impl App {
         let stakes = Stakes::of(action, scope);
         let is_command = !matches!(scope, Scope::Composer | Scope::Dialog) && key.text().is_some();
         let is_repeat = self.guard.is_repeat(&key) && !key.rushed;
-        let is_stray = action.is_none() && key.text().is_some_and(char::is_alphabetic);
+        let is_taken = |letter| self.layers.last().is_some_and(|layer| layer.takes_letter(letter));
+        let is_stray = action.is_none() && key.text().is_some_and(|it| it.is_alphabetic() && !is_taken(it));
         if action.is_none() && self.is_escape_then_key(&key, scope) {
             self.route(Key { event: KeyCode::Esc.into(), ..key });
             self.admit(Key { event: key.event.code.into(), ..key });

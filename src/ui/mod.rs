@@ -19,6 +19,7 @@ mod keys;
 mod layers;
 mod look;
 mod mouse;
+mod outside;
 mod pane;
 mod review;
 mod run;

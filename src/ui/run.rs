@@ -16,7 +16,7 @@ use super::app::{App, Effect, Outcome};
 use super::card::Card;
 use super::connection::{Connection, Heard};
 use super::drafts::Drafts;
-use super::external;
+use super::{external, outside};
 use super::input::{Input, Reader};
 use super::keymap::Keymap;
 use super::layers::{agents_here, offer_import};
@@ -79,6 +79,7 @@ pub async fn open(Start { paths, sessions, folder, demo }: Start) -> Result<()> 
     }
     let mut app = App::new(look, Arc::clone(&config), Origin::here(&paths));
     (app.demo, app.folder) = (demo, folder);
+    app.data_folder.clone_from(&paths.data);
     app.agents = agents_here(&app);
 
     let (stop, mut signals) = mpsc::channel(4);
@@ -193,6 +194,7 @@ impl Deck {
         self.app.composing = first.is_some() && !self.app.demo;
         self.hub.adopt((link, updates));
         offer_import(&mut self.app);
+        outside::look_around(&mut self.app);
         Ok(())
     }
 
@@ -215,7 +217,10 @@ impl Deck {
         match input {
             Input::Background(background) => self.follow(background),
             // The desktop may have gone from day to night meanwhile.
-            Input::Focused(true) => self.ask_for_background()?,
+            Input::Focused(true) => {
+                self.ask_for_background()?;
+                outside::look_around(&mut self.app);
+            }
             Input::Key(_) | Input::Paste(_) => self.drafts.may_have_changed(self.app.now),
             _ => {}
         }

@@ -286,7 +286,11 @@ impl Conversation {
                 prompt(text)
             }
             Intent::Steer { text, .. } => prompt(text),
-            Intent::Interrupt => json!({"verb": "interrupt", "root": root}),
+            Intent::Interrupt => {
+                // opencode says that it is idle before it says why.
+                self.outcome = Some(Outcome::Interrupted);
+                json!({"verb": "interrupt", "root": root})
+            }
             Intent::Answer { key, answer } => {
                 let too_late = || Box::new(Event::Notice(Level::Warning, CAME_SECOND.into()));
                 let Asked { id, session } = self.asked.remove(&key).ok_or_else(too_late)?;

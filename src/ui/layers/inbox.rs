@@ -211,6 +211,11 @@ impl Layer for Inbox {
                 app.focus_on(entry.session);
                 return Flow::Close;
             }
+            (Some(Action::Terminal), _, Some(entry)) => {
+                if let Some(header) = app.panes.get(&entry.session).map(|pane| pane.header.clone()) {
+                    crate::ui::outside::go_to_terminal(app, &header);
+                }
+            }
             (Some(action), _, Some(entry @ &mut Entry { id: Some(id), .. })) => {
                 let (was_open, layers) = (app.is_open(id), app.layers.len());
                 app.act_on_card(id, action, key);

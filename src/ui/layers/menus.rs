@@ -43,8 +43,11 @@ pub fn open_palette(app: &mut App) {
             app.act(action, key)
         })
     };
-    let mut entries: Vec<Entry> =
-        app.look.keymap.within(Scope::Deck).filter(is_offered).map(entry).collect();
+    let is_possible = |binding: &&Binding| {
+        app.focused().is_none_or(|pane| crate::ui::outside::is_offered(binding.action, &pane.header))
+    };
+    let bindings = app.look.keymap.within(Scope::Deck).filter(is_offered).filter(is_possible);
+    let mut entries: Vec<Entry> = bindings.map(entry).collect();
     entries.extend(app.panes.values().map(|pane| {
         let session = pane.header.id;
         Entry::new(

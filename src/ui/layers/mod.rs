@@ -12,6 +12,7 @@ mod inbox;
 mod mcp;
 mod menus;
 mod new_session;
+mod outside;
 mod page;
 mod picker;
 mod review;
@@ -39,6 +40,7 @@ pub use self::menus::{
     switch_agent,
 };
 pub use self::new_session::NewSessionDialog;
+pub use self::outside::OutsidePage;
 pub use self::page::Page;
 pub use self::review::ReviewScreen;
 pub use self::rules::{offer_import, open_rules};
@@ -82,6 +84,11 @@ pub trait Layer {
 
     fn dims_behind(&self) -> bool {
         !self.fills_screen()
+    }
+
+    /// Whether a letter that is bound to no action is a command of this screen, and so no prose.
+    fn takes_letter(&self, _letter: char) -> bool {
+        false
     }
 
     fn paste(&mut self, _text: &str, _app: &mut App) -> Flow {

@@ -8,8 +8,8 @@ use crate::cost::{Budget, Money, Tokens, Totals};
 use crate::rules::{Pattern, Risk, Rule};
 use crate::session::{
     Activity, Approval, ApprovalId, Ask, Asks, Change, Checked, Choice, Context, Control, Controls,
-    Effect, Field, FieldKind, Form, Glance, Header, LastWords, Mode, Outcome, Part, Pick,
-    RateLimit, SessionId, Size, SlashCommand, State, Warning, Work,
+    Effect, Field, FieldKind, Form, Glance, Header, LastWords, Mode, Native, Outcome, Part, Pick,
+    RateLimit, SessionId, Size, SlashCommand, State, Terminal, TmuxPane, Warning, Work,
 };
 
 /// No machine has this folder, so it is in no repository and under no home folder.
@@ -111,6 +111,16 @@ impl Session {
         let controls = Update::Controls { session: self.header.id, controls: controls() };
         let requests = self.requests.into_iter().map(|request| Update::Approval(Box::new(request)));
         requests.chain([Update::Header(Box::new(self.header)), controls]).collect()
+    }
+
+    pub fn outside(mut self) -> Session {
+        let native = Native::named(&self.header.agent).unwrap();
+        let pane = TmuxPane::new("/tmp/tmux,1,0", "%3");
+        self.header.terminal = Some(Terminal { native, process: None, pane });
+        self.header.name = format!("{native}-{}", self.number);
+        self.header.mode = Mode { name: "default".into(), label: None, asks: Asks::Unknown };
+        self.requests.iter_mut().for_each(|it| it.is_only_shown = native == Native::Gemini);
+        self
     }
 
     pub fn starting(mut self) -> Session {

@@ -8,6 +8,7 @@ mod deck;
 mod dialogs;
 mod full_screens;
 mod narrow;
+mod outside;
 mod panes;
 mod picture;
 mod replies;

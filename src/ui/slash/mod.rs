@@ -76,7 +76,11 @@ pub fn intercept(app: &mut App, session: SessionId) -> bool {
 }
 
 fn run(app: &mut App, session: SessionId, own: Own, words: &str) {
+    let is_outside = app.panes.get(&session).is_some_and(|pane| pane.header.held_by().is_some());
     match own {
+        Own::Clear | Own::Compact | Own::Model | Own::Diff if is_outside => {
+            super::outside::refer_to_terminal(app)
+        }
         Own::Clear => conversation::clear(app, session),
         Own::Compact => conversation::compact(app, session, words),
         Own::Model if words.is_empty() => layers::open_control(app, session, Control::MODEL),

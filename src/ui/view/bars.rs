@@ -122,6 +122,7 @@ impl App {
         let others_wait = self.cards.values().any(|card| card.approval.session != pane.header.id);
         let is_busy = matches!(pane.header.state, State::Working | State::Waiting);
         let has_draft = !pane.composer.editor.is_empty();
+        let held_by = pane.header.held_by();
         let wanted = if scope == Scope::Composer {
             hints.truncate(2);
             vec![
@@ -138,6 +139,8 @@ impl App {
                 (others_wait, Action::NextWaiting, "next waiting"),
                 (!self.cards.is_empty(), Action::Inbox, "inbox"),
                 (true, Action::Compose, "prompt"),
+                (held_by.is_some_and(|it| it.pane.is_some()), Action::Terminal, "its terminal"),
+                (held_by.is_some(), Action::Restart, "take over"),
                 (self.tiling.panes.len() < self.panes.len(), Action::FindSession, "sessions"),
                 (is_busy, Action::Interrupt, "interrupt"),
                 (pane.header.work.size.files > 0, Action::Changes, "changes"),
@@ -157,7 +160,7 @@ impl App {
         hints.extend(
             wanted
                 .into_iter()
-                .filter(|(applies, ..)| *applies)
+                .filter(|(applies, action, _)| *applies && crate::ui::outside::is_offered(*action, &pane.header))
                 .map(|(_, action, label)| hint(action, label)),
         );
         hints

@@ -67,8 +67,16 @@ pub fn size(size: Size, look: &Look) -> Vec<Span<'static>> {
 }
 
 /// The mode always shows, and loudly if the agent will not ask or has not.
-pub fn mode(Header { mode, unasked, sandboxed, .. }: &Header, look: &Look) -> Span<'static> {
+pub fn mode(header: &Header, look: &Look) -> Span<'static> {
+    let Header { mode, unasked, sandboxed, .. } = header;
     let (name, unasked) = (mode.for_people(), unasked.saturating_sub(*sandboxed));
+    if !header.source().is_own() {
+        return match mode.asks {
+            Asks::Nothing => badge(&format!("↗ outside · won't ask: {name}"), look.theme.error),
+            _ if name.is_empty() => span(" ↗ outside ", look.theme.accent),
+            _ => span(&format!(" ↗ outside · {name} "), look.theme.accent),
+        };
+    }
     let unknown = match name {
         Mode::NONE | Mode::ASK => "not known to ask".to_owned(),
         _ => format!("{name}: not known to ask"),

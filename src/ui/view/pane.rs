@@ -41,6 +41,7 @@ impl Canvas<'_> {
             || pane.linked
             || !pane.composer.editor.is_empty()
             || !pane.scrollback.is_following();
+        let is_awaited = self.taking_over.contains(&session);
 
         let border = match Status::of(header) {
             Status::NeedsYou => look.theme.attention,
@@ -87,7 +88,10 @@ impl Canvas<'_> {
             put_ends(left.into(), span(back, look.theme.accent).into(), rule, buffer);
         }
 
-        let notes = notes(header, body.width.into(), scope, look);
+        let mut notes = notes(header, body.width.into(), scope, look);
+        if let Some(terminal) = header.held_by().filter(|_| is_awaited) {
+            notes.extend(plain(&terminal.native.how_to_let_go(), look.theme.attention, body.width.into()));
+        }
         let most = usize::from(body.height / if pending.is_empty() { 2 } else { 6 });
         put_rows(&notes, take_bottom(&mut body, notes.len().min(most)), buffer);
         self.mouse
@@ -137,6 +141,7 @@ impl Canvas<'_> {
 
 fn placeholder(header: &Header, is_focused: bool, is_typing: bool, look: &Look) -> String {
     match (is_typing, header.state) {
+        _ if !header.takes_orders() => "It takes prompts in its own terminal".into(),
         (true, State::Stopped | State::Failed) => "Write a prompt to resume".into(),
         (true, State::Working | State::Waiting) => "Write a prompt to queue".into(),
         (true, _) => "Write a prompt".into(),
@@ -165,6 +170,11 @@ fn notes(header: &Header, width: usize, scope: Scope, look: &Look) -> Vec<Row> {
             theme.error,
             &[(Action::Restart, "restart"), (Action::Log, "stderr"), (Action::Close, "close")],
         ),
+        (State::Stopped, ..) if !header.source().is_own() => offer(
+            "Its terminal has let go.",
+            theme.dim,
+            &[(Action::Restart, "take over"), (Action::Terminal, "open there"), (Action::Close, "close")],
+        ),
         (State::Stopped, ..) if header.turns > 0 && !header.resumable => offer(
             "This agent cannot resume.",
             theme.dim,
@@ -179,7 +189,7 @@ fn notes(header: &Header, width: usize, scope: Scope, look: &Look) -> Vec<Row> {
         (State::Idle, ..) if header.queue_held => {
             offer("The queue is held.", theme.attention, &[(Action::Restart, "send it")])
         }
-        (State::Working, ..) if header.interrupting => {
+        (State::Working, ..) if header.interrupting && header.held_by().is_none() => {
             offer("", theme.dim, &[(Action::Interrupt, "stop the agent instead")])
         }
         // It nearly always takes a moment, and a line that came and went would shake the pane.
@@ -187,6 +197,7 @@ fn notes(header: &Header, width: usize, scope: Scope, look: &Look) -> Vec<Row> {
         (State::Working | State::Starting, _, Some(activity)) => {
             plain(&activity.to_string(), theme.attention, width)
         }
+        _ if header.held_by().is_some() => Vec::new(),
         _ if is_stuck => offer(
             "",
             theme.dim,

@@ -42,7 +42,14 @@ impl App {
         let trouble = take_top(&mut area, trouble_rows);
         let screen = area;
         let sessions = self.panes.len();
-        let is_crowded = !Tiling::has_room_for(sessions, screen);
+        let freedom = self.freedom();
+        let (claims, if_free) = (self.claims(freedom), self.claims(Freedom::Full));
+        let is_claim_held = claims.iter().map(|it| it.session).ne(if_free.iter().map(|it| it.session));
+        let lists_more = claims.len() < sessions;
+        if freedom == Freedom::Full {
+            self.roster.lists_more = lists_more;
+        }
+        let is_crowded = !Tiling::has_room_for(claims.len(), screen) || self.roster.lists_more;
         let is_wanted = match self.roster.chosen.unwrap_or(self.config.ui.roster) {
             RosterMode::Auto => is_crowded || !self.roster.filter.is_empty(),
             RosterMode::Always => sessions > 0,
@@ -56,19 +63,29 @@ impl App {
         area = Rect { x: roster.right(), width: area.width - roster.width, ..area };
         let hides_some = if self.tiling.zoomed { sessions > 1 } else { is_crowded };
         let strip = take_bottom(&mut area, (hides_some && width.is_none()).into());
-        let (claims, freedom) = (self.claims(), self.freedom());
         let panes_moved =
             self.tiling.arrange(&claims, self.focus, freedom, (area, width.is_some()));
+        self.tiling.is_held_back |=
+            freedom == Freedom::None && (is_claim_held || lists_more != self.roster.lists_more);
         Areas { top_bar, trouble, screen, panes: area, roster, strip, footer, panes_moved }
     }
 
-    fn claims(&self) -> Vec<Claim> {
-        let mut panes: Vec<&Pane> = self.panes.values().collect();
+    /// An outside session has a terminal already. Beside our own, it gets a pane only for a reason.
+    fn claims(&self, freedom: Freedom) -> Vec<Claim> {
+        let is_in_use = |it: &Pane| !it.scrollback.is_following() || !it.composer.editor.is_empty();
+        let has_own = self.panes.values().any(|pane| pane.header.source().is_own());
+        let shown = self.tiling.shown();
+        let wants_pane = |pane: &&Pane| match Status::of(&pane.header) {
+            _ if pane.header.source().is_own() || Some(pane.header.id) == self.focus => true,
+            _ if freedom != Freedom::Full => shown.contains(&pane.header.id),
+            status => status == Status::NeedsYou || is_in_use(pane) || !has_own,
+        };
+        let mut panes: Vec<&Pane> = self.panes.values().filter(wants_pane).collect();
         panes.sort_by_key(|pane| pane.header.number);
         let claim = |pane: &Pane| Claim {
             session: pane.header.id,
             status: Status::of(&pane.header),
-            is_in_use: !pane.scrollback.is_following() || !pane.composer.editor.is_empty(),
+            is_in_use: is_in_use(pane),
         };
         panes.into_iter().map(claim).collect()
     }

@@ -30,6 +30,8 @@ pub struct Roster {
     pub filter: String,
     pub has_room: bool,
     pub is_shown: bool,
+    /// Some outside sessions have a row and no pane.
+    pub lists_more: bool,
 }
 
 /// One row of the list.
@@ -54,9 +56,10 @@ pub fn listed<'a>(panes: &'a BTreeMap<SessionId, Pane>, filter: &str) -> Vec<&'a
     let filter = filter.to_lowercase();
     let matches = |header: &&Header| {
         let (number, status) = (header.number.to_string(), Status::of(header).word());
+        let source = if header.source().is_own() { "" } else { "outside" };
         let (project, branch) = (header.project_name(), header.branch().unwrap_or_default());
         let words =
-            [&number, &header.name, &header.topic, &header.agent, &*project, branch, status];
+            [&number, &header.name, &header.topic, &header.agent, &*project, branch, status, source];
         let words = words.join(" ").to_lowercase();
         filter.split_whitespace().all(|wanted| words.contains(wanted))
     };
@@ -192,6 +195,7 @@ fn draw_session(
     let left = vec![
         span(symbol, style),
         span(&format!("{:>3} ", header.number), theme.dim),
+        span(if header.source().is_own() { "" } else { "↗ " }, theme.accent),
         span(header.title(), title),
     ];
     let mut right =

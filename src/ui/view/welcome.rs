@@ -10,6 +10,7 @@ use crate::ui::app::App;
 use crate::ui::keymap::{Action, Scope};
 use crate::ui::layers::agent_lines;
 use crate::ui::look::{bold, cells, put, span};
+use crate::ui::outside::found_words;
 
 impl App {
     pub(super) fn draw_welcome(&self, area: Rect, buffer: &mut Buffer) {
@@ -49,6 +50,9 @@ impl App {
         if self.importable_rules > 0 {
             let rules = count(self.importable_rules, "rule");
             lines.insert(5, key(Action::Rules, &format!("Import {rules} from your agents")));
+        }
+        if !self.found_outside.is_empty() {
+            lines.insert(5, key(Action::Outside, &format!("Bring in {}", found_words(self))));
         }
         lines.splice(4..4, agent_lines(&self.agents, theme));
         let width = lines.iter().map(Line::width).max().unwrap_or_default();
