@@ -7,9 +7,9 @@ use super::layers::{
     self, ChangesScreen, CompareScreen, Confirm, CostScreen, Digest, FindBar, Inbox, LineDialog,
     NewSessionDialog, OutsidePage, Page, ReviewScreen, SessionFinder,
 };
-use super::view::edges::mention;
 use super::outside;
 use super::pane::Pane;
+use super::view::edges::mention;
 use crate::api::{NewSession, request};
 use crate::config::RosterMode;
 use crate::session::{Control, Header, Level, Position, SessionId};
@@ -68,9 +68,9 @@ impl App {
             (Action::LinkAll, _) => {
                 let is_ours = |pane: &Pane| pane.header.source().is_own();
                 let link = !self.panes.values().filter(|it| is_ours(it)).all(|pane| pane.linked);
-                self.panes
-                    .values_mut()
-                    .for_each(|pane| pane.linked = link && pane.header.state.is_live() && is_ours(pane));
+                self.panes.values_mut().for_each(|pane| {
+                    pane.linked = link && pane.header.state.is_live() && is_ours(pane)
+                });
             }
             (Action::Outside, _) => OutsidePage::open(self),
             (Action::History, _) => layers::open_history(self),
@@ -140,9 +140,14 @@ impl App {
         };
         match action {
             Action::Terminal => outside::go_to_terminal(self, &header),
-            Action::Close if header.held_by().is_some() => self.call(request::Hide { session }, |app, ()| {
-                app.say(Level::Info, "It goes on in its terminal, and is back when it next works or asks");
-            }),
+            Action::Close if header.held_by().is_some() => {
+                self.call(request::Hide { session }, |app, ()| {
+                    app.say(
+                        Level::Info,
+                        "It goes on in its terminal, and is back when it next works or asks",
+                    );
+                })
+            }
             Action::Restart if let Some(terminal) = header.held_by() => {
                 outside::offer_to_take_over(self, &header, terminal.native);
             }

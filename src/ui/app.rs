@@ -136,7 +136,9 @@ impl App {
     pub fn scope(&self) -> Scope {
         match self.layers.last() {
             Some(layer) => layer.scope(),
-            None if self.composing && self.focused().is_some_and(|it| it.header.takes_orders()) => Scope::Composer,
+            None if self.composing && self.focused().is_some_and(|it| it.header.takes_orders()) => {
+                Scope::Composer
+            }
             None => Scope::Deck,
         }
     }

@@ -36,7 +36,9 @@ impl Stakes {
         use Action::*;
         match action {
             Some(Accept | Decline | DeclineWithNote | Always | AllowReads) => Stakes::High,
-            Some(Interrupt | Close | Restart | Afresh | Switch | Link | LinkAll | Terminal) => Stakes::High,
+            Some(Interrupt | Close | Restart | Afresh | Switch | Link | LinkAll | Terminal) => {
+                Stakes::High
+            }
             _ if scope != Scope::Deck => Stakes::None,
             Some(Compose | Palette | Find) => Stakes::None,
             Some(Down | Up | Top | Bottom | CardDown | CardUp | SelectEarlier | SelectLater) => {

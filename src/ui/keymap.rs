@@ -181,7 +181,7 @@ const TABLE: &[(&str, &[Row])] = { use Action::*; &[
         ("close", Close, DECK, "X", "Close the session"),
         ("log", Log, DECK, "L", "The agent's stderr"),
         ("terminal", Terminal, &[Scope::Deck, Scope::Inbox], "t", "To its terminal, or open it in one"),
-        ("outside", Outside, DECK, "ctrl-o", "Watch outside sessions, or stop"),
+        ("outside", Outside, DECK, "v", "Watch outside sessions, or stop"),
         ("history", History, DECK, "H", "History of all sessions"),
     ]),
     ("Composer", &[

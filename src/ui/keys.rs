@@ -115,7 +115,8 @@ impl App {
         let is_command = !matches!(scope, Scope::Composer | Scope::Dialog) && key.text().is_some();
         let is_repeat = self.guard.is_repeat(&key) && !key.rushed;
         let is_taken = |letter| self.layers.last().is_some_and(|layer| layer.takes_letter(letter));
-        let is_stray = action.is_none() && key.text().is_some_and(|it| it.is_alphabetic() && !is_taken(it));
+        let is_stray =
+            action.is_none() && key.text().is_some_and(|it| it.is_alphabetic() && !is_taken(it));
         if action.is_none() && self.is_escape_then_key(&key, scope) {
             self.route(Key { event: KeyCode::Esc.into(), ..key });
             self.admit(Key { event: key.event.code.into(), ..key });

@@ -20,11 +20,15 @@ pub fn look_around(app: &mut App) {
         app.found_outside = found.unwrap_or_default();
         if !app.found_outside.is_empty() && !app.panes.is_empty() && app.toast.is_none() {
             let key = app.look.keymap.key(Scope::Deck, Action::Outside);
-            app.say_at_length(format!("Found {}. {key} brings those sessions in.", found_words(app)));
+            app.say_at_length(format!(
+                "Found {}. {key} brings those sessions in.",
+                found_words(app)
+            ));
         }
     });
     let env = app.origin.env.clone();
-    app.effects.push(Effect::Work(Box::new(move || serde_json::json!(outside::running(&env))), ticket));
+    app.effects
+        .push(Effect::Work(Box::new(move || serde_json::json!(outside::running(&env))), ticket));
 }
 
 pub fn found_words(app: &App) -> String {
@@ -38,8 +42,8 @@ pub fn is_offered(action: Action, header: &Header) -> bool {
     match action {
         _ if header.held_by().is_none() => true,
         Compose | Interrupt | Link => header.takes_orders(),
-        Mode | NextMode | Model | Effort | Options | Budget | Stop | Switch | Afresh | SignIn | Log
-        | Changes | Undo | Redo | Compare | Merge => false,
+        Mode | NextMode | Model | Effort | Options | Budget | Stop | Switch | Afresh | SignIn
+        | Log | Changes | Undo | Redo | Compare | Merge => false,
         _ => true,
     }
 }
@@ -48,9 +52,13 @@ pub fn is_offered(action: Action, header: &Header) -> bool {
 pub fn refer_to_terminal(app: &mut App) {
     let key = |action| app.look.keymap.key(Scope::Deck, action);
     let (go, take) = (key(Action::Terminal), key(Action::Restart));
-    let has_pane = app.focused().and_then(|it| it.header.held_by()).is_some_and(|it| it.pane.is_some());
+    let has_pane =
+        app.focused().and_then(|it| it.header.held_by()).is_some_and(|it| it.pane.is_some());
     let way = if has_pane { format!(" {go} goes there, and") } else { String::new() };
-    app.say(Level::Info, format!("That is done in its own terminal.{way} {take} takes the session over."));
+    app.say(
+        Level::Info,
+        format!("That is done in its own terminal.{way} {take} takes the session over."),
+    );
 }
 
 /// Goes to the terminal that has the session, or else offers to open it in one.
@@ -59,7 +67,8 @@ pub fn go_to_terminal(app: &mut App, header: &Header) {
         Some((_, Some(pane))) => go_to_pane(app, pane),
         Some((terminal, None)) => {
             let process = terminal.process.map(|it| format!(" It is process {}.", it.pid));
-            let words = format!("No tmux pane is known to be its terminal.{}", process.unwrap_or_default());
+            let words =
+                format!("No tmux pane is known to be its terminal.{}", process.unwrap_or_default());
             app.say(Level::Info, words);
         }
         None => offer_to_open(app, header),
@@ -72,8 +81,10 @@ fn own_pane(env: &Env) -> Option<TmuxPane> {
 
 fn go_to_pane(app: &mut App, TmuxPane { socket, id }: &TmuxPane) {
     let server = socket.display().to_string();
-    let choose = ["tmux", "-S", &server, "select-window", "-t", id, ";", "select-pane", "-t", id, ";"];
-    let words = |verb| [&choose[..], &[verb, "-t", id]].concat().into_iter().map(str::to_owned).collect();
+    let choose =
+        ["tmux", "-S", &server, "select-window", "-t", id, ";", "select-pane", "-t", id, ";"];
+    let words =
+        |verb| [&choose[..], &[verb, "-t", id]].concat().into_iter().map(str::to_owned).collect();
     if own_pane(&app.origin.env).is_some_and(|own| own.socket == *socket) {
         run_aside(app, words("switch-client"));
     } else {
@@ -86,7 +97,8 @@ fn quoted(words: &[String]) -> String {
 }
 
 fn run_here(app: &mut App, line: String, env: Env) {
-    let ticket = app.expect(|app, ran: Result<(), _>| ran.unwrap_or_else(|it| app.say(Level::Error, it)));
+    let ticket =
+        app.expect(|app, ran: Result<(), _>| ran.unwrap_or_else(|it| app.say(Level::Error, it)));
     app.effects.push(Effect::Shell(line, env, ticket));
 }
 
@@ -97,7 +109,8 @@ fn run_aside(app: &mut App, words: Vec<String>) {
             app.say(Level::Error, format!("tmux: {complaint}"));
         }
     });
-    let run = move || match Command::new(&words[0]).args(&words[1..]).stdin(Stdio::null()).output() {
+    let run = move || match Command::new(&words[0]).args(&words[1..]).stdin(Stdio::null()).output()
+    {
         Ok(output) => String::from_utf8_lossy(&output.stderr).trim().into(),
         Err(error) => error.to_string().into(),
     };
@@ -107,7 +120,10 @@ fn run_aside(app: &mut App, words: Vec<String>) {
 fn offer_to_open(app: &mut App, header: &Header) {
     let agent = app.config.agent(&header.agent).ok().filter(|_| !app.demo);
     let Some((agent, native)) = agent.and_then(|agent| Some((agent, agent.native()?))) else {
-        return app.say(Level::Info, "Only sessions of claude, codex, gemini and opencode open elsewhere");
+        return app.say(
+            Level::Info,
+            "Only sessions of claude, codex, gemini and opencode open elsewhere",
+        );
     };
     let env = agent.environment(&app.origin.env);
     if find_program(native.name(), &env, &header.cwd).is_none() {
@@ -124,18 +140,23 @@ fn offer_to_open(app: &mut App, header: &Header) {
          back when you quit that.",
         mention(header)
     );
-    app.open(Confirm::new(&format!("Open it in {native}?"), &question).option('o', "open it", open));
+    app.open(
+        Confirm::new(&format!("Open it in {native}?"), &question).option('o', "open it", open),
+    );
 }
 
 pub fn offer_to_take_over(app: &mut App, header: &Header, native: Native) {
     let session = header.id;
     let wait = move |app: &mut App| {
         app.taking_over.insert(session);
-        app.try_call(request::WaitForRelease { session }, move |app, released: Result<Header, _>| {
-            if app.taking_over.remove(&session) && released.is_ok() {
-                carry_on(app, session);
-            }
-        });
+        app.try_call(
+            request::WaitForRelease { session },
+            move |app, released: Result<Header, _>| {
+                if app.taking_over.remove(&session) && released.is_ok() {
+                    carry_on(app, session);
+                }
+            },
+        );
     };
     let dialog = Confirm::new("Take it over?", &native.how_to_let_go());
     app.open(match app.taking_over.contains(&session) {

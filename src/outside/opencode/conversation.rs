@@ -287,7 +287,7 @@ impl Conversation {
             }
             Intent::Steer { text, .. } => prompt(text),
             Intent::Interrupt => {
-                // opencode says that it is idle before it says why.
+                // A turn that is cut off before its first request ends with no error.
                 self.outcome = Some(Outcome::Interrupted);
                 json!({"verb": "interrupt", "root": root})
             }

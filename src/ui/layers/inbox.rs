@@ -212,7 +212,8 @@ impl Layer for Inbox {
                 return Flow::Close;
             }
             (Some(Action::Terminal), _, Some(entry)) => {
-                if let Some(header) = app.panes.get(&entry.session).map(|pane| pane.header.clone()) {
+                if let Some(header) = app.panes.get(&entry.session).map(|pane| pane.header.clone())
+                {
                     crate::ui::outside::go_to_terminal(app, &header);
                 }
             }

@@ -44,7 +44,8 @@ pub fn open_palette(app: &mut App) {
         })
     };
     let is_possible = |binding: &&Binding| {
-        app.focused().is_none_or(|pane| crate::ui::outside::is_offered(binding.action, &pane.header))
+        app.focused()
+            .is_none_or(|pane| crate::ui::outside::is_offered(binding.action, &pane.header))
     };
     let bindings = app.look.keymap.within(Scope::Deck).filter(is_offered).filter(is_possible);
     let mut entries: Vec<Entry> = bindings.map(entry).collect();

@@ -48,9 +48,13 @@ impl OutsidePage {
         }
         app.reload_config();
         let is_on = app.config.watches_outside;
-        work_on_settings(app, move |setup| setup.preview(is_on), move |app, parts| {
-            app.open(OutsidePage { parts, is_on, first: 0, was_drawn: false });
-        });
+        work_on_settings(
+            app,
+            move |setup| setup.preview(is_on),
+            move |app, parts| {
+                app.open(OutsidePage { parts, is_on, first: 0, was_drawn: false });
+            },
+        );
     }
 
     fn has_additions(&self) -> bool {
@@ -65,13 +69,16 @@ impl OutsidePage {
         // The files come first, so that all of them are in view above the long texts.
         for Part { heading, .. } in &self.parts {
             let lines = plain(heading, Style::new(), width.saturating_sub(2));
-            rows.extend(prefixed(lines, |at| span(if at == 0 { "• " } else { "  " }, look.theme.accent)));
+            rows.extend(prefixed(lines, |at| {
+                span(if at == 0 { "• " } else { "  " }, look.theme.accent)
+            }));
         }
         for Part { heading, text } in self.parts.iter().filter(|part| !part.text.is_empty()) {
             rows.push(Row::default());
             let name = heading.split(':').next().unwrap_or_default();
             rows.extend(plain(&format!("For {name}"), look.theme.heading, width));
-            let lines = text.lines().flat_map(|it| wrap(&[Span::raw(reveal(it))], width.saturating_sub(2)));
+            let lines =
+                text.lines().flat_map(|it| wrap(&[Span::raw(reveal(it))], width.saturating_sub(2)));
             rows.extend(prefixed(lines.collect(), |_| span("+ ", look.theme.added)));
         }
         rows
@@ -142,9 +149,14 @@ impl Layer for OutsidePage {
         let height = usize::from(screen.height.saturating_sub(2));
         self.first = self.first.min(rows.len().saturating_sub(height));
         self.was_drawn = true;
-        let title = if self.is_on { " Outside sessions are watched " } else { " Bring outside sessions in? " };
+        let title = if self.is_on {
+            " Outside sessions are watched "
+        } else {
+            " Bring outside sessions in? "
+        };
         let more = if self.first + height < rows.len() { "↓ more " } else { "" };
-        let title = Line::from(vec![span(title, bold(look.theme.accent)), span(more, look.theme.dim)]);
+        let title =
+            Line::from(vec![span(title, bold(look.theme.accent)), span(more, look.theme.dim)]);
         put_rows(&rows[self.first..], look.frame(title, look.theme.faint, screen, buffer), buffer);
     }
 }

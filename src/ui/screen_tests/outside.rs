@@ -1,7 +1,5 @@
 //! Sessions in the agents' own terminals.
 
-use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-
 use super::check;
 use super::data::{self, session};
 use super::deck::Deck;
@@ -52,11 +50,14 @@ fn turning_it_on() {
         deck.reply([Native::Claude, Native::Codex]);
     });
     check("outside_on", |deck| {
-        deck.press(KeyEvent::new(KeyCode::Char('o'), KeyModifiers::CONTROL));
+        deck.keys("v");
         let part = |heading: &str, text: &str| Part { heading: heading.into(), text: text.into() };
         deck.reply([
             part("watchdeck: in ~/.config/watchdeck/config.toml.", "[outside]\nwatch = true\n"),
-            part("claude: in ~/.claude/settings.json, this entry under hooks.PermissionRequest.", "{\n  \"hooks\": []\n}"),
+            part(
+                "claude: in ~/.claude/settings.json, this entry under hooks.PermissionRequest.",
+                "{\n  \"hooks\": []\n}",
+            ),
             part("codex: nothing is added. Its daemon in ~/.codex is joined as a guest.", ""),
         ]);
     });

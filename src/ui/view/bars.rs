@@ -160,7 +160,9 @@ impl App {
         hints.extend(
             wanted
                 .into_iter()
-                .filter(|(applies, action, _)| *applies && crate::ui::outside::is_offered(*action, &pane.header))
+                .filter(|(applies, action, _)| {
+                    *applies && crate::ui::outside::is_offered(*action, &pane.header)
+                })
                 .map(|(_, action, label)| hint(action, label)),
         );
         hints

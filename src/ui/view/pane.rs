@@ -90,7 +90,11 @@ impl Canvas<'_> {
 
         let mut notes = notes(header, body.width.into(), scope, look);
         if let Some(terminal) = header.held_by().filter(|_| is_awaited) {
-            notes.extend(plain(&terminal.native.how_to_let_go(), look.theme.attention, body.width.into()));
+            notes.extend(plain(
+                &terminal.native.how_to_let_go(),
+                look.theme.attention,
+                body.width.into(),
+            ));
         }
         let most = usize::from(body.height / if pending.is_empty() { 2 } else { 6 });
         put_rows(&notes, take_bottom(&mut body, notes.len().min(most)), buffer);
@@ -173,7 +177,11 @@ fn notes(header: &Header, width: usize, scope: Scope, look: &Look) -> Vec<Row> {
         (State::Stopped, ..) if !header.source().is_own() => offer(
             "Its terminal has let go.",
             theme.dim,
-            &[(Action::Restart, "take over"), (Action::Terminal, "open there"), (Action::Close, "close")],
+            &[
+                (Action::Restart, "take over"),
+                (Action::Terminal, "open there"),
+                (Action::Close, "close"),
+            ],
         ),
         (State::Stopped, ..) if header.turns > 0 && !header.resumable => offer(
             "This agent cannot resume.",

@@ -42,9 +42,10 @@ impl App {
         let trouble = take_top(&mut area, trouble_rows);
         let screen = area;
         let sessions = self.panes.len();
-        let freedom = self.freedom();
+        let freedom = if self.tiling.panes.is_empty() { Freedom::Full } else { self.freedom() };
         let (claims, if_free) = (self.claims(freedom), self.claims(Freedom::Full));
-        let is_claim_held = claims.iter().map(|it| it.session).ne(if_free.iter().map(|it| it.session));
+        let is_claim_held =
+            claims.iter().map(|it| it.session).ne(if_free.iter().map(|it| it.session));
         let lists_more = claims.len() < sessions;
         if freedom == Freedom::Full {
             self.roster.lists_more = lists_more;

@@ -58,8 +58,16 @@ pub fn listed<'a>(panes: &'a BTreeMap<SessionId, Pane>, filter: &str) -> Vec<&'a
         let (number, status) = (header.number.to_string(), Status::of(header).word());
         let source = if header.source().is_own() { "" } else { "outside" };
         let (project, branch) = (header.project_name(), header.branch().unwrap_or_default());
-        let words =
-            [&number, &header.name, &header.topic, &header.agent, &*project, branch, status, source];
+        let words = [
+            &number,
+            &header.name,
+            &header.topic,
+            &header.agent,
+            &*project,
+            branch,
+            status,
+            source,
+        ];
         let words = words.join(" ").to_lowercase();
         filter.split_whitespace().all(|wanted| words.contains(wanted))
     };

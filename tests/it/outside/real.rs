@@ -124,6 +124,7 @@ fn takes_orders(agent: &'static str) {
     let id = text(&session["id"]);
     home.ok(&["send", id, "say from the deck\nsleep 100"]);
     terminal.see("from the deck");
+    home.transcript_with(&session, "\nfrom the deck");
     home.ok(&["interrupt", id]);
     assert_eq!(home.json(&["show", id])["outcome"], "interrupted");
     assert_eq!(home.ok(&["export", id]).matches("sleep 100").count(), 1);
