@@ -7,6 +7,7 @@
 
 mod agent;
 mod api;
+mod bill;
 mod cli;
 mod client;
 mod config;

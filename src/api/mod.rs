@@ -14,7 +14,7 @@ pub use self::values::{
     Changes, HubStatus, NewSession, Origin, Reader, Returning, Seen, SessionUsage, SetOutcome,
     Today, Undo, Usage,
 };
-use crate::session::{Approval, Change, Controls, Header, SessionId};
+use crate::session::{Approval, Change, Controls, Header, Quota, SessionId};
 
 /// The version of this module's types. `status`, `shutdown` and `restart` must never change,
 /// because a newer client uses them on an older hub.
@@ -51,6 +51,7 @@ pub enum Update {
     },
     Removed(SessionId),
     Today(Today),
+    Quota(Quota),
     /// Why the journal cannot be written, or that it can be again.
     Trouble(Option<String>),
     /// The hub is about to leave, and another will take its place.

@@ -258,6 +258,8 @@ pub struct SpendObject {
     #[serde(flatten)]
     pub label: SpendLabel,
     #[serde(flatten)]
+    pub origin: Option<SpendOrigin>,
+    #[serde(flatten)]
     totals: TotalsObject,
     cache_saved_usd: f64,
 }
@@ -275,7 +277,24 @@ pub enum SpendLabel {
     Project { project: String },
 }
 
+/// With `--outside`, a row that is of one session says where that ran.
+#[derive(Serialize)]
+pub struct SpendOrigin {
+    source: &'static str,
+    /// For an outside session: its agent, and that agent's id for it.
+    pub agent: Option<String>,
+    pub thread: Option<String>,
+}
+
 impl SpendObject {
+    pub fn with_origin(by: By, group: &Group) -> SpendObject {
+        let (agent, thread) = group.outside.clone().map(|it| (it.agent, it.thread)).unzip();
+        let source = if group.outside.is_some() { "outside" } else { "own" };
+        let is_of_session = matches!(by, By::Session | By::Turn | By::SubAgent);
+        let origin = is_of_session.then_some(SpendOrigin { source, agent, thread });
+        SpendObject { origin, ..SpendObject::new(by, group) }
+    }
+
     pub fn new(by: By, group: &Group) -> SpendObject {
         let (session, name) = (group.session.map(|id| id.to_string()), group.name.clone());
         let label = match by {
@@ -287,7 +306,34 @@ impl SpendObject {
             By::Agent => SpendLabel::Agent { agent: name },
             By::Project => SpendLabel::Project { project: name },
         };
-        SpendObject { label, totals: (&group.totals).into(), cache_saved_usd: group.saved.units() }
+        let (totals, cache_saved_usd) = ((&group.totals).into(), group.saved.units());
+        SpendObject { label, origin: None, totals, cache_saved_usd }
+    }
+}
+
+/// One row of `watchdeck quota`.
+#[derive(Serialize)]
+pub struct QuotaObject {
+    agent: String,
+    window: String,
+    window_minutes: Option<u64>,
+    used_percent: f64,
+    resets_at: Option<Timestamp>,
+    runs_out_at: Option<Timestamp>,
+    as_of: Timestamp,
+}
+
+impl QuotaObject {
+    pub fn new(window: &crate::session::Window, now: Timestamp) -> QuotaObject {
+        QuotaObject {
+            agent: window.agent.clone(),
+            window: window.label(),
+            window_minutes: window.limit.window_minutes,
+            used_percent: window.limit.used_percent,
+            resets_at: window.limit.resets_at,
+            runs_out_at: window.runs_out_at(now),
+            as_of: window.heard_at,
+        }
     }
 }
 

@@ -115,6 +115,10 @@ pub enum Refusal {
     QueueFull(usize),
     #[error("{0}. Raise it with `watchdeck budget`, or with B on the deck.")]
     OverBudget(String),
+    #[error("{0}. Wait for its reset, or raise stop_at under [quota] in the config.")]
+    OverQuota(String),
+    #[error("No quota with a known reset has cut short the last turn of session {0}")]
+    NothingToGoOnWith(SessionId),
     #[error("This agent has no {control} \"{value}\"")]
     NotOffered { control: String, value: String },
     #[error("This agent has no {0} to set")]

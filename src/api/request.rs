@@ -115,6 +115,12 @@ requests! {
     /// Reads the agent's stderr and our notes.
     Diagnostics { session: SessionId } -> String, Read, Briefly;
     Spend { query: Query } -> Statement, Read, Briefly;
+    /// As `Spend`, with what the agents' own logs hold beyond the ledger. `thread` is the start of
+    /// a conversation's id: with it or with a session, no other conversation counts.
+    WholeBill { query: Query, thread: Option<String>, origin: Origin }
+        -> Statement, Read, Indefinitely;
+    /// Gives the agents' quota windows, after a look at Codex's own logs.
+    Quota { origin: Origin } -> session::Quota, Read, Briefly;
     /// Tells how full the context was after each response, with `None` for a compaction.
     ContextHistory { session: SessionId } -> Vec<Option<Context>>, Read, Briefly;
     /// Lists the rules that last for one session.
@@ -169,6 +175,8 @@ requests! {
     MarkSeen { session: SessionId, glance: Glance, is_focused: bool } -> (), Change, Briefly;
     /// Sets a session's budget, or with no session that for the rest of today.
     SetBudget { session: Option<SessionId>, budget: Budget } -> (), Change, Briefly;
+    /// Sets whether a turn that a quota cut short is taken up when that resets.
+    GoOnAtReset { session: SessionId, goes_on: bool } -> Header, Change, Briefly;
     /// Answers a request. The hub knows from the connection who decided.
     Answer { approval: ApprovalId, seen: Seen, answer: session::Answer, note: Option<String> }
         -> (), Change, Indefinitely;

@@ -151,6 +151,9 @@ pub enum Verb {
         /// Go on in a new conversation, for an agent that cannot resume
         #[arg(long)]
         afresh: bool,
+        /// Take up a turn that a quota cut short, when that quota resets
+        #[arg(long, conflicts_with = "afresh")]
+        at_reset: bool,
         #[command(flatten)]
         form: Form,
     },
@@ -354,7 +357,12 @@ pub enum Verb {
         /// Print CSV
         #[arg(long, conflicts_with = "json")]
         csv: bool,
+        /// Add what Claude Code, Codex, Gemini and opencode have logged outside watchdeck
+        #[arg(long)]
+        outside: bool,
     },
+    /// Show how much of Claude's and Codex's quota is used, and when it runs out
+    Quota(Form),
     /// Look at, stop or restart the background process that holds the sessions
     #[command(subcommand)]
     Hub(HubVerb),

@@ -11,11 +11,37 @@ use super::output::{print, print_json, print_table, remark};
 use crate::api::objects::SpendObject;
 use crate::api::request;
 use crate::cost::{By, Group, Money, Query, Statement};
+use crate::session::SessionId;
 use crate::text::clean;
 
-/// The columns that say which group a row is. They are the fields of its JSON object.
-fn labels(by: By, group: &Group) -> Map<String, Value> {
-    json!(SpendObject::new(by, group).label).as_object().cloned().unwrap_or_default()
+/// The table shows this much of a conversation's id. Codex's begin with their time.
+const SHORT_ID: usize = 13;
+
+/// What the rows are sums of.
+#[derive(Clone, Copy)]
+pub struct Rows {
+    pub by: By,
+    pub outside: bool,
+}
+
+impl Rows {
+    fn object(self, group: &Group) -> SpendObject {
+        match self.outside {
+            true => SpendObject::with_origin(self.by, group),
+            false => SpendObject::new(self.by, group),
+        }
+    }
+
+    /// The columns that say which group a row is. They are fields of its JSON object.
+    fn labels(self, group: &Group) -> Map<String, Value> {
+        let SpendObject { label, origin, .. } = self.object(group);
+        let mut labels = json!(label).as_object().cloned().unwrap_or_default();
+        if let Some(origin) = origin {
+            labels.insert("agent".into(), origin.agent.into());
+            labels.insert("thread".into(), origin.thread.into());
+        }
+        labels
+    }
 }
 
 fn plain(value: &Value) -> String {
@@ -29,40 +55,59 @@ fn plain(value: &Value) -> String {
 impl Client {
     pub(super) async fn cost(
         &self,
-        by: By,
+        rows: Rows,
         since: Option<Timestamp>,
         session: Option<String>,
         form: Form,
         csv: bool,
     ) -> Result<()> {
-        // A removed session has no header, and its spend is still there under its id.
-        let session = match session.map(|name| name.parse().map_err(|_| name)) {
-            Some(Ok(id)) => Some(id),
-            Some(Err(name)) => Some(self.find(&name).await?.1.id),
-            None => None,
+        let (session, thread) = match session {
+            Some(name) => self.spender(name, rows.outside).await?,
+            None => (None, None),
         };
         let zone = TimeZone::system().iana_name().map(str::to_owned);
-        let query = Query { by: vec![by], since, session, zone, buckets: Vec::new() };
-        let Statement { total, mut groups } =
-            self.hub().await?.call(request::Spend { query }).await?;
-        let groups = groups.remove(&by).unwrap_or_default();
+        let query = Query { by: vec![rows.by], since, session, zone, buckets: Vec::new() };
+        let hub = self.hub().await?;
+        let Statement { total, mut groups, notes } = match rows.outside {
+            true => hub.call(request::WholeBill { query, thread, origin: self.origin() }).await?,
+            false => hub.call(request::Spend { query }).await?,
+        };
+        let groups = groups.remove(&rows.by).unwrap_or_default();
         match (form.json, csv) {
-            (true, _) => print_json(
-                &groups.iter().map(|group| SpendObject::new(by, group)).collect::<Vec<_>>(),
-            ),
-            (_, true) => print_csv(by, &groups),
-            _ => print_statement(by, &groups, &total),
+            (true, _) => print_json(&Vec::from_iter(groups.iter().map(|it| rows.object(it)))),
+            (_, true) => print_csv(rows, &groups),
+            _ => print_statement(rows, &groups, &total),
+        }?;
+        notes.iter().for_each(|note| remark(note));
+        Ok(())
+    }
+
+    /// The session that has this id or name, and with `outside` the conversation that it stands for.
+    async fn spender(
+        &self,
+        name: String,
+        outside: bool,
+    ) -> Result<(Option<SessionId>, Option<String>)> {
+        // A removed session has no header, and its spend is still there under its id.
+        let id = name.parse().ok();
+        if id.is_some() && !outside {
+            return Ok((id, None));
+        }
+        match self.find(&name).await {
+            Ok((_, header)) => Ok((Some(header.id), header.thread.filter(|_| outside))),
+            Err(_) if outside => Ok((id, id.is_none().then_some(name))),
+            Err(error) => Err(error),
         }
     }
 }
 
-fn print_statement(by: By, groups: &[Group], total: &Group) -> Result<()> {
+fn print_statement(rows: Rows, groups: &[Group], total: &Group) -> Result<()> {
     if groups.is_empty() {
         remark("Nothing was spent in that time.");
         return Ok(());
     }
     let names: Vec<String> =
-        labels(by, total).iter().map(|(name, _)| name.to_uppercase()).collect();
+        rows.labels(total).iter().map(|(name, _)| name.to_uppercase()).collect();
     let figures = [">INPUT", ">CACHE READ", ">CACHE WRITE", ">OUTPUT", ">REASONING", ">COST", ""];
     let headings: Vec<&str> = names.iter().map(String::as_str).chain(figures).collect();
     let row = |mut cells: Vec<String>, Group { totals, .. }: &Group| {
@@ -81,10 +126,13 @@ fn print_statement(by: By, groups: &[Group], total: &Group) -> Result<()> {
         ]);
         cells
     };
-    let rows = groups
-        .iter()
-        .map(|group| row(labels(by, group).iter().map(|(_, value)| plain(value)).collect(), group));
-    print_table(&headings, rows.chain([row(vec!["total".into()], total)]))?;
+    let cell = |(name, value): (&String, &Value)| match name.as_str() {
+        "thread" => plain(value).chars().take(SHORT_ID).collect(),
+        _ => plain(value),
+    };
+    let lines =
+        groups.iter().map(|group| row(rows.labels(group).iter().map(cell).collect(), group));
+    print_table(&headings, lines.chain([row(vec!["total".into()], total)]))?;
     if total.totals.estimated > 0 {
         remark("~ is an estimate at API rates, which a subscription does not pay.");
     }
@@ -112,9 +160,9 @@ fn exact(money: Money) -> String {
     format!("{:.9}", money.units()).trim_end_matches('0').trim_end_matches('.').to_owned()
 }
 
-fn print_csv(by: By, groups: &[Group]) -> Result<()> {
+fn print_csv(rows: Rows, groups: &[Group]) -> Result<()> {
     let names: Vec<String> =
-        labels(by, &Group::default()).into_iter().map(|(name, _)| name).collect();
+        rows.labels(&Group::default()).into_iter().map(|(name, _)| name).collect();
     let figures = "input,cache_read,cache_write,output,reasoning,tokens_partial,usd,source,cost_partial,cache_saved_usd,other,tokens_unverified";
     print(&format!("{},{figures}", names.join(",")))?;
     for group in groups {
@@ -122,7 +170,7 @@ fn print_csv(by: By, groups: &[Group]) -> Result<()> {
         let other: Vec<String> =
             totals.other.iter().map(|(unit, sum)| format!("{} {unit}", exact(*sum))).collect();
         let mut cells: Vec<String> =
-            labels(by, group).iter().map(|(_, value)| csv_text(&plain(value))).collect();
+            rows.labels(group).iter().map(|(_, value)| csv_text(&plain(value))).collect();
         cells.extend(
             [tokens.input, tokens.cache_read, tokens.cache_write, tokens.output, tokens.reasoning]
                 .map(|n| n.to_string()),

@@ -8,6 +8,7 @@ mod export;
 mod hub;
 mod mcp;
 mod output;
+mod quota;
 mod rules;
 mod run;
 mod sessions;
@@ -156,7 +157,10 @@ impl Client {
                 .await
             }
             Verb::Wait { named, timeout, form } => self.wait(&named.session, timeout, form).await,
-            Verb::Resume { named, afresh, form } => {
+            Verb::Resume { named, at_reset: true, form, .. } => {
+                self.go_on_at_reset(&named.session, form).await
+            }
+            Verb::Resume { named, afresh, form, .. } => {
                 self.restart(&named.session, form, |session, origin| request::Resume {
                     session,
                     origin,
@@ -188,9 +192,10 @@ impl Client {
             Verb::Mcp(verb) => self.mcp(verb).await,
             Verb::Doctor(form) => self.doctor(form).await,
             Verb::Rules(verb) => self.rules(verb).await,
-            Verb::Cost { by, since, session, form, csv } => {
-                self.cost(by, since, session, form, csv).await
+            Verb::Cost { by, since, session, form, csv, outside } => {
+                self.cost(cost::Rows { by, outside }, since, session, form, csv).await
             }
+            Verb::Quota(form) => self.quota(form).await,
             Verb::Hub(HubVerb::Status(form)) => hub::status(&self.paths, form).await,
             Verb::Hub(HubVerb::Stop) => hub::stop(&self.paths).await,
             Verb::Hub(HubVerb::Restart { now }) => hub::restart(&self.paths, now).await,

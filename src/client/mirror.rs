@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::api::{Today, Update};
-use crate::session::{Approval, ApprovalId, Change, Controls, Header, Outcome, SessionId, State};
+use crate::session::{
+    Approval, ApprovalId, Change, Controls, Header, Outcome, Quota, SessionId, State,
+};
 
 const HUB_GONE: &str =
     "The hub has stopped. All that was shown is stored; resume a session to start it again.";
@@ -15,6 +17,7 @@ pub struct Mirror {
     /// The session of each open request.
     requests: BTreeMap<ApprovalId, SessionId>,
     today: Today,
+    quota: Quota,
     trouble: Option<String>,
     /// Why there is no hub, or soon will be none.
     absence: Option<String>,
@@ -41,6 +44,10 @@ pub enum News {
 }
 
 impl Mirror {
+    pub fn quota(&self) -> &Quota {
+        &self.quota
+    }
+
     pub fn today(&self) -> &Today {
         &self.today
     }
@@ -90,6 +97,7 @@ impl Mirror {
             Update::Changes { session, changes } => news.push(News::Changes(session, changes)),
             Update::Page { session, changes } => news.push(News::Page(session, changes)),
             Update::Today(today) => self.today = today,
+            Update::Quota(quota) => self.quota = quota,
             Update::Trouble(trouble) => self.trouble = trouble,
             Update::Restarting => {
                 self.is_restarting = true;

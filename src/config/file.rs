@@ -25,6 +25,7 @@ pub struct File {
     projects: BTreeMap<Spanned<String>, ProjectTable>,
     checkpoints: Checkpoints,
     budget: BudgetTable,
+    quota: QuotaTable,
     prices: BTreeMap<String, PriceTable>,
     hub: HubTable,
     ui: Ui,
@@ -52,6 +53,22 @@ struct BudgetTable {
     daily_usd: Option<Amount>,
     session_tokens: Option<u64>,
     daily_tokens: Option<u64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct QuotaTable {
+    stop_at: Option<Percent>,
+}
+
+struct Percent(f64);
+
+impl<'de> Deserialize<'de> for Percent {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Percent, D::Error> {
+        let number = Amount::deserialize(source).ok().filter(|it| (1.0..=100.0).contains(&it.0));
+        let percent = number.map(|number| Percent(number.0));
+        percent.ok_or_else(|| Error::custom("write a plain number from 1 to 100, such as 90"))
+    }
 }
 
 #[derive(Deserialize)]
@@ -297,6 +314,7 @@ impl File {
             prices: Prices { overrides: self.prices.into_iter().map(rates).collect() },
             session_budget: budget(self.budget.session_usd, self.budget.session_tokens),
             daily_budget: budget(self.budget.daily_usd, self.budget.daily_tokens),
+            quota_stop_at: self.quota.stop_at.map(|percent| percent.0),
             park_after: (minutes > 0.0).then(|| Duration::from_secs_f64(minutes * 60.0)),
             wire_log: self.hub.wire_log,
             ui: self.ui,

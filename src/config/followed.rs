@@ -125,6 +125,7 @@ fn with_limits_of(old: &Config, mut new: Config) -> Config {
     }
     new.session_budget = new.session_budget.or(old.session_budget);
     new.daily_budget = new.daily_budget.or(old.daily_budget);
+    new.quota_stop_at = new.quota_stop_at.or(old.quota_stop_at);
     for (model, rates) in &old.prices.overrides {
         new.prices.overrides.entry(model.clone()).or_insert(*rates);
     }

@@ -49,6 +49,8 @@ pub struct Config {
     pub prices: Prices,
     pub session_budget: Budget,
     pub daily_budget: Budget,
+    /// Sessions are held once a window of their agent is this many percent full.
+    pub quota_stop_at: Option<f64>,
     /// How long an idle agent keeps its process.
     pub park_after: Option<Duration>,
     /// Every message to and from agents is copied to the data folder.

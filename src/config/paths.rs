@@ -41,6 +41,10 @@ impl Paths {
         self.data.join("journal.db")
     }
 
+    pub fn bill(&self) -> PathBuf {
+        self.data.join("bill.db")
+    }
+
     pub fn socket(&self) -> PathBuf {
         self.data.join("hub.sock")
     }

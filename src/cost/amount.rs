@@ -37,7 +37,7 @@ impl Tokens {
     }
 
     /// Cuts absurd counts down to what sums and the journal's integers can hold.
-    pub(super) fn bounded(self) -> Tokens {
+    pub fn bounded(self) -> Tokens {
         self.combine(self, |count, _| count.min(1 << 40))
     }
 }

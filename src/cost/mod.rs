@@ -12,4 +12,6 @@ pub use budget::{BlindSpot, Budget, Standing};
 pub use meter::{Counted, Entry, Meter, Report, Reported};
 pub use prices::{Prices, Rates, Service};
 pub use since::since;
-pub use statement::{By, Group, Line, Posting, Query, Statement, Summary, day_start};
+pub use statement::{
+    By, Driven, Group, Line, Outside, Posting, Query, Spender, Statement, Summary, day_start,
+};

@@ -1,6 +1,7 @@
 //! The price table: exact ids and explicit aliases, never a near match.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::LazyLock;
 
 use jiff::civil::Date;
@@ -8,8 +9,16 @@ use serde::{Deserialize, Serialize};
 
 use super::{Money, Tokens};
 
-static TABLE: LazyLock<Table> = LazyLock::new(|| {
-    serde_json::from_str(include_str!("../../assets/prices.json")).expect("a tested asset")
+const ASSET: &str = include_str!("../../assets/prices.json");
+
+static TABLE: LazyLock<Table> =
+    LazyLock::new(|| serde_json::from_str(ASSET).expect("a tested asset"));
+/// Of two models that have one name, the first in the table counts.
+static BY_NAME: LazyLock<HashMap<&str, &Model>> = LazyLock::new(|| {
+    let names = |model: &'static Model| {
+        model.aliases.iter().chain([&model.id]).map(move |name| (name.as_str(), model))
+    };
+    TABLE.models.iter().rev().flat_map(names).collect()
 });
 
 #[derive(Deserialize)]
@@ -76,6 +85,13 @@ pub struct Prices {
 }
 
 impl Prices {
+    /// This changes when any estimate might.
+    pub fn fingerprint(&self) -> i64 {
+        let mut hasher = DefaultHasher::new();
+        (ASSET, format!("{:?}", self.overrides)).hash(&mut hasher);
+        hasher.finish().cast_signed()
+    }
+
     pub fn estimate(
         &self,
         model: &str,
@@ -102,8 +118,7 @@ impl Prices {
 }
 
 fn listed(model: &str, prompt: u64, tier: Option<&str>, day: Date) -> Option<Rates> {
-    let named = |row: &&Model| row.id == model || row.aliases.iter().any(|alias| alias == model);
-    let periods = TABLE.models.iter().find(named)?.prices.iter();
+    let periods = BY_NAME.get(model)?.prices.iter();
     let period = periods.filter(|period| period.from <= Some(day)).max_by_key(|p| p.from)?;
     let schedule = match tier {
         Some("fast" | "priority") => period.fast.as_ref(),

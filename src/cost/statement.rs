@@ -46,6 +46,36 @@ impl Posting {
     }
 }
 
+/// A time in which a session had one of its agent's conversations open, in milliseconds.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Driven {
+    pub session: SessionId,
+    pub thread: String,
+    pub since: i64,
+    pub until: Option<i64>,
+}
+
+impl Driven {
+    pub fn covers(&self, millisecond: i64) -> bool {
+        (self.since..=self.until.unwrap_or(i64::MAX)).contains(&millisecond)
+    }
+}
+
+/// A conversation in an agent's own logs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outside {
+    pub agent: String,
+    pub thread: String,
+}
+
+/// Whose a line is.
+pub struct Spender<'a> {
+    pub name: &'a str,
+    pub project: &'a str,
+    /// For spend outside watchdeck: the conversation, and its place in the order of groups.
+    pub outside: Option<(u32, &'a Outside)>,
+}
+
 /// A posting, borrowed from its row.
 pub struct Line<'a> {
     pub millisecond: i64,
@@ -95,6 +125,8 @@ pub struct Group {
     pub name: String,
     /// For a session, a turn or a sub-agent.
     pub session: Option<SessionId>,
+    /// Spend outside watchdeck has this in place of a session, and no turns.
+    pub outside: Option<Outside>,
     /// The turn's number and its first item.
     pub turn: Option<(u32, u32)>,
     pub totals: Totals,
@@ -108,12 +140,14 @@ pub struct Group {
 pub struct Statement {
     pub total: Group,
     pub groups: BTreeMap<By, Vec<Group>>,
+    /// What could not be counted, in words for the user.
+    pub notes: Vec<String>,
 }
 
 impl Group {
-    fn add(&mut self, line: &Line, bucket: Option<usize>) {
+    fn add(&mut self, since: i64, line: &Line, bucket: Option<usize>) {
         let (first, last) = if self.span == (0, 0) { (i64::MAX, i64::MIN) } else { self.span };
-        self.span = (first.min(line.millisecond), last.max(line.millisecond));
+        self.span = (first.min(since), last.max(line.millisecond));
         self.totals.tokens = self.totals.tokens + line.tokens;
         self.totals.partial |= line.partial;
         self.totals.unverified |= line.unverified;
@@ -151,8 +185,17 @@ pub fn day_start(now: Timestamp, days_back: i64, zone: &TimeZone) -> Timestamp {
     day.to_zoned_datetime(zone.clone()).map_or(now, |start| start.timestamp())
 }
 
-/// Groups by session and turn, then by name.
-type Groups = BTreeMap<(Option<SessionId>, u32), BTreeMap<String, Group>>;
+const MAX_NOTES: usize = 5;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Owner {
+    Anyone,
+    Session { id: SessionId, turn: u32 },
+    Outside(u32),
+}
+
+/// Groups by owner, then by name.
+type Groups = BTreeMap<Owner, BTreeMap<String, Group>>;
 
 pub struct Summary {
     zone: TimeZone,
@@ -163,6 +206,8 @@ pub struct Summary {
     spenders: HashMap<SessionId, (String, String)>,
     /// The day of the last line, which the next is likely to share.
     day: (Range<i64>, String),
+    has_outside_spend: bool,
+    notes: Vec<String>,
 }
 
 impl Summary {
@@ -175,51 +220,86 @@ impl Summary {
             groups: query.by.iter().map(|&by| (by, Groups::new())).collect(),
             spenders: HashMap::new(),
             day: (0..0, String::new()),
+            has_outside_spend: false,
+            notes: Vec::new(),
         }
     }
 
-    pub fn add(&mut self, line: &Line, spender: impl FnOnce(SessionId) -> (String, String)) {
+    /// Adds a line of the ledger. `find` gives a session's name and project.
+    pub fn add(&mut self, line: &Line, find: impl FnOnce(SessionId) -> (String, String)) {
+        let mut spenders = std::mem::take(&mut self.spenders);
+        let (name, project) = spenders.entry(line.session).or_insert_with(|| find(line.session));
+        self.add_since(line.millisecond, line, &Spender { name, project, outside: None });
+        self.spenders = spenders;
+    }
+
+    /// Adds a line that sums what was spent from `since` up to its own time, all in one bucket.
+    pub fn add_since(&mut self, since: i64, line: &Line, spender: &Spender) {
         let bucket =
             self.buckets.partition_point(|&start| start <= line.millisecond).checked_sub(1);
-        self.total.add(line, bucket);
-        let (name, project) =
-            self.spenders.entry(line.session).or_insert_with(|| spender(line.session));
+        self.total.add(since, line, bucket);
+        self.has_outside_spend |= spender.outside.is_some();
+        let owner = |turn| match spender.outside {
+            Some((number, _)) => Owner::Outside(number),
+            None => Owner::Session { id: line.session, turn },
+        };
         for (by, groups) in &mut self.groups {
-            let (place, name): (_, &str) = match by {
-                By::Session => ((Some(line.session), 0), name),
-                By::Turn => ((Some(line.session), line.turn), name),
-                By::SubAgent => ((Some(line.session), 0), line.sub_agent.unwrap_or("main")),
-                By::Model => ((None, 0), line.model.unwrap_or("unknown")),
-                By::Agent => ((None, 0), line.agent),
-                By::Project => ((None, 0), project),
+            let (owner, name): (_, &str) = match by {
+                By::Session => (owner(0), spender.name),
+                By::Turn => (owner(line.turn), spender.name),
+                By::SubAgent => (owner(0), line.sub_agent.unwrap_or("main")),
+                By::Model => (Owner::Anyone, line.model.unwrap_or("unknown")),
+                By::Agent => (Owner::Anyone, line.agent),
+                By::Project => (Owner::Anyone, spender.project),
                 By::Day => {
                     if !self.day.0.contains(&line.millisecond) {
                         self.day = day_of(line.millisecond, &self.zone);
                     }
-                    ((None, 0), &self.day.1)
+                    (Owner::Anyone, &self.day.1)
                 }
             };
-            let named = groups.entry(place).or_default();
+            let named = groups.entry(owner).or_default();
             if let Some(group) = named.get_mut(name) {
-                group.add(line, bucket);
+                group.add(since, line, bucket);
                 continue;
             }
-            let mut group = Group {
-                name: name.to_owned(),
-                session: place.0,
-                turn: (*by == By::Turn).then_some((line.turn, line.item)),
-                curve: vec![Money::ZERO; self.buckets.len()],
-                ..Group::default()
-            };
-            group.add(line, bucket);
+            let curve = vec![Money::ZERO; self.buckets.len()];
+            let mut group = Group { name: name.to_owned(), curve, ..Group::default() };
+            match owner {
+                Owner::Anyone => {}
+                Owner::Session { id, turn } => {
+                    group.session = Some(id);
+                    group.turn = (*by == By::Turn).then_some((turn, line.item));
+                }
+                Owner::Outside(_) => group.outside = spender.outside.map(|(_, it)| it.clone()),
+            }
+            group.add(since, line, bucket);
             named.insert(name.to_owned(), group);
         }
     }
 
-    pub fn finish(self) -> Statement {
+    pub fn has_outside_spend(&self) -> bool {
+        self.has_outside_spend
+    }
+
+    pub fn note(&mut self, note: String) {
+        self.notes.push(note);
+    }
+
+    /// Notes something that the total lacks.
+    pub fn note_gap(&mut self, note: String) {
+        self.total.totals.partial = true;
+        self.note(note);
+    }
+
+    pub fn finish(mut self) -> Statement {
         let flat = |groups: Groups| groups.into_values().flat_map(BTreeMap::into_values).collect();
         let groups = self.groups.into_iter().map(|(by, groups)| (by, flat(groups))).collect();
-        Statement { total: self.total, groups }
+        if self.notes.len() > MAX_NOTES {
+            let more = self.notes.split_off(MAX_NOTES - 1).len();
+            self.notes.push(format!("There are {more} more such notes."));
+        }
+        Statement { total: self.total, groups, notes: self.notes }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Today's spend over all sessions, and the budget that the user raised for today.
+//! Today's spend over all sessions, the budget that the user raised for today, and the quota.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::json;
 
+use super::quota::QuotaKeeper;
 use super::session::{DailySpend, Effects};
 use crate::api::{Today, Update};
 use crate::cost::{Budget, Query, Totals, day_start};
@@ -26,6 +27,7 @@ pub struct Day {
     unsettled: BTreeMap<SessionId, Totals>,
     raised: Budget,
     configured: Budget,
+    quota: QuotaKeeper,
     /// The figures as the sessions and the clients last got them.
     published: DailySpend,
 }
@@ -46,6 +48,7 @@ impl Day {
             unsettled: BTreeMap::new(),
             raised: raised.filter(|(day, _)| *day == start).unzip().1.unwrap_or_default(),
             configured: Budget::default(),
+            quota: QuotaKeeper::load(journal)?,
             published: DailySpend::default(),
         })
     }
@@ -55,13 +58,14 @@ impl Day {
     }
 
     pub fn update(&self) -> Update {
-        let DailySpend { totals, raised, configured } = self.published.clone();
-        Update::Today(Today { totals, budget: raised.or(configured) })
+        let DailySpend { totals, raised, configured, .. } = &self.published;
+        Update::Today(Today { totals: totals.clone(), budget: raised.or(*configured) })
     }
 
-    /// How long the hub may sleep without missing the end of the day.
+    /// How long the hub may sleep without missing the end of the day or of a quota window.
     pub fn time_left(&self, now: Timestamp) -> Duration {
-        self.end.duration_since(now).try_into().unwrap_or(Duration::ZERO).min(LONGEST_WAIT)
+        let end = self.quota.quota().next_expiry().map_or(self.end, |at| at.min(self.end));
+        end.duration_since(now).try_into().unwrap_or(Duration::ZERO).min(LONGEST_WAIT)
     }
 
     pub fn configure(&mut self, budget: Budget) {
@@ -93,7 +97,9 @@ impl Day {
         for unsettled in self.unsettled.values() {
             totals += unsettled;
         }
-        let spend = DailySpend { totals, raised: self.raised, configured: self.configured };
+        self.quota.advance(now, effects);
+        let quota = self.quota.quota().clone();
+        let spend = DailySpend { totals, raised: self.raised, configured: self.configured, quota };
         let has_changed = spend != self.published;
         if has_changed {
             self.published = spend;

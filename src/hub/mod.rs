@@ -1,6 +1,7 @@
 //! The hub owns every session. It routes commands and agents' events to them, commits what they
 //! change, and only then performs their effects. It never knows the screen.
 
+mod bill;
 mod caller;
 mod clients;
 mod configs;
@@ -9,6 +10,7 @@ mod day;
 mod lessons;
 mod outbox;
 mod pace;
+mod quota;
 mod reads;
 mod removals;
 mod restart;
@@ -48,7 +50,7 @@ use crate::api::{Access, Command, Refusal, Update};
 use crate::config::Paths;
 use crate::journal::{self, Journal, Write};
 use crate::rpc::Id;
-use crate::session::{ApprovalId, Event, Header, SessionId};
+use crate::session::{ApprovalId, Event, Header, Quota, Reading, SessionId};
 
 /// An unused hub stays this long, so that a script's next command finds it.
 const LINGER: Duration = Duration::from_secs(2);
@@ -69,6 +71,8 @@ enum Message {
     RulesEdited(ReplyTo<()>),
     /// A worker has the answer to a session's question.
     Answered(SessionId, Input),
+    /// Codex's own logs hold these readings.
+    QuotaRead(ReplyTo<Quota>, Vec<Reading>),
     /// The configs were read for no request, and may have changed.
     ConfigsRead,
     /// The data folder is no longer this hub's, for this reason.
@@ -204,6 +208,11 @@ impl Hub {
                 self.inspect_all(|| Input::Rejudge, AfterInspection::Acknowledge(reply));
             }
             Message::Answered(id, input) => self.report(id, input),
+            Message::QuotaRead(reply, readings) => {
+                self.outbox.effects.readings.extend(readings);
+                self.advance_day();
+                self.clients.reply(reply.with(Ok(self.day.spend().quota.clone())));
+            }
             Message::ConfigsRead => {}
             Message::DataLost(cause) => {
                 self.data_lost = Some(cause);
@@ -433,6 +442,6 @@ impl Hub {
 fn present_state(sessions: &Sessions, day: &Day) -> Vec<Update> {
     let mut present = vec![Update::Reset(sessions.ids(Session::is_open))];
     present.extend(sessions.iter().filter(|session| session.is_open()).flat_map(Session::present));
-    present.extend([day.update(), Update::Trouble(None)]);
+    present.extend([day.update(), Update::Quota(day.spend().quota.clone()), Update::Trouble(None)]);
     present
 }

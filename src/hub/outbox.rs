@@ -101,9 +101,10 @@ impl Outbox {
 
     /// All writes are stored, so everything goes out.
     pub fn committed(&mut self) -> Released {
-        let Effects { writes, updates, actions, mut replies, spent } =
+        let Effects { writes, updates, actions, mut replies, spent, readings } =
             std::mem::take(&mut self.effects);
         self.effects.spent = spent;
+        self.effects.readings = readings;
         self.trouble = None;
         self.prompters.clear();
         self.unstored = (0, 0);

@@ -5,8 +5,10 @@ use serde::Serialize;
 use super::caller::{Caller, ReplyTo};
 use super::session::{Input, Session, Viewer};
 use super::waits::{AfterInspection, open_approvals};
-use super::{Hub, Message, lessons, stored, usage};
+use super::{Hub, Message, bill, lessons, stored, usage};
 use crate::api::{Access, Command, HubStatus, PROTOCOL, Refusal, Update, request};
+use crate::bill::{Places, codex_readings};
+use crate::cost::Posting;
 use crate::platform::Program;
 use crate::session::{Header, SessionId, State};
 
@@ -102,12 +104,33 @@ impl Hub {
                 });
             }
             Command::Spend(it) => {
-                let now = jiff::Timestamp::now();
-                let running: Vec<_> =
-                    self.sessions.iter().filter_map(|one| one.unsettled_posting(now)).collect();
+                let running = self.running_spend();
                 self.workers.read(caller.of(&it), move |journal| {
                     journal.statement_with(&it.query, &running)
                 });
+            }
+            Command::WholeBill(it) => {
+                let (reply, running) = (caller.of(&it), self.running_spend());
+                let (paths, configs) = (self.paths.clone(), self.configs.clone());
+                // An agent chooses no config for the hub to follow.
+                let is_agent = self.clients.is_agent(caller.client);
+                self.workers.run_blocking(caller, move || {
+                    let config =
+                        configs.read(if is_agent { &paths.config } else { &it.origin.config });
+                    Ok(Message::Replied(
+                        reply.with(bill::statement(&it, &running, &paths, &config)),
+                    ))
+                });
+            }
+            // Logs of an agent's choosing could lift the hold on its own session.
+            Command::Quota(it) if self.clients.is_agent(caller.client) => {
+                self.reply(caller.of(&it), self.day.spend().quota.clone());
+            }
+            Command::Quota(it) => {
+                let (reply, places) =
+                    (caller.of(&it), Places::of(&it.origin.env, &it.origin.folder));
+                let read = move || Ok(Message::QuotaRead(reply, codex_readings(&places)));
+                self.workers.run_blocking(caller, read);
             }
             Command::Diagnostics(it) => {
                 self.load(it.session)?;
@@ -126,6 +149,12 @@ impl Hub {
             _ => return Err(Refusal::BadCommand("The hub has no route for that command".into())),
         }
         Ok(())
+    }
+
+    /// What running turns have used, and the ledger does not hold yet.
+    fn running_spend(&self) -> Vec<Posting> {
+        let now = jiff::Timestamp::now();
+        self.sessions.iter().filter_map(|session| session.unsettled_posting(now)).collect()
     }
 
     /// Replies at once, which is right only for what is already stored.

@@ -30,9 +30,11 @@ pub fn config_to_read(command: &Command) -> Option<Option<&Path>> {
         | Command::Merge(request::Merge { origin, .. })
         | Command::BringBack(request::BringBack { returning: Returning { origin, .. } })
         | Command::Send(request::Send { wake: Some(origin), .. }) => Some(Some(&origin.config)),
-        Command::Send(_) | Command::Attach(_) | Command::Diff(_) | Command::SetBudget(_) => {
-            Some(None)
-        }
+        Command::Send(_)
+        | Command::Quota(_)
+        | Command::Attach(_)
+        | Command::Diff(_)
+        | Command::SetBudget(_) => Some(None),
         _ => None,
     }
 }
@@ -117,6 +119,9 @@ impl Hub {
             Command::SetBudget(it @ request::SetBudget { session: Some(session), budget }) => {
                 (session, Do::SetBudget { reply: caller.of(&it), budget })
             }
+            Command::GoOnAtReset(it) => {
+                (it.session, Do::GoOnAtReset { reply: caller.of(&it), goes_on: it.goes_on })
+            }
             Command::Undo(it) => return self.undo(caller, it),
             Command::Merge(it) => return self.merge(caller, it),
             Command::AddRules(it) => return self.add_rules(caller, it),
@@ -160,6 +165,8 @@ impl Hub {
             | Command::Approvals(_)
             | Command::Decisions(_)
             | Command::Spend(_)
+            | Command::WholeBill(_)
+            | Command::Quota(_)
             | Command::Diagnostics(_)
             | Command::ContextHistory(_)
             | Command::Learn(_)

@@ -95,3 +95,18 @@ ALTER TABLE ledger ADD COLUMN unverified INTEGER NOT NULL DEFAULT 0;
 -- These sessions are removed, and their rows in other tables are still being deleted.
 CREATE TABLE removed (session INTEGER PRIMARY KEY);
 CREATE INDEX session_approvals ON approvals (session);
+
+-- When a session had a conversation open, in milliseconds. Like the ledger, it outlives the session.
+CREATE TABLE driven (session INTEGER NOT NULL, thread TEXT NOT NULL, since INTEGER NOT NULL, until INTEGER);
+CREATE INDEX session_driven ON driven (session);
+-- Format 1 knew only a session's last conversation. That was in use until the session last spent,
+-- or was last heard in a turn that never ended.
+INSERT INTO driven
+SELECT id, record ->> '$.conversation.thread',
+    coalesce(unixepoch(record ->> '$.identity.created_at') * 1000, 0),
+    3000 + max(
+        coalesce((SELECT max(at) FROM ledger WHERE session = sessions.id), 0),
+        coalesce(iif(record ->> '$.turn_started_at' IS NULL, 0, unixepoch(record ->> '$.turns.heard_at') * 1000), 0)
+    )
+FROM sessions
+WHERE CASE WHEN json_valid(record) THEN record ->> '$.conversation.thread' END IS NOT NULL;

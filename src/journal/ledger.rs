@@ -1,10 +1,11 @@
 //! The ledger's rows.
 
+use jiff::Timestamp;
 use rusqlite::{Connection, Row, params};
 
 use super::write::execute;
 use super::{Error, Journal};
-use crate::cost::{Line, Money, Posting, Query, Source, Statement, Summary, Tokens};
+use crate::cost::{Driven, Line, Money, Posting, Query, Source, Statement, Summary, Tokens};
 
 fn source_name(source: Source) -> &'static str {
     match source {
@@ -92,6 +93,36 @@ impl Journal {
 
     /// Sums the ledger together with what running turns have used so far.
     pub fn statement_with(&self, query: &Query, running: &[Posting]) -> Result<Statement, Error> {
+        let mut summary = Summary::new(query);
+        self.add_ledger(&mut summary, query, running)?;
+        Ok(summary.finish())
+    }
+
+    pub fn driven(&self) -> Result<Vec<Driven>, Error> {
+        self.run(|db| {
+            let read = |row: &Row| {
+                let (session, thread) = (row.get(0)?, row.get(1)?);
+                Ok(Driven { session, thread, since: row.get(2)?, until: row.get(3)? })
+            };
+            db.prepare_cached("SELECT * FROM driven")?.query_map([], read)?.collect()
+        })
+    }
+
+    /// How many sessions have spent since this time in conversations that are not known.
+    pub fn untraced_sessions(&self, since: Option<Timestamp>) -> Result<usize, Error> {
+        let sql = "SELECT count(*) FROM spenders
+                   WHERE session NOT IN (SELECT session FROM driven)
+                   AND EXISTS (SELECT 1 FROM ledger WHERE session = spenders.session AND +at >= ?)";
+        let since = since.map_or(i64::MIN, Timestamp::as_millisecond);
+        self.run(|db| db.query_row(sql, [since], |row| row.get::<_, u32>(0))).map(|n| n as usize)
+    }
+
+    pub fn add_ledger(
+        &self,
+        summary: &mut Summary,
+        query: &Query,
+        running: &[Posting],
+    ) -> Result<(), Error> {
         self.run(|db| {
             let since = query.since.map_or(i64::MIN, |since| since.as_millisecond());
             let mut lines = db.prepare_cached(match query.session {
@@ -103,7 +134,6 @@ impl Journal {
             })?;
             let mut spenders =
                 db.prepare_cached("SELECT name, project FROM spenders WHERE session = ?")?;
-            let mut summary = Summary::new(query);
             let mut rows = lines.query(params![since, query.session])?;
             let mut spender = |id| {
                 spenders.query_row([id], |row| Ok((row.get(0)?, row.get(1)?))).unwrap_or_default()
@@ -124,7 +154,7 @@ impl Journal {
                     summary.add(&line, &mut spender);
                 }
             }
-            Ok(summary.finish())
+            Ok(())
         })
     }
 }

@@ -71,6 +71,16 @@ pub enum Write {
         decision: Decision,
     },
     Spend(Box<Posting>),
+    /// From this time the ledger gets what is spent in this conversation.
+    DrivingBegan {
+        session: SessionId,
+        thread: String,
+        since: Timestamp,
+    },
+    DrivingEnded {
+        session: SessionId,
+        until: Timestamp,
+    },
     /// All of a session but its spend.
     Remove(SessionId),
 }
@@ -88,6 +98,8 @@ impl Write {
             Write::Fact { .. }
             | Write::Spender { .. }
             | Write::Decided { .. }
+            | Write::DrivingBegan { .. }
+            | Write::DrivingEnded { .. }
             | Write::Spend(_) => false,
         }
     }
@@ -146,6 +158,14 @@ pub(super) fn apply(db: &Connection, write: &Write) -> rusqlite::Result<()> {
             execute(db, sql, params![encode(at), encode(decision), id])
         }
         Write::Spend(posting) => ledger::post(db, posting),
+        Write::DrivingBegan { session, thread, since } => {
+            let sql = "INSERT INTO driven VALUES (?, ?, ?, NULL)";
+            execute(db, sql, params![session, thread, since.as_millisecond()])
+        }
+        Write::DrivingEnded { session, until } => {
+            let sql = "UPDATE driven SET until = ? WHERE session = ? AND until IS NULL";
+            execute(db, sql, params![until.as_millisecond(), session])
+        }
         Write::Remove(session) => {
             ["DELETE FROM sessions WHERE id = ?", "REPLACE INTO removed VALUES (?)"]
                 .iter()

@@ -78,7 +78,7 @@ pub async fn read_costs(call: Call) -> Result<Value> {
     };
     let zone = TimeZone::system().iana_name().map(str::to_owned);
     let query = Query { by: vec![by], since, session, zone, buckets: Vec::new() };
-    let Statement { total, groups } = call.hub.call(request::Spend { query }).await?;
+    let Statement { total, groups, .. } = call.hub.call(request::Spend { query }).await?;
     let groups = Vec::from_iter(groups.values().flatten().map(|group| SpendObject::new(by, group)));
     Ok(json!({"total": TotalsObject::from(&total.totals), "groups": groups}))
 }

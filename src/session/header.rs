@@ -7,7 +7,9 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{ApprovalId, Glance, LastWords, Mode, Outcome, Pick, RateLimit, SessionId, Work};
+use super::{
+    ApprovalId, AtLimit, Glance, LastWords, Mode, Outcome, Pick, RateLimit, SessionId, Work,
+};
 use crate::cost::{Budget, Totals};
 
 /// A projection of a session, which the hub makes and nobody writes to.
@@ -61,8 +63,9 @@ pub struct Header {
     /// The agent tells its usage before a turn's end, so a budget can stop a turn part-way.
     pub meters_mid_turn: bool,
     pub budget: Budget,
-    /// Why it takes no prompt: the budget that is used up.
+    /// Why it takes no prompt: the budget or the quota that is used up.
     pub held: Option<String>,
+    pub at_limit: Option<AtLimit>,
     pub context: Option<Context>,
     pub rate_limits: Vec<RateLimit>,
     /// Open requests, oldest first.

@@ -147,4 +147,5 @@ pub enum Occurrence {
 pub enum BudgetKind {
     Session,
     Daily,
+    Quota,
 }

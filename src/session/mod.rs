@@ -9,6 +9,7 @@ mod header;
 mod item;
 mod log;
 mod mode;
+mod quota;
 pub mod segment;
 mod transcript;
 mod work;
@@ -29,6 +30,7 @@ pub use item::{
 };
 pub use log::{BudgetKind, Decided, Hit, LoggedEvent, Occurrence, Shown};
 pub use mode::{AgentMode, Asks, Mode, ModeKind, Policy};
+pub use quota::{AtLimit, Quota, Reading, Window};
 pub use transcript::Transcript;
 pub use work::{Checked, Size, Work};
 

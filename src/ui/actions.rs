@@ -196,6 +196,7 @@ impl App {
             Action::SignIn => layers::offer_sign_in(self, &header),
             Action::Switch => layers::switch_agent(self, &header),
             Action::Budget => layers::open_budget(self, &header),
+            Action::GoOnAtReset => super::quota::toggle_going_on(self, &header),
             _ => {}
         }
     }

@@ -20,6 +20,7 @@ mod layers;
 mod look;
 mod mouse;
 mod pane;
+mod quota;
 mod review;
 mod run;
 #[cfg(test)]

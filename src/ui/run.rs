@@ -193,6 +193,7 @@ impl Deck {
         self.app.composing = first.is_some() && !self.app.demo;
         self.hub.adopt((link, updates));
         offer_import(&mut self.app);
+        super::quota::ask(&mut self.app);
         Ok(())
     }
 

@@ -10,7 +10,7 @@ const LAYERS: &[&[&str]] = &[
     &["ui", "cli", "mcp_server", "demo", "hub"],
     &["client"],
     &["api"],
-    &["mcp_client", "worktree", "journal"],
+    &["mcp_client", "worktree", "journal", "bill"],
     &["agent"],
     &["config"],
     &["profile"],
@@ -131,7 +131,7 @@ fn only_platform_knows_the_system() {
 #[test]
 fn each_library_stays_in_its_module() {
     assert_none_has(files_outside(&["ui"]), &["ratatui::"]);
-    assert_none_has(files_outside(&["journal"]), &["rusqlite"]);
+    assert_none_has(files_outside(&["journal", "bill"]), &["rusqlite"]);
     assert_none_has(files_outside(&["mcp_client", "mcp_server"]), &["rmcp::"]);
     assert_none_has(files_outside(&["agent", "demo"]), &["agent_client_protocol_schema"]);
 }

@@ -21,10 +21,18 @@ QUOTA = {
     "status": "allowed_warning",
     "5h-utilization": "0.93",
     "5h-reset": str(RESETS_AT),
+    "7d-utilization": "0.41",
+    "7d-reset": str(RESETS_AT + 86_400),
     "reset": str(RESETS_AT),
     "representative-claim": "five_hour",
 }
+USED_UP = {"status": "rejected", "5h-utilization": "1.0"}
+CODEX_USED_UP = {"used-percent": "100", "window-minutes": "300", "reset-at": str(RESETS_AT)}
 THINKING_TOKENS = 3000
+
+
+def quota_headers(quota: dict[str, str]) -> dict[str, str]:
+    return {f"anthropic-ratelimit-unified-{name}": value for name, value in quota.items()}
 
 
 class Codex(responses_api.Responses):
@@ -33,7 +41,8 @@ class Codex(responses_api.Responses):
     def answer(self, request: Json) -> None:
         self.prompt = responses_api.position(request.get("input", []))[0]
         if "LIMIT" in self.prompt:
-            return self.send_json(429, {"error": USAGE_LIMIT})
+            headers = {f"x-codex-primary-{name}": value for name, value in CODEX_USED_UP.items()}
+            return self.send_json(429, {"error": USAGE_LIMIT}, headers)
         super().answer(request)
 
     def begin_events(self, headers: dict[str, str] | None = None) -> None:
@@ -42,11 +51,18 @@ class Codex(responses_api.Responses):
 
 
 class Claude(anthropic_api.Anthropic):
-    """When a background task ends, the model carries on with the steps after `THEN:`, parted by `;;`."""
+    """When a background task ends, the model carries on with the steps after `THEN:`, parted by `;;`.
+
+    LIMIT in the prompt answers that the five-hour window is used up.
+    """
+
+    def answer(self, request: Json) -> None:
+        if request.get("tools") and "LIMIT" in self.position(request)[0]:
+            return self.send_json(429, self.error(429, "The limit is reached"), quota_headers(QUOTA | USED_UP))
+        super().answer(request)
 
     def begin_events(self, headers: dict[str, str] | None = None) -> None:
-        quota = {f"anthropic-ratelimit-unified-{name}": value for name, value in QUOTA.items()}
-        super().begin_events((headers or {}) | quota)
+        super().begin_events((headers or {}) | quota_headers(QUOTA))
 
     def position(self, request: Json) -> tuple[str, int]:
         prompt, calls, then = "", 0, None

@@ -38,7 +38,8 @@ struct SubAgent {
 impl Acp {
     pub(super) fn raw_message(&mut self, params: &Json, port: &mut Port) {
         // Nearly all of these repeat a chunk of text, and are not worth parsing.
-        if !params.text().contains("\"usage\"") && !params.text().contains("\"subtype\"") {
+        let keys = ["\"usage\"", "\"subtype\"", "\"rate_limit_info\""];
+        if !keys.iter().any(|key| params.text().contains(key)) {
             return;
         }
         let params = params.value();
@@ -54,6 +55,12 @@ impl Acp {
             ("system", "session_state_changed", _) => {
                 let is_idle = message["state"] == "idle";
                 self.note_activity(if is_idle { Activity::Idle } else { Activity::Running }, port);
+            }
+            // The adapter passes this on by itself only once the turn has had a response.
+            ("rate_limit_event", ..) => {
+                if let Some(limit) = rate_limit(&message["rate_limit_info"]) {
+                    port.emit(Event::RateLimits(vec![limit]));
+                }
             }
             ("system", "api_retry", _) => port.emit(Event::Retrying(retry_cause(message))),
             _ => {}
@@ -181,14 +188,13 @@ fn retry_cause(message: &Value) -> String {
     cause
 }
 
-/// The quota window that a `usage_update` tells of, if it says how much of that is used.
-pub fn rate_limit(update: &Value) -> Option<RateLimit> {
-    let limit = &update["_meta"]["_claude/rateLimit"];
+/// The quota window that Claude tells of, if it says how much of that is used.
+pub fn rate_limit(limit: &Value) -> Option<RateLimit> {
     let kind = limit["rateLimitType"].as_str()?;
     let used_up = (limit["status"] == "rejected").then_some(1.0);
     Some(RateLimit {
         name: kind.replace('_', " "),
-        used_percent: limit["utilization"].as_f64().or(used_up)? * 100.0,
+        used_percent: (used_up.or(limit["utilization"].as_f64())? * 10_000.0).round() / 100.0,
         // A window for one model goes by its name, which tells it from the general one.
         window_minutes: match kind {
             "five_hour" => Some(5 * 60),

@@ -191,7 +191,7 @@ impl Acp {
                 if let Some((used @ 1.., size @ 1..)) = context {
                     port.emit(Event::Context(Context { used, size }));
                 }
-                if let Some(limit) = claude::rate_limit(raw) {
+                if let Some(limit) = claude::rate_limit(&raw["_meta"]["_claude/rateLimit"]) {
                     port.emit(Event::RateLimits(vec![limit]));
                 }
                 self.usage.update(raw, &self.scope(), port);

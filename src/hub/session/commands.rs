@@ -75,6 +75,12 @@ impl Session {
                 self.spend.set_budget(budget);
                 step.reply(reply, Ok(()));
             }
+            Command::GoOnAtReset { reply, goes_on } => {
+                if !self.is_live() || !self.quota.set_goes_on(goes_on) {
+                    return Err(Refusal::NothingToGoOnWith(step.id));
+                }
+                step.reply(reply, Ok(self.header()));
+            }
             Command::Answer(answer) => {
                 self.requests.answer(answer, &mut self.transcript, step)?;
                 self.follow_accepted();
@@ -135,6 +141,9 @@ impl Session {
             self.resume(wake.ok_or(Refusal::NotRunning(step.id))?, false, step)?;
         }
         self.enforce_budgets(day, step);
+        if let Some(held) = self.quota.hold() {
+            return Err(Refusal::OverQuota(held.clone()));
+        }
         if let Some(held) = self.spend.held() {
             return Err(Refusal::OverBudget(held.clone()));
         }

@@ -12,7 +12,7 @@ use crate::api::{Origin, Refusal, Update};
 use crate::cost::Totals;
 use crate::hub::caller::{Reply, ReplyTo};
 use crate::journal::{List, Write};
-use crate::session::{Intent, LoggedEvent, Occurrence, SessionId};
+use crate::session::{Intent, LoggedEvent, Occurrence, Reading, SessionId};
 
 #[derive(Default)]
 pub struct Effects {
@@ -22,6 +22,8 @@ pub struct Effects {
     pub replies: Vec<Reply>,
     /// The sum of the ledger entries that the day's total does not hold yet.
     pub spent: Totals,
+    /// What agents have said of their quota, and the hub has not taken in yet.
+    pub readings: Vec<Reading>,
 }
 
 #[derive(Clone, Debug)]

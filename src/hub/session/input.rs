@@ -109,6 +109,10 @@ pub enum Command {
         reply: ReplyTo<()>,
         budget: Budget,
     },
+    GoOnAtReset {
+        reply: ReplyTo<Header>,
+        goes_on: bool,
+    },
     Answer(UserAnswer),
     RemoveRule {
         reply: ReplyTo<()>,

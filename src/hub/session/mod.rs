@@ -7,12 +7,14 @@ mod authorship;
 mod card;
 mod commands;
 mod conduct;
+mod driving;
 mod effects;
 mod folder_jobs;
 mod input;
 mod inspection;
 mod parking;
 mod queue;
+mod quota;
 mod record;
 mod reports;
 mod requests;
@@ -34,6 +36,7 @@ use jiff::{SignedDuration, Timestamp};
 pub use self::authorship::NAMED_COMPANY;
 pub use self::card::Viewer;
 use self::conduct::Conduct;
+use self::driving::Driving;
 pub use self::effects::{Action, Effects, LaunchJob, Notification, Step};
 pub use self::folder_jobs::{CheckJob, CheckOutcome, FolderJob, FolderOutcome, Task};
 pub use self::input::{
@@ -44,6 +47,7 @@ pub use self::inspection::{
 };
 use self::parking::IdleClock;
 use self::queue::Queue;
+use self::quota::QuotaWatch;
 use self::record::{Conversation, ConversationOrigin, Identity};
 pub use self::record::{Lists, Record};
 use self::requests::Requests;
@@ -77,6 +81,8 @@ pub struct Session {
     conduct: Conduct,
     workspace: Workspace,
     spend: Spend,
+    quota: QuotaWatch,
+    driving: Driving,
     transcript: Transcript,
     idle: IdleClock,
     waiters: Vec<(Until, ReplyTo<Header>)>,
@@ -178,6 +184,8 @@ impl Session {
             conduct: Conduct::restore(record.conduct),
             workspace: Workspace::restore(record.workspace, turns, unrecorded),
             spend: Spend::restore(record.spend, lists.context_history),
+            quota: QuotaWatch::default(),
+            driving: Driving::default(),
             transcript: Transcript::new(record.items),
             idle: IdleClock::default(),
             waiters: Vec::new(),
@@ -207,6 +215,7 @@ impl Session {
         }
         if was_live {
             session.enter_unfinished_spend(step);
+            step.write(Write::DrivingEnded { session: step.id, until: session.turns.last_heard() });
             let text = "The hub ended unexpectedly, which stopped this session";
             session.notice(Level::Warning, text, step);
         }

@@ -16,7 +16,7 @@ use super::workspace::Milestone;
 use super::{Session, Until, preview};
 use crate::api::Refusal;
 use crate::session::{
-    ApprovalId, Ask, Decider, Event, Level, Occurrence, Request, ToolCall, Unasked,
+    ApprovalId, Ask, Decider, Event, Level, Occurrence, Reading, Request, ToolCall, Unasked,
 };
 use crate::text::printable;
 
@@ -49,7 +49,10 @@ impl Session {
                 self.spend.note_metering(meters_mid_turn);
                 self.became_ready(thread, step);
             }
-            Event::ThreadChanged(thread) => self.conversation.thread = Some(thread),
+            Event::ThreadChanged(thread) => {
+                self.driving.begin(&thread, step);
+                self.conversation.thread = Some(thread);
+            }
             Event::NeedsRestart => self.run.change_process(|process| process.is_outdated = true),
             Event::Reconnecting(cause) => {
                 if let Run::Ready(process) | Run::Reconnecting(process, _) = self.run {
@@ -75,7 +78,10 @@ impl Session {
             }
             // A turn of the agent's own can end while our prompt still waits for its checkpoint.
             Event::TurnEnded(outcome) if self.turn.is_with_agent() => self.end_turn(outcome, step),
-            Event::Blocked => self.queue.hold(),
+            Event::Blocked => {
+                self.queue.hold();
+                self.quota.note_refusal(&self.identity.agent, self.turns.count);
+            }
             Event::NotSteered(text) => self.queue.push_late_steer(text, step),
             Event::Retrying(cause) => self.turn.set_retrying(Some(preview(&cause))),
 
@@ -95,7 +101,11 @@ impl Session {
                 self.spend.record(*report, &self.config.config, spender, step);
             }
             Event::Context(context) => self.spend.note_context(context, step),
-            Event::RateLimits(limits) => self.spend.note_rate_limits(limits),
+            Event::RateLimits(limits) => {
+                self.spend.note_rate_limits(limits.clone());
+                let agent = self.identity.agent.clone();
+                step.effects.readings.push(Reading { agent, at: now, limits });
+            }
             Event::Compacted => {
                 self.spend.note_compaction(step);
                 self.notice(Level::Info, "The conversation was compacted", step);

@@ -15,7 +15,7 @@ use crate::cost::{
     BlindSpot, Budget, Entry, Meter, Posting, Report, Standing, Totals, short_count,
 };
 use crate::journal::{List, Write};
-use crate::session::{BudgetKind, Context, Level, Occurrence, RateLimit, SessionId};
+use crate::session::{BudgetKind, Context, Level, Occurrence, Quota, RateLimit, SessionId};
 
 const CONTEXT_HISTORY: usize = 120;
 const MAX_RATE_LIMITS: usize = 8;
@@ -31,6 +31,7 @@ pub struct DailySpend {
     pub raised: Budget,
     /// The hub's own config has this.
     pub configured: Budget,
+    pub quota: Quota,
 }
 
 impl DailySpend {
@@ -116,6 +117,11 @@ impl Spend {
 
     pub fn held(&self) -> Option<&String> {
         self.stored.held.as_ref()
+    }
+
+    /// Holds the session until the budgets are next enforced, for a reason that is none of them.
+    pub fn hold_for(&mut self, reason: &str) {
+        self.stored.held.get_or_insert_with(|| reason.into());
     }
 
     pub fn context_history(&self) -> Vec<Option<Context>> {
@@ -245,6 +251,7 @@ fn describe(
     let name = match kind {
         BudgetKind::Session => "session",
         BudgetKind::Daily => "daily",
+        BudgetKind::Quota => "quota",
     };
     let used = || {
         let usd = budget.usd.map(|_| spent.usd.to_string());

@@ -4,6 +4,7 @@ use super::effects::{Action, Alert, LaunchJob, Step};
 use super::folder_jobs::Task;
 use super::input::Launched;
 use super::inspection::Site;
+use super::quota::{GO_ON, QuotaWatch, Situation};
 use super::record::ConversationOrigin;
 use super::run::{After, Process, Run};
 use super::spend::DailySpend;
@@ -12,9 +13,10 @@ use super::{Session, preview};
 use crate::agent::Sandbox;
 use crate::agent::{Opening, Order};
 use crate::api::Update;
+use crate::cost::Standing;
 use crate::journal::Write;
 use crate::rules::{self, Rule};
-use crate::session::{Intent, Level, Occurrence, Outcome};
+use crate::session::{BudgetKind, Intent, Level, Occurrence, Outcome};
 
 /// The process.
 impl Session {
@@ -104,6 +106,7 @@ impl Session {
             self.notice(Level::Info, format!("Switched from {old} to {agent}{how}"), step);
             self.turns.outcome = None;
         }
+        self.driving.begin(&thread, step);
         self.conversation.thread = Some(thread);
         if self.conversation.origin == ConversationOrigin::Elsewhere {
             self.conversation.origin = ConversationOrigin::Here;
@@ -165,6 +168,7 @@ impl Session {
         self.settings.process_ended(step);
         self.settings.resend_pending();
         self.enter_unfinished_spend(step);
+        self.driving.end(step);
         self.run = match then {
             After::Fail => return self.fail(cause, step),
             After::Park => Run::Parked,
@@ -312,16 +316,41 @@ impl Session {
 
     pub(super) fn enforce_budgets(&mut self, day: &DailySpend, step: &mut Step) {
         if !self.is_live() {
+            self.quota = QuotaWatch::default();
             return;
         }
         let was_held = self.spend.held().is_some();
-        for (level, message) in self.spend.enforce(&self.config.config, day, step) {
+        let runs_on = matches!(self.turn, Turn::Checkpointing { .. } | Turn::Running { .. });
+        let mut news = self.spend.enforce(&self.config.config, day, step);
+        news.extend(self.enforce_quota(day, runs_on, step).map(|hold| (Level::Error, hold)));
+        for (level, message) in news {
             self.alert(Alert::Budget, &message, step);
             self.notice(level, message, step);
         }
-        let runs_on = matches!(self.turn, Turn::Checkpointing { .. } | Turn::Running { .. });
         if self.spend.held().is_some() && (!was_held || runs_on) {
             self.interrupt(step);
         }
+    }
+
+    /// Returns why `stop_at` holds the session, if the user has yet to be told.
+    fn enforce_quota(
+        &mut self,
+        day: &DailySpend,
+        runs_on: bool,
+        step: &mut Step,
+    ) -> Option<String> {
+        let Session { quota, identity, turns, config, .. } = self;
+        let now = Situation::new(&day.quota, identity, &config.config, turns);
+        let was_held = quota.hold().is_some();
+        if quota.follow(&now, runs_on) {
+            self.queue.push_late_steer(GO_ON.into(), step);
+            self.queue.release();
+        }
+        let hold = self.quota.hold()?.clone();
+        self.spend.hold_for(&hold);
+        if !was_held {
+            step.log(Occurrence::Budget { budget: BudgetKind::Quota, standing: Standing::Reached });
+        }
+        (!was_held).then_some(hold)
     }
 }

@@ -92,6 +92,11 @@ impl TurnLog {
         }
     }
 
+    /// The agent was not heard after this time.
+    pub fn last_heard(&self) -> Timestamp {
+        self.heard_at.checked_add(HEARD_STEP).unwrap_or(self.heard_at)
+    }
+
     pub fn heard(&mut self, now: Timestamp) {
         if now.duration_since(self.heard_at) >= HEARD_STEP {
             self.heard_at = now;

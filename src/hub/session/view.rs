@@ -57,6 +57,7 @@ impl Session {
             meters_mid_turn: spend.meters_mid_turn,
             budget: spend.budget,
             held: spend.held.clone(),
+            at_limit: self.quota.shown().filter(|_| self.is_live()),
             context: spend.context,
             rate_limits: spend.rate_limits.clone(),
             pending: self.approvals().map(|approval| approval.id).collect(),
@@ -331,8 +332,10 @@ impl Session {
         self.spend.stored().meter.unsettled()
     }
 
-    /// Whether the day's spend or budget changes anything for this session.
+    /// Whether the day's spend, its budget or the quota changes anything for this session.
     pub fn is_moved_by(&self, day: &DailySpend) -> bool {
-        self.is_live() && self.spend.is_moved_by(&self.config.config, day)
+        let config = &self.config.config;
+        let now = super::quota::Situation::new(&day.quota, &self.identity, config, &self.turns);
+        self.is_live() && (self.spend.is_moved_by(config, day) || self.quota.is_moved_by(&now))
     }
 }

@@ -121,6 +121,7 @@ fn costs() {
     check("costs_empty", |deck| {
         deck.keys("$");
         deck.reply(Statement::default());
+        deck.reply(Statement::default());
     });
 }
 

@@ -9,6 +9,7 @@ mod dialogs;
 mod full_screens;
 mod panes;
 mod picture;
+mod quota;
 mod replies;
 mod transcripts;
 

@@ -7,7 +7,7 @@ use super::data::{PROJECT, ago, now, session_id, totals};
 use super::transcripts;
 use crate::api::Changes;
 use crate::config::Import;
-use crate::cost::{By, Line, Money, Query, Source, Statement, Summary};
+use crate::cost::{By, Line, Money, Outside, Query, Source, Spender, Statement, Summary};
 use crate::mcp_client::{Inspection, ToolInfo};
 use crate::rules::{Lesson, Pattern, Rule};
 use crate::session::Hit;
@@ -72,17 +72,61 @@ pub fn context_history() -> Vec<Option<Context>> {
 
 /// The statement of a day in which three sessions took four turns each.
 pub fn spend_today() -> Statement {
+    summary(vec![By::Session, By::Model, By::Agent, By::Project], hours(), &[1, 2, 3]).finish()
+}
+
+/// As [`spend_today`], with two sessions from the agents' own logs, of which one has a gap.
+pub fn whole_bill() -> Statement {
+    let mut summary =
+        summary(vec![By::Session, By::Model, By::Agent, By::Project], hours(), &[1, 2, 3]);
+    add_outside(&mut summary, 1, "claude", "Write the release notes");
+    add_outside(&mut summary, 2, "codex", "Why is the build slow?");
+    summary
+        .note_gap("2 records of /example/.codex/sessions/rollout.jsonl could not be read.".into());
+    summary.finish()
+}
+
+pub fn outside_by_day() -> Statement {
+    let mut summary = summary(vec![By::Day, By::Model, By::SubAgent], hours(), &[]);
+    add_outside(&mut summary, 1, "claude", "Write the release notes");
+    summary.finish()
+}
+
+fn add_outside(summary: &mut Summary, number: u32, agent: &str, name: &str) {
+    let spent = totals(2.4 / f64::from(number));
+    let outside = Outside { agent: agent.into(), thread: format!("thread-{number}") };
+    let line = Line {
+        millisecond: ago(i64::from(number) * 7000).as_millisecond(),
+        session: SessionId::default(),
+        turn: 0,
+        item: 0,
+        agent,
+        sub_agent: None,
+        model: Some(if agent == "claude" { "claude-sonnet-4-5" } else { "gpt-5-codex" }),
+        tokens: spent.tokens,
+        partial: number == 2,
+        unverified: false,
+        money: spent.usd,
+        unit: None,
+        source: Source::Estimated,
+        saved: Money(spent.usd.0 / 2),
+    };
+    let spender = Spender { name, project: PROJECT, outside: Some((number, &outside)) };
+    summary.add_since(line.millisecond - 600_000, &line, &spender);
+}
+
+fn hours() -> Vec<Timestamp> {
     let midnight = now() - SignedDuration::from_mins(14 * 60 + 30);
-    let hours = (0..24).map(|hour| midnight + SignedDuration::from_hours(hour));
-    statement(vec![By::Session, By::Model, By::Agent, By::Project], hours.collect(), &[1, 2, 3])
+    (0..24).map(|hour| midnight + SignedDuration::from_hours(hour)).collect()
 }
 
 pub fn spend_by_turn() -> Statement {
-    statement(vec![By::Turn, By::Model, By::SubAgent], Vec::new(), &[1])
+    summary(vec![By::Turn, By::Model, By::SubAgent], Vec::new(), &[1]).finish()
 }
 
-fn statement(by: Vec<By>, buckets: Vec<Timestamp>, sessions: &[u32]) -> Statement {
-    let mut summary = Summary::new(&Query { by, buckets, ..Query::default() });
+fn summary(by: Vec<By>, buckets: Vec<Timestamp>, sessions: &[u32]) -> Summary {
+    let mut summary =
+        Summary::new(&Query { by, buckets, zone: Some("UTC".into()), ..Query::default() });
     for &number in sessions {
         let (name, agent, model, project, source) = match number {
             1 => ("uploads", "claude", "claude-sonnet-4-5", PROJECT, Source::Reported),
@@ -111,7 +155,7 @@ fn statement(by: Vec<By>, buckets: Vec<Timestamp>, sessions: &[u32]) -> Statemen
             summary.add(&line, |_| (name.into(), project.into()));
         }
     }
-    summary.finish()
+    summary
 }
 
 pub fn inspection() -> Result<Inspection, String> {

@@ -19,6 +19,7 @@ use crate::ui::keymap::{Action, Scope};
 use crate::ui::layers::Digest;
 use crate::ui::look::{Hint, badge, bold, cells, put, put_ends, put_rows, span, take_bottom};
 use crate::ui::mouse::Region;
+use crate::ui::quota;
 use crate::ui::text::{Row, plain};
 
 const STRIP_TITLE: usize = 20;
@@ -95,7 +96,13 @@ impl App {
     pub(super) fn draw_top_bar(&self, area: Rect, buffer: &mut Buffer) {
         let day = self.day(area.width >= 120);
         let counts = self.counts(usize::from(area.width).saturating_sub(day.width() + 1));
-        put_ends(counts, day, area, buffer);
+        let room = usize::from(area.width).saturating_sub(counts.width() + day.width() + 5);
+        let mut right = quota::summary(self.hub.quota(), room, &self.look);
+        if right.width() > 0 {
+            right.push_span(span(if day.width() > 0 { " · " } else { " " }, self.look.theme.faint));
+        }
+        right.extend(day.spans);
+        put_ends(counts, right, area, buffer);
     }
 
     pub(super) fn trouble_rows(&self, width: u16) -> Vec<Row> {

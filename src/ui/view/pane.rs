@@ -173,7 +173,15 @@ fn notes(header: &Header, width: usize, scope: Scope, look: &Look) -> Vec<Row> {
         (State::Stopped, ..) => {
             offer("", theme.dim, &[(Action::Restart, "resume"), (Action::Close, "close")])
         }
-        (_, Some(_), _) => {
+        (State::Idle, ..) if let Some(limit) = header.at_limit => {
+            let (text, keys) = crate::ui::quota::offer(limit, look);
+            if keys.is_empty() {
+                plain(&text, theme.attention, width)
+            } else {
+                offer(&text, theme.attention, &keys)
+            }
+        }
+        (_, Some(_), _) if header.at_limit.is_none() => {
             offer("Over budget: no prompt is sent.", theme.error, &[(Action::Budget, "raise it")])
         }
         (State::Idle, ..) if header.queue_held => {

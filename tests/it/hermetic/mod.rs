@@ -26,6 +26,7 @@ mod notify;
 #[cfg(target_os = "linux")]
 mod processes;
 mod protocol;
+mod quota;
 mod restart;
 mod revisions;
 mod roster;
@@ -35,3 +36,4 @@ mod slowness;
 mod terminal;
 mod transcript;
 mod unprompted;
+mod whole_bill;

@@ -28,8 +28,10 @@ mod deck;
 mod denies;
 mod lifecycle;
 mod modes;
+mod quota;
 mod sandbox;
 mod session;
+mod whole_bill;
 mod worktrees;
 mod writing;
 

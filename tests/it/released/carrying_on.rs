@@ -67,6 +67,27 @@ fn assets(home: &Home) -> Vec<(String, u32, Vec<u8>)> {
 }
 
 #[test]
+fn what_a_release_drove_does_not_count_again_from_the_agents_logs() {
+    with_each_home("what_a_release_drove_does_not_count_again_from_the_agents_logs", |_, home| {
+        let session = home.json(&["show", "1"]);
+        let header = json!({"type": "session_meta", "payload": {"id": session["thread"]}});
+        let response = |id: &str, input: u64, at: &Value| {
+            let usage = json!({"input_tokens": input, "output_tokens": 0});
+            let payload = json!({"response_id": id, "usage": usage});
+            json!({"type": "token_usage_record", "timestamp": at, "payload": payload})
+        };
+        let ours = response("ours", 500, &session["created_at"]);
+        let later = response("later", 7, &json!("2099-01-01T00:00:00Z"));
+        home.write("../.codex/sessions/log.jsonl", &format!("{header}\n{ours}\n{later}\n"));
+        let output = home.run(&["cost", "--outside", "--json"]);
+        let rows: Vec<Value> = serde_json::from_slice(&output.stdout).unwrap();
+        let outside: Value = rows.into_iter().filter(|row| row["source"] == "outside").collect();
+        assert_eq!(column(&outside, "/tokens/input"), json!([7]));
+        has(&String::from_utf8_lossy(&output.stderr), "1 session that release 0.1.0 removed");
+    });
+}
+
+#[test]
 fn an_old_turn_is_undone_and_redone_byte_for_byte() {
     with_each_home("an_old_turn_is_undone_and_redone_byte_for_byte", |_, home| {
         let after = home.contents(&home.project);

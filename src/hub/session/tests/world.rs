@@ -501,6 +501,8 @@ impl World {
                 Write::Fact { .. }
                 | Write::Spender { .. }
                 | Write::Part { .. }
+                | Write::DrivingBegan { .. }
+                | Write::DrivingEnded { .. }
                 | Write::Spend(_) => {}
             }
         }

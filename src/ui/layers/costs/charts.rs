@@ -8,7 +8,7 @@ use ratatui::text::Line;
 
 use crate::config::tilde;
 use crate::cost::{Group, Money, short_count};
-use crate::session::{Context, RateLimit};
+use crate::session::{Context, Window};
 use crate::text::{between, clean, count, truncate_left, width};
 use crate::ui::look::{Look, bold, cells, put, put_ends, row, span, take_bottom};
 
@@ -154,29 +154,35 @@ pub fn shares(title: &str, groups: &[Group], area: Rect, buffer: &mut Buffer, lo
     }
 }
 
-pub fn rate_limits(limits: &[(&str, &RateLimit)], area: Rect, buffer: &mut Buffer, look: &Look) {
-    for ((agent, limit), place) in limits.iter().zip(area.rows()) {
-        let window = match limit.window_minutes {
-            Some(minutes @ 1440..) if minutes % 1440 == 0 => format!("{}-day", minutes / 1440),
-            Some(minutes) if minutes % 60 == 0 => format!("{}-hour", minutes / 60),
-            Some(minutes) => format!("{minutes}-minute"),
-            None => limit.name.clone(),
-        };
-        let mut line =
-            Line::from(span(&format!("{:22}", format!("{agent} {window} limit ")), Style::new()));
-        line.extend(look.gauge(limit.used_percent / 100.0, 20));
-        line.push_span(span(&format!(" {:.0}% used", limit.used_percent), look.theme.dim));
-        match limit.resets_at {
-            Some(at) if at > look.clock => {
-                let wait = format!(" · resets in {}", between(look.clock, at));
-                line.push_span(span(&wait, look.theme.dim));
-                let time = span(&format!(", at {}", look.local_time(at)), look.theme.dim);
-                if line.width() + time.width() <= place.width.into() {
-                    line.push_span(time);
-                }
+pub fn quota(windows: &[Window], area: Rect, buffer: &mut Buffer, look: &Look) {
+    for (window, place) in windows.iter().zip(area.rows()) {
+        let name =
+            format!("{} {} limit", window.agent, window.name_with(["-day", "-hour", "-minute"]));
+        let used = window.limit.used_percent;
+        let mut line = Line::from(span(&format!("{name:21} "), Style::new()));
+        line.extend(look.gauge(used / 100.0, if place.width < 100 { 10 } else { 20 }));
+        line.push_span(span(&format!(" {used:.0}% used"), look.theme.dim));
+        if let Some(at) = window.runs_out_at(look.clock) {
+            line.push_span(span(
+                &format!(" · runs out at {}", look.local_time(at)),
+                look.theme.attention,
+            ));
+        }
+        if window.limit.resets_at.is_some_and(|at| at <= look.clock) {
+            line.push_span(span(" · has reset since", look.theme.dim));
+        }
+        let reset = window.limit.resets_at.filter(|at| *at > look.clock).map(|at| {
+            [
+                format!(" · resets in {}", between(look.clock, at)),
+                format!(", at {}", look.local_time(at)),
+            ]
+        });
+        let age = format!(" · as of {}", look.local_time(window.heard_at));
+        for fact in reset.into_iter().flatten().chain([age]) {
+            if line.width() + width(&fact) > place.width.into() {
+                break;
             }
-            Some(_) => line.push_span(span(" · has reset since", look.theme.dim)),
-            None => {}
+            line.push_span(span(&fact, look.theme.dim));
         }
         put(line, place, buffer);
     }

@@ -1,10 +1,8 @@
-//! The cost screen: all sessions over a period, or one session turn by turn.
+//! The cost screen: all sessions over a period, one session turn by turn, or an outside one by day.
 
 mod charts;
+mod figures;
 mod table;
-
-use std::collections::BTreeMap;
-use std::rc::Rc;
 
 use jiff::{Timestamp, ToSpan};
 use ratatui::buffer::Buffer;
@@ -12,12 +10,14 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 use ratatui::text::Line;
 
+use self::figures::Figures;
 use self::table::Table;
 use super::{Flow, Layer, stepped, travel};
 use crate::api::request;
 use crate::config::tilde;
-use crate::cost::{By, Group, Query, Statement, Totals, day_start, short_count};
-use crate::session::{Context, Position, RateLimit, SessionId};
+use crate::cost::{By, Group, Query, Statement, day_start, short_count};
+use crate::session::{Context, Header, Position, Quota, Reading, SessionId};
+use crate::text::truncate;
 use crate::ui::app::{App, Slot};
 use crate::ui::input::Key;
 use crate::ui::keymap::{Action, Scope};
@@ -31,38 +31,43 @@ const CHART_ROWS: usize = 10;
 #[derive(Default)]
 pub struct CostScreen {
     period: usize,
-    /// The session that is opened turn by turn, with its name.
-    session: Option<(SessionId, String)>,
-    statement: Slot<Statement>,
+    /// The row that is opened: a session of ours, or one from an agent's logs.
+    opened: Option<Group>,
+    is_own_only: bool,
+    figures: Figures,
     context: Slot<Vec<Option<Context>>>,
-    /// The day's totals when the ledger was last asked, so that new spend asks again.
-    asked_at: Option<Totals>,
     buckets: Vec<Timestamp>,
+    quota: Quota,
     sessions: Table,
     turns: Table,
 }
 
 impl CostScreen {
     fn forget(&mut self) {
-        self.statement = Slot::default();
+        self.figures = Figures::default();
         self.context = Slot::default();
-        self.asked_at = None;
+    }
+
+    fn opened_session(&self) -> Option<SessionId> {
+        self.opened.as_ref()?.session
     }
 
     fn ask_if_stale(&mut self, app: &mut App) {
-        let is_on_its_way = Rc::strong_count(&self.statement) > 1;
-        if is_on_its_way || self.asked_at.as_ref() == Some(&app.hub.today().totals) {
+        // The demo looks at nothing outside its own home.
+        let reads_logs = !self.is_own_only && !app.demo && self.opened_session().is_none();
+        if !self.figures.is_stale(app, reads_logs) {
             return;
         }
-        self.asked_at = Some(app.hub.today().totals.clone());
         let days = PERIODS[self.period].1;
         let day = |back| day_start(app.look.clock, back, &app.look.zone);
         self.buckets = match days {
             1 => day(0).series(1.hour()).take_while(|&hour| hour < day(-1)).collect(),
             _ => (0..days).rev().map(day).collect(),
         };
-        let query = match &self.session {
-            Some((session, _)) => {
+        let thread =
+            self.opened.as_ref().and_then(|row| Some(row.outside.as_ref()?.thread.clone()));
+        let query = match &self.opened {
+            Some(Group { session: Some(session), .. }) => {
                 app.fill(&self.context, request::ContextHistory { session: *session });
                 Query {
                     by: vec![By::Turn, By::Model, By::SubAgent],
@@ -70,6 +75,12 @@ impl CostScreen {
                     ..Query::default()
                 }
             }
+            Some(_) => Query {
+                by: vec![By::Day, By::Model, By::SubAgent],
+                since: self.buckets.first().copied(),
+                buckets: self.buckets.clone(),
+                ..Query::default()
+            },
             None => Query {
                 by: vec![By::Session, By::Model, By::Agent, By::Project],
                 since: self.buckets.first().copied(),
@@ -77,11 +88,11 @@ impl CostScreen {
                 ..Query::default()
             },
         };
-        app.fill(&self.statement, request::Spend { query });
+        self.figures.ask(app, query, thread, reads_logs);
     }
 
     fn table(&mut self) -> &mut Table {
-        if self.session.is_some() { &mut self.turns } else { &mut self.sessions }
+        if self.opened.is_some() { &mut self.turns } else { &mut self.sessions }
     }
 
     fn heading(&self, total: &Group, width: usize, look: &Look) -> (Line<'static>, Line<'static>) {
@@ -91,10 +102,12 @@ impl CostScreen {
             false => span(&format!(" {name} "), theme.dim),
         };
         let mut left = Line::from(" ");
-        match &self.session {
-            Some((id, name)) => left.push_span(badge(&format!("{id} {name}"), theme.accent)),
-            None => left.extend(PERIODS.iter().enumerate().map(tab)),
+        if self.opened_session().is_none() {
+            left.extend(PERIODS.iter().enumerate().map(tab));
+            left.extend(self.opened.is_some().then(|| span(" ", theme.dim)));
         }
+        let name = |row| truncate(table::label(row).trim_start(), width / 3).into_owned();
+        left.extend(self.opened.as_ref().map(|row| badge(&name(row), theme.accent)));
         if total.totals.tokens.total() == 0 {
             return (left, Line::default());
         }
@@ -117,7 +130,7 @@ impl CostScreen {
     }
 
     fn draw_charts(&self, statement: &Statement, area: Rect, buffer: &mut Buffer, look: &Look) {
-        let lists: &[(By, &str)] = match self.session {
+        let lists: &[(By, &str)] = match self.opened {
             Some(_) => &[(By::Model, "By model"), (By::SubAgent, "By sub-agent")],
             None => {
                 &[(By::Model, "By model"), (By::Agent, "By agent"), (By::Project, "By project")]
@@ -127,7 +140,7 @@ impl CostScreen {
         let widths =
             [Constraint::Fill(3)].into_iter().chain(lists.iter().map(|_| Constraint::Fill(2)));
         let boxes = Layout::horizontal(widths).split(area);
-        match (&self.session, &*self.context.borrow()) {
+        match (self.opened_session(), &*self.context.borrow()) {
             (None, _) => {
                 charts::spend(&statement.total.curve, &self.buckets, boxes[0], buffer, look)
             }
@@ -155,7 +168,14 @@ fn notes(statement: &Statement, canvas: &Canvas, width: usize) -> Vec<Row> {
     }
     notes.extend(totals.partial.then_some("+ the agent reports only part of its tokens."));
     notes.extend(totals.unverified.then_some("? nobody has measured how the agent counts."));
+    let mut sessions = statement.groups.get(&By::Session).into_iter().flatten();
+    notes.extend(sessions.any(|it| it.outside.is_some()).then_some("↗ from the agent's own logs."));
     let mut rows = plain(&notes.join("  "), theme.dim, width);
+    if let Some(note) = statement.notes.first() {
+        let more =
+            if statement.notes.len() > 1 { " `watchdeck cost --outside` has more." } else { "" };
+        rows.extend(plain(&format!("{note}{more}"), theme.attention, width));
+    }
     let mut models = statement.groups.get(&By::Model).into_iter().flatten();
     if let Some(model) = models.find(|model| model.totals.unpriced > 0) {
         let how = format!(
@@ -166,20 +186,6 @@ fn notes(statement: &Statement, canvas: &Canvas, width: usize) -> Vec<Row> {
         rows.extend(plain(&how, theme.attention, width));
     }
     rows
-}
-
-/// An account's limits are the same for all its sessions, so the last one heard from counts.
-fn rate_limits<'a>(canvas: &'a Canvas) -> Vec<(&'a str, &'a RateLimit)> {
-    let mut headers: Vec<_> = canvas.panes.values().map(|pane| &pane.header).collect();
-    headers.sort_by_key(|header| header.heard_at);
-    let limits = headers.into_iter().flat_map(|header| {
-        header.rate_limits.iter().map(|limit| ((&header.agent, &limit.name), limit))
-    });
-    limits
-        .collect::<BTreeMap<_, _>>()
-        .into_iter()
-        .map(|((agent, _), limit)| (agent.as_str(), limit))
-        .collect()
 }
 
 impl Layer for CostScreen {
@@ -193,11 +199,17 @@ impl Layer for CostScreen {
 
     fn hints(&self, app: &App) -> Vec<Hint> {
         let hint = |action, label| app.look.hint(Scope::Costs, action, label);
-        let mut hints = vec![hint(
-            Action::Open,
-            if self.session.is_some() { "go to the turn" } else { "turn by turn" },
-        )];
-        hints.extend(self.session.is_none().then(|| hint(Action::Period, "period")));
+        let is_outside = self.sessions.chosen.as_ref().is_some_and(|row| row.outside.is_some());
+        let mut hints = Vec::from_iter(match (&self.opened, is_outside) {
+            (None, false) => Some(hint(Action::Open, "turn by turn")),
+            (None, true) => Some(hint(Action::Open, "day by day")),
+            (Some(row), _) => row.session.map(|_| hint(Action::Open, "go to the turn")),
+        });
+        hints.extend(self.opened_session().is_none().then(|| hint(Action::Period, "period")));
+        if self.opened.is_none() && !app.demo {
+            let label = if self.is_own_only { "add outside" } else { "own only" };
+            hints.push(hint(Action::OwnSpendOnly, label));
+        }
         hints.extend([
             hint(Action::Sort, "sort"),
             hint(Action::Down, "down"),
@@ -208,9 +220,13 @@ impl Layer for CostScreen {
 
     fn key(&mut self, _: &Key, action: Option<Action>, app: &mut App) -> Flow {
         match (action, self.table().chosen.clone()) {
-            (Some(Action::Back), _) if self.session.take().is_none() => return Flow::Close,
+            (Some(Action::Back), _) if self.opened.take().is_none() => return Flow::Close,
             (Some(Action::Back), _) => self.forget(),
-            (Some(Action::Period), _) if self.session.is_none() => {
+            (Some(Action::OwnSpendOnly), _) if self.opened.is_none() => {
+                self.is_own_only = !self.is_own_only;
+                self.forget();
+            }
+            (Some(Action::Period), _) if self.opened_session().is_none() => {
                 self.period = (self.period + 1) % PERIODS.len();
                 self.forget();
             }
@@ -222,8 +238,9 @@ impl Layer for CostScreen {
                 app.show_session(session, Some((Position::head(item), None)));
                 return Flow::Close;
             }
-            (Some(Action::Open), Some(Group { session: Some(session), name, .. })) => {
-                (self.session, self.turns) = (Some((session, name)), Table::in_order());
+            (Some(Action::Open), Some(row)) if self.opened.is_none() => {
+                self.opened = Some(row);
+                self.turns = Table::in_order();
                 self.forget();
             }
             _ => return self.wheel(travel(action, 12).unwrap_or_default(), app),
@@ -239,12 +256,24 @@ impl Layer for CostScreen {
 
     fn update(&mut self, app: &mut App, _: Rect) -> Flow {
         self.ask_if_stale(app);
+        self.quota.clone_from(app.hub.quota());
+        // The hub forgets a window at its reset, and a session keeps the last figure that it heard.
+        let mut headers = Vec::from_iter(app.panes.values().map(|pane| &pane.header));
+        headers.sort_by_key(|header| std::cmp::Reverse(header.heard_at));
+        for Header { agent, heard_at, last_completed_at, rate_limits, .. } in headers {
+            let (agent, limits) = (agent.clone(), rate_limits.clone());
+            self.quota.fill_in(Reading {
+                agent,
+                at: last_completed_at.unwrap_or(*heard_at),
+                limits,
+            });
+        }
         Flow::Stay
     }
 
     fn draw(&mut self, canvas: &mut Canvas, mut screen: Rect, buffer: &mut Buffer) {
-        let (look, slot, nothing) =
-            (&*canvas.look, Rc::clone(&self.statement), Statement::default());
+        self.figures.keep_waking(canvas.look);
+        let (look, slot, nothing) = (&*canvas.look, self.figures.shown(), Statement::default());
         let state = slot.borrow();
         let (statement, message) = match &*state {
             Some(Ok(statement)) => (statement, "Nothing was spent in this time."),
@@ -254,23 +283,22 @@ impl Layer for CostScreen {
         let (left, right) = self.heading(&statement.total, screen.width.into(), look);
         put_ends(left, right, take_top(&mut screen, 1), buffer);
         let indented = |area: Rect| Rect { x: area.x + 1, ..area }.intersection(area);
-        let notes = notes(statement, canvas, screen.width.saturating_sub(2).into());
+        let room = screen.width.saturating_sub(2).into();
+        let mut notes = notes(statement, canvas, room);
+        if let Some(lack) = self.figures.lack() {
+            notes.extend(plain(&lack, look.theme.attention, room));
+        }
         put_rows(&notes, indented(take_bottom(&mut screen, notes.len())), buffer);
-        let limits = rate_limits(canvas);
-        charts::rate_limits(
-            &limits,
-            indented(take_bottom(&mut screen, limits.len())),
-            buffer,
-            look,
-        );
+        let windows = self.quota.windows();
+        charts::quota(windows, indented(take_bottom(&mut screen, windows.len())), buffer, look);
         let charts = usize::from(screen.height.saturating_sub(8)).min(CHART_ROWS);
         if charts >= 6 {
             self.draw_charts(statement, take_top(&mut screen, charts), buffer, look);
         }
-        let (by, title) = if self.session.is_some() {
-            (By::Turn, " Turns ")
-        } else {
-            (By::Session, " Sessions ")
+        let (by, title) = match &self.opened {
+            Some(row) if row.outside.is_some() => (By::Day, " Days "),
+            Some(_) => (By::Turn, " Turns "),
+            None => (By::Session, " Sessions "),
         };
         let inside =
             look.frame(span(title, bold(Style::new())).into(), look.theme.faint, screen, buffer);

@@ -14,6 +14,8 @@ use crate::text::width;
 use crate::ui::look::{Look, bold, cells, put_ends, scrolled_to, span, take_top};
 
 const MIN_NAME: usize = 16;
+/// An outside session's name follows that of its agent.
+const MIN_OUTSIDE_NAME: usize = 26;
 const MAX_NAME: usize = 40;
 const SPARK_CELLS: usize = 12;
 
@@ -57,10 +59,12 @@ pub struct Table {
     pub chosen: Option<Group>,
 }
 
-fn label(group: &Group) -> String {
-    match group.turn {
-        Some((turn, _)) => format!("Turn {turn}"),
-        None => format!("{:>3} {}", group.session.unwrap_or_default(), group.name),
+pub fn label(group: &Group) -> String {
+    match (group.turn, group.session, &group.outside) {
+        (Some((turn, _)), ..) => format!("Turn {turn}"),
+        (_, Some(session), _) => format!("{session:>3} {}", group.name),
+        (.., Some(outside)) => format!("  ↗ {} {}", outside.agent, group.name),
+        _ => group.name.clone(),
     }
 }
 
@@ -96,7 +100,9 @@ impl Table {
         let used = |columns: &[(usize, usize)]| {
             columns.iter().map(|(_, width)| width).sum::<usize>() + spark
         };
-        while used(&columns) + MIN_NAME > area.width.into() && columns.len() > 1 {
+        let has_outside = groups.iter().any(|group| group.outside.is_some());
+        let name = if has_outside { MIN_OUTSIDE_NAME } else { MIN_NAME };
+        while used(&columns) + name > area.width.into() && columns.len() > 1 {
             let dispensable = (0..columns.len())
                 .max_by_key(|&at| (columns[at].0 != self.sort, COLUMNS[columns[at].0].rank));
             columns.remove(dispensable.unwrap_or_default());
