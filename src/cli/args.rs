@@ -72,6 +72,13 @@ pub struct Form {
     pub json: bool,
 }
 
+#[derive(Args, Clone, Copy)]
+pub struct Breadth {
+    /// Add those of sessions in the agents' own programs
+    #[arg(long)]
+    pub outside: bool,
+}
+
 #[derive(Subcommand)]
 pub enum Verb {
     /// Open the deck with built-in scripted agents
@@ -254,6 +261,9 @@ pub enum Verb {
         /// Stopped ones too
         #[arg(long)]
         all: bool,
+        /// Sessions in the agents' own programs too
+        #[arg(long)]
+        outside: bool,
         #[command(flatten)]
         form: Form,
     },
@@ -280,6 +290,8 @@ pub enum Verb {
         #[arg(required = true)]
         text: Vec<String>,
         #[command(flatten)]
+        breadth: Breadth,
+        #[command(flatten)]
         form: Form,
     },
     /// Print the hub's events, one JSON object a line
@@ -290,6 +302,8 @@ pub enum Verb {
         /// Only those after this sequence number
         #[arg(long, value_name = "SEQ", default_value_t = 0)]
         after: i64,
+        #[command(flatten)]
+        breadth: Breadth,
         /// Print one array; with --follow, they stay one a line
         #[arg(long)]
         json: bool,
@@ -306,7 +320,12 @@ pub enum Verb {
         form: Form,
     },
     /// List the requests that wait for an answer
-    Approvals(Form),
+    Approvals {
+        #[command(flatten)]
+        breadth: Breadth,
+        #[command(flatten)]
+        form: Form,
+    },
     /// Accept a request, once
     Approve {
         /// The request's id
@@ -334,7 +353,18 @@ pub enum Verb {
         form: Form,
     },
     /// List every decision, and who or which rule made it
-    Decisions(Form),
+    Decisions {
+        #[command(flatten)]
+        breadth: Breadth,
+        #[command(flatten)]
+        form: Form,
+    },
+    /// Watch the sessions that run in the agents' own programs, and hand sessions over
+    #[command(subcommand)]
+    Outside(super::outside::OutsideVerb),
+    /// Pass an agent's hook event to the hub
+    #[command(hide = true)]
+    Hook { agent: String, socket: PathBuf, agent_pid: Option<u32> },
     /// List, try and change the approval rules
     #[command(subcommand)]
     Rules(RulesVerb),

@@ -28,6 +28,7 @@ pub struct File {
     quota: QuotaTable,
     prices: BTreeMap<String, PriceTable>,
     hub: HubTable,
+    outside: OutsideTable,
     ui: Ui,
     notify: Notify,
     keys: BTreeMap<String, Words>,
@@ -86,6 +87,12 @@ struct PriceTable {
 struct HubTable {
     park_minutes: Option<Amount>,
     wire_log: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct OutsideTable {
+    watch: bool,
 }
 
 /// A number that is not negative.
@@ -317,6 +324,7 @@ impl File {
             quota_stop_at: self.quota.stop_at.map(|percent| percent.0),
             park_after: (minutes > 0.0).then(|| Duration::from_secs_f64(minutes * 60.0)),
             wire_log: self.hub.wire_log,
+            watches_outside: self.outside.watch,
             ui: self.ui,
             notify: self.notify,
             keys: keys.collect(),

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 
 use super::effects::Step;
 use crate::journal::Write;
+use crate::session::Provenance;
 
 #[derive(Default)]
 pub struct Driving(Option<(String, Timestamp)>);
@@ -12,6 +13,10 @@ pub struct Driving(Option<(String, Timestamp)>);
 impl Driving {
     /// Notes the conversation that the process now has open.
     pub fn begin(&mut self, thread: &str, step: &mut Step) {
+        // The ledger gets nothing from a terminal that we only watch.
+        if step.source == Provenance::Outside {
+            return;
+        }
         // A `/clear` is heard of only once its new conversation is under way.
         let since = match &self.0 {
             Some((known, _)) if known == thread => return,
