@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ApprovalId, Glance, LastWords, Mode, Outcome, Pick, Provenance, RateLimit, SessionId, Terminal,
-    Work,
+    ApprovalId, AtLimit, Glance, LastWords, Mode, Outcome, Pick, Provenance, RateLimit, SessionId,
+    Terminal, Work,
 };
 use crate::cost::{Budget, Totals};
 
@@ -64,8 +64,9 @@ pub struct Header {
     /// The agent tells its usage before a turn's end, so a budget can stop a turn part-way.
     pub meters_mid_turn: bool,
     pub budget: Budget,
-    /// Why it takes no prompt: the budget that is used up.
+    /// Why it takes no prompt: the budget or the quota that is used up.
     pub held: Option<String>,
+    pub at_limit: Option<AtLimit>,
     pub context: Option<Context>,
     pub rate_limits: Vec<RateLimit>,
     /// Open requests, oldest first.

@@ -153,4 +153,5 @@ pub enum Occurrence {
 pub enum BudgetKind {
     Session,
     Daily,
+    Quota,
 }

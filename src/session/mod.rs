@@ -10,6 +10,7 @@ mod item;
 mod log;
 mod mode;
 mod outside;
+mod quota;
 pub mod segment;
 mod transcript;
 mod work;
@@ -31,6 +32,7 @@ pub use item::{
 pub use log::{BudgetKind, Decided, Hit, LoggedEvent, Occurrence, Shown};
 pub use mode::{AgentMode, Asks, Mode, ModeKind, Policy};
 pub use outside::{Native, Provenance, Reach, Terminal, TmuxPane};
+pub use quota::{AtLimit, Quota, Reading, Window};
 pub use transcript::Transcript;
 pub use work::{Checked, Size, Work};
 

@@ -21,6 +21,7 @@ mod look;
 mod mouse;
 mod outside;
 mod pane;
+mod quota;
 mod review;
 mod run;
 #[cfg(test)]

@@ -195,6 +195,7 @@ impl Deck {
         self.hub.adopt((link, updates));
         offer_import(&mut self.app);
         outside::look_around(&mut self.app);
+        super::quota::ask(&mut self.app);
         Ok(())
     }
 

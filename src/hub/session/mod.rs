@@ -7,6 +7,7 @@ mod authorship;
 mod card;
 mod commands;
 mod conduct;
+mod driving;
 mod effects;
 mod folder_jobs;
 mod input;
@@ -14,6 +15,7 @@ mod inspection;
 mod outside;
 mod parking;
 mod queue;
+mod quota;
 mod record;
 mod reports;
 mod requests;
@@ -35,6 +37,7 @@ use jiff::{SignedDuration, Timestamp};
 pub use self::authorship::NAMED_COMPANY;
 pub use self::card::Viewer;
 use self::conduct::Conduct;
+use self::driving::Driving;
 pub use self::effects::{Action, Effects, LaunchJob, Notification, Step};
 pub use self::folder_jobs::{CheckJob, CheckOutcome, FolderJob, FolderOutcome, Task};
 pub use self::input::{
@@ -47,6 +50,7 @@ pub use self::outside::Arrival;
 use self::outside::Outside;
 use self::parking::IdleClock;
 use self::queue::Queue;
+use self::quota::QuotaWatch;
 use self::record::{Conversation, ConversationOrigin, Identity};
 pub use self::record::{Lists, Record};
 use self::requests::Requests;
@@ -80,6 +84,8 @@ pub struct Session {
     conduct: Conduct,
     workspace: Workspace,
     spend: Spend,
+    quota: QuotaWatch,
+    driving: Driving,
     outside: Outside,
     transcript: Transcript,
     idle: IdleClock,
@@ -202,6 +208,8 @@ impl Session {
             conduct: Conduct::restore(record.conduct),
             workspace: Workspace::restore(record.workspace, turns, unrecorded),
             spend: Spend::restore(record.spend, lists.context_history),
+            quota: QuotaWatch::default(),
+            driving: Driving::default(),
             outside: record.outside,
             transcript: Transcript::new(record.items),
             idle: IdleClock::default(),
@@ -237,6 +245,7 @@ impl Session {
         }
         if was_live {
             session.enter_unfinished_spend(step);
+            step.write(Write::DrivingEnded { session: step.id, until: session.turns.last_heard() });
             let text = "The hub ended unexpectedly, which stopped this session";
             session.notice(Level::Warning, text, step);
         }

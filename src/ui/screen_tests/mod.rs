@@ -11,6 +11,7 @@ mod narrow;
 mod outside;
 mod panes;
 mod picture;
+mod quota;
 mod replies;
 mod transcripts;
 
