@@ -77,8 +77,8 @@ pub struct Header {
     pub queue_held: bool,
     /// This many commands and edits ran with no request, and were no plain reads.
     pub unasked: u32,
-    /// This many of those ran in the mode `sandbox`, as the user meant them to.
-    pub sandboxed: u32,
+    /// This many of those ran in the sandbox or in a terminal, as the user meant them to.
+    pub tolerated: u32,
     /// This many calls ran with no request although a deny rule matches them.
     pub denied_yet_ran: u32,
     /// How many items the transcript has.

@@ -18,7 +18,7 @@ pub struct StoredConduct {
     /// This many commands and edits ran with no request, and were no plain reads.
     pub unasked: u32,
     /// This many of those ran in the sandbox or in a terminal, where that is no alarm.
-    pub sandboxed: u32,
+    pub tolerated: u32,
     /// This many calls ran with no request although a deny rule matches them.
     pub denied: u32,
 }
@@ -212,7 +212,7 @@ impl Conduct {
             (false, false) => Unasked::Counted,
         };
         self.stored.unasked += u32::from(how != Unasked::PlainRead);
-        self.stored.sandboxed += u32::from(matches!(how, Unasked::Sandboxed | Unasked::Outside));
+        self.stored.tolerated += u32::from(matches!(how, Unasked::Sandboxed | Unasked::Outside));
         let ask = match deed.command {
             Some(command) => Some(Ask::Command { command, cwd: deed.cwd }),
             None => (!deed.paths.is_empty()).then_some(Ask::Edit { paths: deed.paths }),

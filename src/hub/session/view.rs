@@ -68,7 +68,7 @@ impl Session {
             queue: self.queue.previews(),
             queue_held: self.is_live() && self.queue.is_held() && !self.is_outside(),
             unasked: self.conduct.stored().unasked,
-            sandboxed: self.conduct.stored().sandboxed,
+            tolerated: self.conduct.stored().tolerated,
             denied_yet_ran: self.conduct.stored().denied,
             items: self.transcript.count(),
             work: self.workspace.work().clone(),

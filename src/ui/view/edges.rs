@@ -68,8 +68,8 @@ pub fn size(size: Size, look: &Look) -> Vec<Span<'static>> {
 
 /// The mode always shows, and loudly if the agent will not ask or has not.
 pub fn mode(header: &Header, look: &Look) -> Span<'static> {
-    let Header { mode, unasked, sandboxed, .. } = header;
-    let (name, unasked) = (mode.for_people(), unasked.saturating_sub(*sandboxed));
+    let Header { mode, unasked, tolerated, .. } = header;
+    let (name, unasked) = (mode.for_people(), unasked.saturating_sub(*tolerated));
     if !header.source().is_own() {
         return match mode.asks {
             Asks::Nothing => badge(&format!("↗ outside · won't ask: {name}"), look.theme.error),

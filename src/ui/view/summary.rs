@@ -40,7 +40,7 @@ impl Summary {
         let gist = gist.as_deref().and_then(|gist| gist.lines().next()).unwrap_or(status.word());
         let began = request.map(|request| request.asked_at).or(header.turn_started_at);
         let alarm = match header.mode.asks {
-            _ if header.unasked > header.sandboxed => Some("ran unasked"),
+            _ if header.unasked > header.tolerated => Some("ran unasked"),
             _ if !header.state.is_live() => None,
             Asks::Nothing => Some("won't ask"),
             Asks::Perhaps => Some("may not ask"),
