@@ -185,8 +185,8 @@ impl Session {
         let agent = arrival.terminal.native.to_string();
         // With its id in the name, it takes no name that a script knows or will ask for.
         let name = format!("{agent}-{id}");
-        let mut record = Record::default();
-        record.identity = Identity { id, name, agent, created_at: now, ..Identity::default() };
+        let identity = Identity { id, name, agent, created_at: now, ..Identity::default() };
+        let mut record = Record { identity, ..Record::default() };
         record.outside.arrive(arrival.terminal.clone(), None);
         Session { saved: None, ..Session::restore(record, Lists::default(), config) }
     }

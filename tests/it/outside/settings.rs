@@ -18,7 +18,9 @@ fn everything(folder: &Path) -> BTreeMap<PathBuf, String> {
     let mut found = BTreeMap::new();
     for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
         if !path.ends_with("deck/data") {
-            found.extend(path.is_dir().then(|| everything(&path)).unwrap_or_default());
+            if path.is_dir() {
+                found.extend(everything(&path));
+            }
             found.insert(path.clone(), fs::read_to_string(path).unwrap_or_default());
         }
     }

@@ -30,7 +30,7 @@ fn a_script_sees_nothing_of_an_outside_session_unless_it_asks() {
     let decision = decision_of(hook);
     assert_eq!(decision["behavior"], "deny");
     assert!(text(&decision["message"]).ends_with(": use just"), "{decision}");
-    let _waiting = claude.ask("b", "make all");
+    let waiting = claude.ask("b", "make all");
     home.request_titled("make all");
 
     for list in [
@@ -48,6 +48,8 @@ fn a_script_sees_nothing_of_an_outside_session_unless_it_asks() {
     assert_eq!(home.json(&["cost"]), json!([]));
     assert_eq!(home.json(&["hub", "status"])["live_sessions"], 0);
     assert!(home.fails(&["show", "claude"]).contains("no session"));
+    home.ok(&["approve", text(&home.request_titled("make all")["id"])]);
+    assert_eq!(decision_of(waiting)["behavior"], "allow", "a request's id needs no flag");
 }
 
 #[test]
@@ -198,7 +200,7 @@ fn only_what_an_outside_session_can_do_is_done() {
 fn a_command_of_an_outside_agent_may_only_read() {
     let home = Home::new();
     let (mut claude, _) = at_work(&home);
-    let _hook = claude.ask("a", "make");
+    let hook = claude.ask("a", "make");
     let id = home.request_titled("make")["id"].take();
     let approve = format!("{BINARY} approve {}", text(&id));
     let detached = format!("(CLAUDE_PID=$$ setsid -f sh -c 'sleep 0.2; exec {approve}')");
@@ -214,6 +216,7 @@ fn a_command_of_an_outside_agent_may_only_read() {
     home.all_requests(1);
 
     home.ok(&["outside", "off"]);
+    assert_eq!(decision_of(hook), Value::Null);
     claude.run(&format!("{BINARY} budget today 5 && touch allowed"));
     until("it is no agent of ours", || home.read("allowed").is_some());
 }
