@@ -37,6 +37,15 @@ export const Watchdeck = async ({ client }) => {
     }
     send({ root: root.id, by: own === root ? null : own.title, event });
   };
+  const rests = (id) => (statuses.get(id)?.properties.status.type ?? "idle") === "idle";
+  // When one session starts a turn, the terminal has moved on from those that rest.
+  const moveTo = async (id) => {
+    if ((await about(id)).parentID) return;
+    for (const root of [...statuses.keys()].filter((other) => other !== id && rests(other))) {
+      statuses.delete(root);
+      if (told?.delete(root)) send({ root, left: true });
+    }
+  };
 
   const verbs = {
     answer: ({ session, request, response }) =>
@@ -78,6 +87,8 @@ export const Watchdeck = async ({ client }) => {
       const { type, properties } = event;
       if (type === "server.instance.disposed") (disposed = true), socket?.destroy();
       if (!RELAYED.test(type)) return;
+      const isAtWork = type === "session.status" && properties.status.type !== "idle";
+      if (isAtWork) inOrder(() => rests(properties.sessionID) && moveTo(properties.sessionID));
       inOrder(() => {
         if (type === "session.updated") sessions.set(properties.info.id, properties.info);
         if (type === "session.status") statuses.set(properties.sessionID, event);

@@ -287,7 +287,7 @@ impl OutsideObject {
                 Standing::Ready => ("ready", None),
                 Standing::Outdated => ("outdated", None),
                 Standing::Missing => ("missing", None),
-                Standing::Unreadable(cause) => ("unreadable", Some(cause)),
+                Standing::Unusable(cause) => ("unusable", Some(cause)),
             };
             OutsideAgentObject {
                 agent: home.native,

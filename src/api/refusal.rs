@@ -130,7 +130,7 @@ pub enum Refusal {
     QueueFull(usize),
     #[error("{0}. Raise it with `watchdeck budget`, or with B on the deck.")]
     OverBudget(String),
-    #[error("{0}. Wait for its reset, or raise stop_at under [quota] in the config.")]
+    #[error("{0}. Wait for its reset, or raise or remove stop_at under [quota] in the config.")]
     OverQuota(String),
     #[error("No quota with a known reset has cut short the last turn of session {0}")]
     NothingToGoOnWith(SessionId),

@@ -21,6 +21,9 @@ const QUOTING: [&str; 4] = ["user", "progress", "attachment", "system"];
 /// One search for the ends of the keys `usage` and `modelUsage`. In quoted text, `"` is escaped.
 static USAGE: LazyLock<Finder> = LazyLock::new(|| Finder::new("sage\":"));
 static TITLE: LazyLock<Finder> = LazyLock::new(|| Finder::new("-title\""));
+static COMPACTION: LazyLock<Finder> = LazyLock::new(|| Finder::new("\"compact_boundary\""));
+/// A line names its subtype within this many bytes.
+const HEAD: usize = 400;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Transcript {
@@ -38,6 +41,7 @@ pub struct Transcript {
 pub struct Record {
     #[serde(rename = "type")]
     kind: String,
+    subtype: Option<String>,
     timestamp: Option<String>,
     session_id: Option<String>,
     cwd: Option<String>,
@@ -123,6 +127,7 @@ impl Format for Transcript {
         }
         let is_usage = |at| [&b"\"u"[..], b"\"modelU"].iter().any(|it| line[..at].ends_with(it));
         USAGE.find_iter(line).any(is_usage)
+            || COMPACTION.find(&line[..line.len().min(HEAD)]).is_some()
     }
 
     fn take(&mut self, record: Record, findings: &mut Findings) -> Option<()> {
@@ -132,6 +137,11 @@ impl Format for Transcript {
         match record.kind.as_str() {
             "assistant" => self.response(record, findings),
             "cost-state" => self.running_total(record, findings),
+            // A run that only compacts has no other line to say when it was, and whose.
+            "system" if record.subtype.as_deref() == Some("compact_boundary") => {
+                self.note_request(found::millisecond(&record.timestamp?)?, record.entrypoint);
+                Some(())
+            }
             kind => (QUOTING.contains(&kind) || !has_usage).then_some(()),
         }
     }
@@ -152,13 +162,18 @@ impl Transcript {
         }
     }
 
+    fn note_request(&mut self, millisecond: i64, entrypoint: Option<String>) {
+        self.last_response = Some(millisecond);
+        self.was_driven = entrypoint.is_none_or(|entrypoint| entrypoint == DRIVEN);
+    }
+
     fn response(&mut self, record: Record, findings: &mut Findings) -> Option<()> {
         let message = record.message?;
         let usage = message.usage?;
         let millisecond = found::millisecond(&record.timestamp?)?;
-        let thread = record.session_id.as_deref().unwrap_or(&self.thread);
-        if let Some(folder) = record.cwd.filter(|_| !self.has_folder || thread != self.thread) {
-            self.has_folder |= thread == self.thread;
+        let thread = &record.session_id.unwrap_or_else(|| self.thread.clone());
+        if let Some(folder) = record.cwd.filter(|_| !self.has_folder || *thread != self.thread) {
+            self.has_folder |= *thread == self.thread;
             findings.add(thread, Finding::Folder(folder));
         }
         let mut tokens = tokens(
@@ -171,8 +186,7 @@ impl Transcript {
         tokens.reasoning = thinking.unwrap_or_default().min(tokens.output);
         let hourly = usage.cache_creation.and_then(|cache| cache.ephemeral_1h_input_tokens);
         let is_aside = self.is_sub_agent || record.is_sidechain == Some(true);
-        self.last_response = Some(millisecond);
-        self.was_driven = record.entrypoint.is_none_or(|entrypoint| entrypoint == DRIVEN);
+        self.note_request(millisecond, record.entrypoint);
         let response = Response {
             key: found::key(Agent::Claude, &message.id?),
             millisecond,

@@ -30,6 +30,8 @@ pub struct Rollout {
     /// A fork that copies its history also copies the headers, and this is the last of them.
     oldest_ancestor: Option<String>,
     sub_agent: Option<String>,
+    /// Codex tells a client nothing of what a review spends.
+    is_review: bool,
     began: i64,
     has_name: bool,
     has_records: bool,
@@ -173,6 +175,7 @@ impl Rollout {
         let source = header.source.unwrap_or_default();
         let parent = source["subagent"]["thread_spawn"]["parent_thread_id"].as_str();
         self.thread = header.session_id.or(parent.map(str::to_owned)).unwrap_or(id.clone());
+        self.is_review = source["subagent"] == "review";
         self.began = at.unwrap_or_default();
         let version = header.cli_version.unwrap_or_default();
         let version: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
@@ -195,6 +198,7 @@ impl Rollout {
             model: self.model.clone(),
             tokens,
             service: Service { one_request: true, tier: self.tier.clone(), cache_write_1h: 0 },
+            is_never_ours: self.is_review,
             ..Response::default()
         }
     }

@@ -4,7 +4,7 @@ use std::fs::OpenOptions;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use rusqlite::{Connection, OptionalExtension, Row, params};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Row, params};
 
 use super::Error;
 use super::found::Response;
@@ -69,8 +69,14 @@ fn migrate(db: &Connection, steps: &[&str]) -> rusqlite::Result<()> {
 }
 
 fn explain(path: &Path, error: &rusqlite::Error) -> Error {
+    let way_out = match error.sqlite_error_code() {
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+            ". Move it away, and the logs that still exist are read again."
+        }
+        _ => "",
+    };
     Error(format!(
-        "Cannot use {}, which holds the spend of outside sessions: {error}",
+        "Cannot use {}, which holds the spend of outside sessions: {error}{way_out}",
         path.display()
     ))
 }

@@ -27,6 +27,13 @@ pub struct Selection<'a> {
     pub driven: &'a [Driven],
 }
 
+impl Selection<'_> {
+    fn has(&self, thread: &str) -> bool {
+        let is_named = |starts: &Vec<String>| starts.iter().any(|start| thread.starts_with(start));
+        self.threads.as_ref().is_none_or(is_named)
+    }
+}
+
 /// Responses of one thread, quarter of an hour, sub-agent, model and source.
 struct Sum {
     first: i64,
@@ -182,6 +189,7 @@ pub fn renew(db: &Connection, prices: &Prices) -> rusqlite::Result<()> {
 fn note_gaps(
     db: &Connection,
     summary: &mut Summary,
+    selection: &Selection,
     since: i64,
 ) -> rusqlite::Result<HashSet<String>> {
     let mut logs = db.prepare(
@@ -190,10 +198,14 @@ fn note_gaps(
     let mut rows = logs.query([since])?;
     let mut threads = HashSet::new();
     while let Some(row) = rows.next()? {
+        let thread: String = row.get(1)?;
+        if !selection.has(&thread) {
+            continue;
+        }
         let path = OsStr::from_bytes(row.get_ref(0)?.as_blob()?).display();
         let unread = row.get::<_, i64>(2)? as usize;
         if unread > 0 {
-            threads.insert(row.get(1)?);
+            threads.insert(thread);
             summary.note_gap(format!("{} of {path} could not be read.", count(unread, "record")));
         }
         if row.get(3)? {
@@ -210,7 +222,7 @@ pub fn add_to(
     prices: &Prices,
 ) -> rusqlite::Result<()> {
     let since = selection.since.map_or(i64::MIN, Timestamp::as_millisecond);
-    let with_gaps = note_gaps(db, summary, since)?;
+    let with_gaps = note_gaps(db, summary, selection, since)?;
     let mut driven: HashMap<&str, Vec<&Driven>> = HashMap::new();
     for time in selection.driven {
         driven.entry(&time.thread).or_default().push(time);
@@ -224,8 +236,7 @@ pub fn add_to(
     let mut number = 0;
     while let Some(row) = threads.next()? {
         let (id, thread): (i64, String) = (row.get(0)?, row.get(2)?);
-        let is_named = |starts: &Vec<String>| starts.iter().any(|start| thread.starts_with(start));
-        if !selection.threads.as_ref().is_none_or(is_named) {
+        if !selection.has(&thread) {
             continue;
         }
         let mut sums: Vec<Sum> =
@@ -238,7 +249,7 @@ pub fn add_to(
             })?;
         }
         let has_gap = with_gaps.contains(&thread);
-        let name = row.get::<_, Option<String>>(3)?.unwrap_or_default();
+        let name = row.get::<_, Option<String>>(3)?.unwrap_or("(no title)".into());
         let project = row.get::<_, Option<String>>(4)?.unwrap_or("unknown".into());
         let outside = Outside { agent: row.get(1)?, thread };
         number += 1;

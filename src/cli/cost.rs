@@ -16,6 +16,7 @@ use crate::text::clean;
 
 /// The table shows this much of a conversation's id. Codex's begin with their time.
 const SHORT_ID: usize = 13;
+const SHORTEST_START: usize = 4;
 
 /// What the rows are sums of.
 #[derive(Clone, Copy)]
@@ -61,6 +62,10 @@ impl Client {
         form: Form,
         csv: bool,
     ) -> Result<()> {
+        let nothing = match &session {
+            Some(name) => format!("No spend was found for the session {name:?} in that time."),
+            None => "Nothing was spent in that time.".into(),
+        };
         let (session, thread) = match session {
             Some(name) => self.spender(name, rows.outside).await?,
             None => (None, None),
@@ -76,6 +81,10 @@ impl Client {
         match (form.json, csv) {
             (true, _) => print_json(&Vec::from_iter(groups.iter().map(|it| rows.object(it)))),
             (_, true) => print_csv(rows, &groups),
+            _ if groups.is_empty() => {
+                remark(&nothing);
+                Ok(())
+            }
             _ => print_statement(rows, &groups, &total),
         }?;
         notes.iter().for_each(|note| remark(note));
@@ -95,17 +104,16 @@ impl Client {
         }
         match self.find(&name).await {
             Ok((_, header)) => Ok((Some(header.id), header.thread.filter(|_| outside))),
-            Err(_) if outside => Ok((id, id.is_none().then_some(name))),
+            // A few digits are an id, and more may also be how a conversation's id begins.
+            Err(_) if outside => {
+                Ok((id, Some(name).filter(|name| id.is_none() || name.len() >= SHORTEST_START)))
+            }
             Err(error) => Err(error),
         }
     }
 }
 
 fn print_statement(rows: Rows, groups: &[Group], total: &Group) -> Result<()> {
-    if groups.is_empty() {
-        remark("Nothing was spent in that time.");
-        return Ok(());
-    }
     let names: Vec<String> =
         rows.labels(total).iter().map(|(name, _)| name.to_uppercase()).collect();
     let figures = [">INPUT", ">CACHE READ", ">CACHE WRITE", ">OUTPUT", ">REASONING", ">COST", ""];

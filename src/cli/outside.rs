@@ -79,11 +79,12 @@ async fn turn_on(client: &Client, setup: &Setup<'_>, yes: bool) -> Result<()> {
 }
 
 async fn turn_off(client: &Client, setup: &Setup<'_>) -> Result<()> {
-    client.hub().await?.call(request::WatchOutside { watch: false }).await?;
+    // A mistake in our own config must not keep our hooks in the agents' settings.
     let (changed, complaints) = setup.remove();
     changed
         .iter()
         .try_for_each(|file| print(&format!("Removed watchdeck from {}", tilde(file))))?;
+    client.hub().await?.call(request::WatchOutside { watch: false }).await?;
     print("Outside sessions are not watched.")?;
     fail_with(&complaints)
 }
@@ -110,7 +111,7 @@ async fn status(client: &Client, setup: &Setup<'_>, form: Form) -> Result<()> {
             Standing::Ready => "set up".into(),
             Standing::Outdated => "out of date: run `watchdeck outside on`".into(),
             Standing::Missing => "not set up".into(),
-            Standing::Unreadable(cause) => cause,
+            Standing::Unusable(cause) => cause,
         };
         vec![home.native.to_string(), tilde(&home.file().unwrap_or(home.folder)), words]
     };

@@ -30,7 +30,7 @@ impl Client {
             vec![
                 window.agent.clone(),
                 window.label(),
-                format!("{:.0}%", window.limit.used_percent),
+                window.limit.percentage(),
                 window.limit.resets_at.map(local_time).unwrap_or_default(),
                 local_time(window.heard_at),
                 pace,

@@ -27,6 +27,9 @@ pub fn statement(
     let journal = Journal::reader(&paths.journal())?;
     let driven = journal.driven()?;
     let mut summary = Summary::new(query);
+    if let Some(mistake) = &config.mistake {
+        summary.note(format!("Your own prices may be left out: {mistake}"));
+    }
     if query.session.is_some() || thread.is_none() {
         journal.add_ledger(&mut summary, query, running)?;
     }

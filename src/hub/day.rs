@@ -27,7 +27,7 @@ pub struct Day {
     unsettled: BTreeMap<SessionId, Totals>,
     raised: Budget,
     configured: Budget,
-    quota: QuotaKeeper,
+    pub quota: QuotaKeeper,
     /// The figures as the sessions and the clients last got them.
     published: DailySpend,
 }
@@ -64,7 +64,7 @@ impl Day {
 
     /// How long the hub may sleep without missing the end of the day or of a quota window.
     pub fn time_left(&self, now: Timestamp) -> Duration {
-        let end = self.quota.quota().next_expiry().map_or(self.end, |at| at.min(self.end));
+        let end = self.quota.next_expiry().map_or(self.end, |at| at.min(self.end));
         end.duration_since(now).try_into().unwrap_or(Duration::ZERO).min(LONGEST_WAIT)
     }
 
@@ -98,7 +98,7 @@ impl Day {
             totals += unsettled;
         }
         self.quota.advance(now, effects);
-        let quota = self.quota.quota().clone();
+        let quota = self.quota.reported().clone();
         let spend = DailySpend { totals, raised: self.raised, configured: self.configured, quota };
         let has_changed = spend != self.published;
         if has_changed {

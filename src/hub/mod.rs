@@ -222,9 +222,9 @@ impl Hub {
             }
             Message::Answered(id, input) => self.report(id, input),
             Message::QuotaRead(reply, readings) => {
-                self.outbox.effects.readings.extend(readings);
+                self.day.quota.note_logs(readings);
                 self.advance_day();
-                self.clients.reply(reply.with(Ok(self.day.spend().quota.clone())));
+                self.clients.reply(reply.with(Ok(self.day.quota.shown().clone())));
             }
             Message::ConfigsRead => {}
             Message::DataLost(cause) => {
@@ -497,6 +497,6 @@ impl Hub {
 fn present_state(sessions: &Sessions, day: &Day) -> Vec<Update> {
     let mut present = vec![Update::Reset(sessions.ids(Session::is_open))];
     present.extend(sessions.iter().filter(|session| session.is_open()).flat_map(Session::present));
-    present.extend([day.update(), Update::Quota(day.spend().quota.clone()), Update::Trouble(None)]);
+    present.extend([day.update(), Update::Quota(day.quota.shown().clone()), Update::Trouble(None)]);
     present
 }

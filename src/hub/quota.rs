@@ -6,35 +6,70 @@ use serde_json::json;
 use super::session::Effects;
 use crate::api::Update;
 use crate::journal::{self, Journal, Write};
-use crate::session::Quota;
+use crate::session::{Quota, Reading};
 
 const QUOTA: &str = "quota";
 
-pub struct QuotaKeeper(Quota);
+pub struct QuotaKeeper {
+    /// What the agents have told their sessions. Only this holds a session.
+    reported: Quota,
+    /// The last look at Codex's logs, which may be those of another account.
+    logged: Vec<Reading>,
+    shown: Quota,
+    has_new_logs: bool,
+}
 
 impl QuotaKeeper {
     pub fn load(journal: &Journal) -> Result<QuotaKeeper, journal::Error> {
-        Ok(QuotaKeeper(journal.fact(QUOTA)?.unwrap_or_default()))
+        let reported: Quota = journal.fact(QUOTA)?.unwrap_or_default();
+        Ok(QuotaKeeper {
+            shown: reported.clone(),
+            reported,
+            logged: Vec::new(),
+            has_new_logs: false,
+        })
     }
 
-    pub fn quota(&self) -> &Quota {
-        &self.0
+    pub fn reported(&self) -> &Quota {
+        &self.reported
+    }
+
+    pub fn shown(&self) -> &Quota {
+        &self.shown
+    }
+
+    pub fn next_expiry(&self) -> Option<Timestamp> {
+        [&self.reported, &self.shown].into_iter().filter_map(Quota::next_expiry).min()
+    }
+
+    pub fn note_logs(&mut self, readings: Vec<Reading>) {
+        self.logged = readings;
+        self.has_new_logs = true;
     }
 
     /// Takes in the readings since the last call, and lets the windows go that have reset.
     pub fn advance(&mut self, now: Timestamp, effects: &mut Effects) {
-        if effects.readings.is_empty() && self.0.next_expiry().is_none_or(|at| now < at) {
+        let has_news = std::mem::take(&mut self.has_new_logs) || !effects.readings.is_empty();
+        if !has_news && self.next_expiry().is_none_or(|at| now < at) {
             return;
         }
-        let before = self.0.clone();
-        // A reading from the future would keep every true one out.
-        for reading in effects.readings.drain(..).filter(|reading| reading.at <= now) {
-            self.0.note(reading);
+        let reported = with_readings(&self.reported, effects.readings.drain(..), now);
+        if reported != self.reported {
+            effects.writes.push(Write::Fact { name: QUOTA, value: json!(reported) });
+            self.reported = reported;
         }
-        self.0.forget_expired(now);
-        if self.0 != before {
-            effects.writes.push(Write::Fact { name: QUOTA, value: json!(self.0) });
-            effects.updates.push(Update::Quota(self.0.clone()));
+        let shown = with_readings(&self.reported, self.logged.iter().cloned(), now);
+        if shown != self.shown {
+            effects.updates.push(Update::Quota(shown.clone()));
+            self.shown = shown;
         }
     }
+}
+
+fn with_readings(quota: &Quota, readings: impl Iterator<Item = Reading>, now: Timestamp) -> Quota {
+    let mut quota = quota.clone();
+    // A reading from the future would keep every true one out.
+    readings.filter(|reading| reading.at <= now).for_each(|reading| quota.note(reading));
+    quota.forget_expired(now);
+    quota
 }

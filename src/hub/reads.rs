@@ -132,9 +132,9 @@ impl Hub {
                     ))
                 });
             }
-            // Logs of an agent's choosing could lift the hold on its own session.
+            // Logs of an agent's choosing would show the user a false figure.
             Command::Quota(it) if self.clients.is_agent(caller.client) => {
-                self.reply(caller.of(&it), self.day.spend().quota.clone());
+                self.reply(caller.of(&it), self.day.quota.shown().clone());
             }
             Command::Quota(it) => {
                 let (reply, places) =

@@ -49,12 +49,11 @@ async fn follow(
     let (thread, cwd) = (text(&first["session_id"]), PathBuf::from(some_text(&first["cwd"])?));
     let mut link =
         announcer.announce(terminal_of(Native::Gemini, Some(agent)), thread, cwd).await?;
-    let (mut tail, mut chat) = (Tail::new(text(&first["transcript_path"]).into()), Chat::default());
-    let mut history = History::new(link.since);
-    while let Some(records) = tail.read().await {
-        records.iter().for_each(|record| history.add(time_of(record), chat.read(record)));
-    }
-    link.send(history.into_events().into_iter().chain([ready(thread, None)]).collect()).await;
+    let mut chat = Chat { shown_until: link.since, ..Chat::default() };
+    let mut file = text(&first["transcript_path"]).to_owned();
+    let mut tail = Tail::new(PathBuf::from(&file));
+    link.send(chat.read_past(&mut tail).await).await;
+    link.send(vec![ready(thread, None)]).await;
     loop {
         let hook = tokio::select! {
             hook = hooks.recv() => Some(hook?),
@@ -66,13 +65,19 @@ async fn follow(
         };
         let hook = hook.unwrap_or_default();
         let (event, mut events) = (text(&hook["hook_event_name"]), Vec::new());
+        // A resumed session names a new file at its start, and then goes on in its old one.
+        if let Some(named) = some_text(&hook["transcript_path"]).filter(|named| *named != file) {
+            (tail, file) = (Tail::new(PathBuf::from(&named)), named);
+            events = chat.read_past(&mut tail).await;
+        }
         if event == "BeforeAgent" || hook["notification_type"] == "ToolPermission" {
             chat.begin_turn(&mut events);
         }
         while let Some(records) = tail.read().await {
             for record in &records {
-                events.extend(time_of(record).map(Event::Recorded));
-                events.extend(chat.read(record));
+                let told = chat.read(record);
+                let at = time_of(record).filter(|_| !told.is_empty());
+                events.extend(at.map(Event::Recorded).into_iter().chain(told));
             }
         }
         events.extend(tail.take_complaint().map(|it| Event::Notice(Level::Warning, it)));
@@ -85,7 +90,9 @@ async fn follow(
             _ => {}
         }
         link.send(events).await;
-        (event != "SessionEnd" && agent.is_running()).then_some(())?;
+        // After any other end the process goes too, and it writes until then.
+        let is_cleared = event == "SessionEnd" && hook["reason"] == "clear";
+        (!is_cleared && agent.is_running()).then_some(())?;
     }
 }
 
@@ -96,6 +103,7 @@ fn time_of(record: &Value) -> Option<Timestamp> {
 #[derive(Default)]
 struct Chat {
     is_in_turn: bool,
+    shown_until: Option<Timestamp>,
     /// Gemini writes a response again whenever one of its calls changes. This is the last one's id.
     response: String,
     is_counted: bool,
@@ -105,6 +113,14 @@ struct Chat {
 }
 
 impl Chat {
+    async fn read_past(&mut self, tail: &mut Tail) -> Vec<Event> {
+        let mut history = History::new(self.shown_until);
+        while let Some(records) = tail.read().await {
+            records.iter().for_each(|record| history.add(time_of(record), self.read(record)));
+        }
+        history.into_events()
+    }
+
     fn begin_turn(&mut self, events: &mut Vec<Event>) {
         events
             .extend((!std::mem::replace(&mut self.is_in_turn, true)).then_some(Event::TurnStarted));
@@ -191,6 +207,7 @@ impl Chat {
             "error" => events.push(Event::Notice(Level::Error, words)),
             _ => {}
         }
+        self.shown_until = self.shown_until.max(time_of(record).filter(|_| !events.is_empty()));
         events
     }
 

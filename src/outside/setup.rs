@@ -18,6 +18,7 @@ const GEMINI_EVENTS: [&str; 5] =
 /// A request may wait for its person this many seconds.
 const CLAUDE_HOOK_SECONDS: u32 = 7 * 24 * 60 * 60;
 const NEW_FILE: &str = "{}\n";
+const READ_ONLY: &str = "it is read-only";
 
 pub const CONSEQUENCES: &str = "Your rules then answer those sessions' requests too, and the hub \
     stays up. A command that one of their agents runs may only read from watchdeck.";
@@ -76,7 +77,8 @@ pub enum Standing {
     /// It has an entry of ours that names another program, or is of another release.
     Outdated,
     Missing,
-    Unreadable(String),
+    /// Its file cannot be read or written, or turns all hooks off.
+    Unusable(String),
 }
 
 /// One part of what the user is shown before they agree.
@@ -130,6 +132,9 @@ impl<'a> Setup<'a> {
                     false => Err("it is not the file that watchdeck writes".into()),
                 };
             }
+            if let Some(setting) = home.hooks_off_by(&parsed(&text)) {
+                return Err(format!("its `{setting}` turns all hooks off"));
+            }
             let entry = self.entry(home.native);
             let (mut current, mut ours) = (0, 0);
             for event in home.events() {
@@ -144,7 +149,14 @@ impl<'a> Setup<'a> {
                 _ => Standing::Outdated,
             })
         };
-        look().unwrap_or_else(Standing::Unreadable)
+        match look().unwrap_or_else(Standing::Unusable) {
+            Standing::Missing | Standing::Outdated
+                if home.file().is_some_and(|it| is_read_only(&it)) =>
+            {
+                Standing::Unusable(READ_ONLY.into())
+            }
+            standing => standing,
+        }
     }
 
     /// Exactly what [`Setup::add`] and the switch in our own config would write.
@@ -152,7 +164,7 @@ impl<'a> Setup<'a> {
         let part = |home: Home| {
             let (name, file) = (home.native, tilde(&home.file().unwrap_or(home.folder.clone())));
             let (heading, text) = match (self.standing(&home), name) {
-                (Standing::Unreadable(cause), _) => {
+                (Standing::Unusable(cause), _) => {
                     (format!("{name}: {file} is left alone, since {cause}."), None)
                 }
                 (_, Native::Codex) => (
@@ -189,7 +201,7 @@ impl<'a> Setup<'a> {
 
     fn add_to(&self, home: &Home, record: &mut Record) -> Result<(), String> {
         let standing = self.standing(home);
-        if let Standing::Unreadable(cause) = standing {
+        if let Standing::Unusable(cause) = standing {
             return Err(cause);
         }
         let known = record.added.iter().position(|added| added.home == *home);
@@ -345,6 +357,16 @@ impl Home {
         }
     }
 
+    fn hooks_off_by(&self, settings: &Value) -> Option<&'static str> {
+        match self.native {
+            Native::Claude if settings["disableAllHooks"] == true => Some("disableAllHooks"),
+            Native::Gemini if settings["hooksConfig"]["enabled"] == false => {
+                Some("hooksConfig.enabled")
+            }
+            _ => None,
+        }
+    }
+
     fn complaint(&self, cause: &str) -> String {
         let file = tilde(&self.file().unwrap_or(self.folder.clone()));
         format!("{file} was left alone, since {cause}. Mend that, and do this again.")
@@ -370,9 +392,13 @@ fn read(file: &Path) -> Result<Option<String>, String> {
     }
 }
 
+fn is_read_only(file: &Path) -> bool {
+    file.metadata().is_ok_and(|file| file.permissions().readonly())
+}
+
 fn write(file: &Path, text: &str) -> Result<(), String> {
-    if file.metadata().is_ok_and(|file| file.permissions().readonly()) {
-        return Err("it is read-only".into());
+    if is_read_only(file) {
+        return Err(READ_ONLY.into());
     }
     replace_file(file, text).map_err(|error| format!("it cannot be written ({error})"))
 }

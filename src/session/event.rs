@@ -201,6 +201,13 @@ pub struct RateLimit {
     pub resets_at: Option<Timestamp>,
 }
 
+impl RateLimit {
+    /// Rounded down, so that only a window that is used up shows 100%.
+    pub fn percentage(&self) -> String {
+        format!("{:.0}%", self.used_percent.floor())
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Intent {
     /// Images for the prompt or the steer that follows.

@@ -8,6 +8,8 @@ use super::RateLimit;
 const MAX_WINDOWS: usize = 64;
 /// The provider's clock may be behind ours, so a window is taken to last this much longer.
 const GRACE: SignedDuration = SignedDuration::from_secs(10);
+/// Requests overlap, so for this long a lower figure may be that of one which began earlier.
+const OVERLAP: SignedDuration = SignedDuration::from_mins(1);
 /// A window that names neither its end nor its length is taken to be this long.
 const USUAL_LENGTH: SignedDuration = SignedDuration::from_hours(1);
 const LONGEST_MINUTES: u64 = 366 * 24 * 60;
@@ -87,6 +89,14 @@ impl Window {
         (now < end && end < self.ends_at()).then_some(end)
     }
 
+    fn is_outdated_by(&self, limit: &RateLimit, at: Timestamp) -> bool {
+        let is_straggler = limit.used_percent < self.limit.used_percent
+            && limit.resets_at.is_some()
+            && limit.resets_at == self.limit.resets_at
+            && at.duration_since(self.heard_at) < OVERLAP;
+        self.heard_at <= at && !is_straggler
+    }
+
     fn update(&mut self, limit: RateLimit, at: Timestamp) {
         let length = self.length().unwrap_or(USUAL_LENGTH);
         let is_spaced = |(last, _): &(Timestamp, f64)| {
@@ -117,7 +127,7 @@ impl Quota {
         for limit in limits.into_iter().filter(|limit| limit.used_percent >= 0.0) {
             let is_same = |old: &&mut Window| old.agent == agent && old.limit.name == limit.name;
             match self.0.iter_mut().find(is_same) {
-                Some(window) if window.heard_at <= at => window.update(limit, at),
+                Some(window) if window.is_outdated_by(&limit, at) => window.update(limit, at),
                 Some(_) => {}
                 None => {
                     let agent = agent.clone();
@@ -212,6 +222,12 @@ mod tests {
     #[test]
     fn a_forecast_that_has_passed_is_not_given() {
         assert_eq!(quota(&[(60, 50.0)]).0[0].runs_out_at(minute(121)), None);
+    }
+
+    #[test]
+    fn a_response_that_was_already_under_way_does_not_reopen_a_window() {
+        assert!(quota(&[(100, 100.0), (100, 93.0)]).reached("claude", 100.0).is_some());
+        assert!(quota(&[(100, 100.0), (102, 40.0)]).reached("claude", 100.0).is_none());
     }
 
     #[test]

@@ -12,7 +12,7 @@ use super::pane::Pane;
 use super::view::edges::mention;
 use crate::api::{NewSession, request};
 use crate::config::RosterMode;
-use crate::session::{Control, Header, Level, Position, SessionId};
+use crate::session::{Control, Header, Level, Position, SessionId, State};
 
 impl App {
     pub fn act(&mut self, action: Action, key: &Key) {
@@ -140,6 +140,9 @@ impl App {
         };
         match action {
             Action::Terminal => outside::go_to_terminal(self, &header),
+            Action::Close if header.held_by().is_some() && header.state == State::Waiting => {
+                self.say(Level::Info, "It can be hidden once its request is answered");
+            }
             Action::Close if header.held_by().is_some() => {
                 self.call(request::Hide { session }, |app, ()| {
                     app.say(

@@ -49,7 +49,7 @@ impl App {
         let need = |header: &Header| match Status::of(header) {
             _ if !self.pending(header.id).is_empty() => Some(0),
             _ if header.unseen => Some(1),
-            Status::Held | Status::Failed | Status::Erred | Status::Question => Some(2),
+            status if status.is_failure() || status == Status::Question => Some(2),
             _ => None,
         };
         let needs = self.round().into_iter().filter_map(|it| Some((need(it)?, it.id)));

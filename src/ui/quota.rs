@@ -55,7 +55,7 @@ fn line(quota: &Quota, detail: Detail, look: &Look) -> Line<'static> {
             line.push_span(" ");
         }
         line.push_span(span(
-            &format!("{used:.0}%"),
+            &window.limit.percentage(),
             if used >= 90.0 { theme.error } else { theme.dim },
         ));
         let outlook = match window.runs_out_at(look.clock) {

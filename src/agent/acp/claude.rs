@@ -27,12 +27,16 @@ pub struct Claude {
     started: Value,
     /// Each is kept under the id of the call that started it.
     sub_agents: HashMap<String, SubAgent>,
+    /// The adapter passes no cost on for a turn that only compacts.
+    has_compacted: bool,
 }
 
 struct SubAgent {
     name: String,
     /// A response comes as one message for each of its blocks, all with this id.
     last_response: String,
+    /// No call will end it and tell of its last response.
+    is_in_background: bool,
 }
 
 impl Acp {
@@ -61,6 +65,14 @@ impl Acp {
                 if let Some(limit) = rate_limit(&message["rate_limit_info"]) {
                     port.emit(Event::RateLimits(vec![limit]));
                 }
+            }
+            ("system", "compact_boundary", None) => {
+                self.claude.has_compacted = true;
+                self.usage.note_untold_request();
+            }
+            ("result", _, None) if std::mem::take(&mut self.claude.has_compacted) => {
+                let update = json!({"cost": {"amount": message["total_cost_usd"]}});
+                self.usage.update(&update, &self.scope(), port);
             }
             ("system", "api_retry", _) => port.emit(Event::Retrying(retry_cause(message))),
             _ => {}
@@ -113,12 +125,13 @@ impl Acp {
         });
     }
 
-    /// A sub-agent's response comes this way if it calls a tool. Its output is only the opening
-    /// figure, so the count is partial.
+    /// A sub-agent's response counts here unless the call that ends the sub-agent will tell of it.
+    /// Its output is only the opening figure, so the count is partial.
     fn sub_agent_message(&mut self, call: &str, message: &Value, port: &mut Port) {
         self.note_work(port);
         let response = &message["message"];
-        if !list(&response["content"]).iter().any(|block| block["type"] == "tool_use") {
+        let calls_tool = list(&response["content"]).iter().any(|block| block["type"] == "tool_use");
+        if !calls_tool && !self.claude.sub_agents.get(call).is_some_and(|it| it.is_in_background) {
             return;
         }
         let name = some_text(&message["task_description"]).or(some_text(&message["subagent_type"]));
@@ -139,6 +152,9 @@ impl Acp {
             let known = self.claude.sub_agents.remove(call).map(|sub_agent| sub_agent.name);
             let name = known.or(some_text(&response["agentType"])).unwrap_or_else(unnamed);
             self.count_sub_agent(name, &response["resolvedModel"], &response["usage"], port);
+        } else if response["agentId"].is_string() && response["status"] == "async_launched" {
+            self.claude.sub_agent(call, some_text(&response["description"])).is_in_background =
+                true;
         } else if matches!(text(&meta["toolName"]), "Agent" | "Task")
             && let Some(name) = some_text(&update["rawInput"]["description"])
         {
@@ -167,7 +183,11 @@ impl Claude {
         if self.sub_agents.len() >= MAX_SUB_AGENTS {
             self.sub_agents.clear();
         }
-        let new = || SubAgent { name: name.unwrap_or_else(unnamed), last_response: String::new() };
+        let new = || SubAgent {
+            name: name.unwrap_or_else(unnamed),
+            last_response: String::new(),
+            is_in_background: false,
+        };
         self.sub_agents.entry(call.to_owned()).or_insert_with(new)
     }
 }

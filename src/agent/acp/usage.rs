@@ -42,6 +42,8 @@ struct Tally {
     /// Where only the size of each request is known, this is the size of the last.
     last_size: Option<u64>,
     likely_cached: u64,
+    /// The agent has made a request whose tokens it will not tell.
+    lacks_request: bool,
 }
 
 #[derive(Default)]
@@ -145,6 +147,10 @@ impl Usage {
         self.publish(scope, port);
     }
 
+    pub fn note_untold_request(&mut self) {
+        self.tally.lacks_request = true;
+    }
+
     /// Says once that a sub-agent has started whose spend the agent will not tell.
     pub fn note_sub_agent(&mut self, counting: &Counting, port: &mut Port) {
         if counting.omits_sub_agents && !std::mem::replace(&mut self.has_named_omission, true) {
@@ -171,7 +177,7 @@ impl Usage {
             counted: Counted::Added(tally.so_far),
             model: self.model.clone().or_else(|| scope.set_model.clone()),
             service: tally.service.clone(),
-            partial: tally.last_size.is_some(),
+            partial: tally.last_size.is_some() || tally.lacks_request,
             unverified: matches!(scope.counting.tokens, Convention::Unknown | Convention::None),
             likely_cached: tally.likely_cached,
             cost: tally.cost.clone(),

@@ -208,7 +208,7 @@ impl Session {
             conduct: Conduct::restore(record.conduct),
             workspace: Workspace::restore(record.workspace, turns, unrecorded),
             spend: Spend::restore(record.spend, lists.context_history),
-            quota: QuotaWatch::default(),
+            quota: QuotaWatch::restore(record.cut_by_quota),
             driving: Driving::default(),
             outside: record.outside,
             transcript: Transcript::new(record.items),

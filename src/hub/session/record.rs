@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::conduct::StoredConduct;
 use super::outside::Outside;
 use super::queue::QueuedPrompt;
+use super::quota::Cut;
 use super::settings::StoredSettings;
 use super::spend::StoredSpend;
 use super::turn::TurnLog;
@@ -35,6 +36,7 @@ pub struct Record {
     pub rules: Vec<Rule>,
     pub conduct: StoredConduct,
     pub spend: StoredSpend,
+    pub cut_by_quota: Option<Cut>,
     pub workspace: StoredWorkspace,
     pub outside: Outside,
 }

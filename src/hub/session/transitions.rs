@@ -5,7 +5,7 @@ use super::folder_jobs::Task;
 use super::input::{Launched, Supervision};
 use super::inspection::Site;
 use super::outside::Arrival;
-use super::quota::{GO_ON, QuotaWatch, Situation};
+use super::quota::{GO_ON, NOT_GOING_ON, Situation};
 use super::record::ConversationOrigin;
 use super::run::{After, Process, Run};
 use super::spend::DailySpend;
@@ -375,7 +375,9 @@ impl Session {
 
     pub(super) fn enforce_budgets(&mut self, day: &DailySpend, step: &mut Step) {
         if !self.is_live() || self.is_outside() {
-            self.quota = QuotaWatch::default();
+            if self.quota.stop() {
+                self.notice(Level::Warning, NOT_GOING_ON, step);
+            }
             return;
         }
         let was_held = self.spend.held().is_some();

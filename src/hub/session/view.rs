@@ -89,6 +89,7 @@ impl Session {
             rules: self.requests.rules().to_vec(),
             conduct: self.conduct.stored(),
             spend: self.spend.stored().clone(),
+            cut_by_quota: self.quota.stored(),
             workspace: self.workspace.stored(),
             outside: self.outside.clone(),
         }

@@ -57,20 +57,20 @@ pub async fn watch(paths: &Paths, mut hooks: mpsc::Receiver<Hook>, announcer: An
 
 /// A terminal in which nothing has been said yet is not shown.
 async fn await_first_words(entry: &mut Entry, hooks: &mpsc::Receiver<Hook>) -> Option<()> {
-    if let Some(transcript) = entry.find_transcript() {
-        let mut tail = Tail::new(transcript);
-        while let Some(lines) = tail.read().await {
+    let mut transcript = entry.find_transcript().map(Tail::new);
+    while entry.status != Status::Busy && hooks.is_empty() {
+        while let Some(tail) = &mut transcript
+            && let Some(lines) = tail.read().await
+        {
             if lines.iter().any(|line| line["type"] == "assistant") {
                 return Some(());
             }
         }
-    }
-    let at_first = entry.status_updated_at;
-    while entry.status != Status::Busy && hooks.is_empty() {
         sleep(SEARCH_PAUSE / 2).await;
         entry.refresh().then_some(())?;
-        if entry.status_updated_at != at_first && entry.find_transcript().is_some() {
-            break;
+        // A short turn can be over before its transcript is written.
+        if transcript.is_none() && entry.has_just_changed() {
+            transcript = entry.find_transcript().map(Tail::new);
         }
     }
     Some(())

@@ -2,9 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use crate::platform::Process;
+
+/// A transcript has caught up with the status after this long.
+const WRITING_MILLISECONDS: i64 = 60_000;
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -59,6 +63,11 @@ impl Entry {
             None => return false,
         }
         self.process().is_running()
+    }
+
+    pub fn has_just_changed(&self) -> bool {
+        Timestamp::now().as_millisecond().saturating_sub(self.status_updated_at)
+            < WRITING_MILLISECONDS
     }
 
     pub fn find_transcript(&self) -> Option<PathBuf> {

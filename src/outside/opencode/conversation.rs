@@ -39,6 +39,9 @@ pub struct Conversation {
     /// The session has shown these prompts already, and opencode will repeat them.
     own_prompts: Vec<String>,
     asked: BTreeMap<u64, Asked>,
+    /// A decline ends the turn, and opencode would never read a prompt that came before that end.
+    is_ending: bool,
+    next_prompts: Vec<Value>,
     last_key: u64,
 }
 
@@ -112,6 +115,7 @@ impl Conversation {
         let is_idle = status["type"] == "idle";
         let mut events = self.withdraw(|asked| is_idle && about["sessionID"] == *asked.session);
         if !is_sub_agents {
+            self.is_ending &= !is_idle;
             match (std::mem::replace(&mut self.is_busy, !is_idle), is_idle) {
                 (false, false) => {
                     self.outcome = None;
@@ -268,6 +272,11 @@ impl Conversation {
             .collect()
     }
 
+    /// The orders that have waited for the turn's end.
+    pub fn take_due_orders(&mut self) -> Vec<Value> {
+        if self.is_ending { Vec::new() } else { std::mem::take(&mut self.next_prompts) }
+    }
+
     /// The order for the plugin, or else what the session has to hear.
     pub fn order_for(&mut self, intent: Intent) -> Result<Option<Value>, Box<Event>> {
         let root = &self.root;
@@ -285,10 +294,15 @@ impl Conversation {
                 self.own_prompts.push(text.clone());
                 prompt(text)
             }
+            Intent::Steer { text, .. } if self.is_ending => {
+                self.next_prompts.push(prompt(text));
+                return Ok(None);
+            }
             Intent::Steer { text, .. } => prompt(text),
             Intent::Interrupt => {
                 // A turn that is cut off before its first request ends with no error.
                 self.outcome = Some(Outcome::Interrupted);
+                self.next_prompts.clear();
                 json!({"verb": "interrupt", "root": root})
             }
             Intent::Answer { key, answer } => {
@@ -299,6 +313,7 @@ impl Conversation {
                     Answer::Choose(1) => "always",
                     _ => "reject",
                 };
+                self.is_ending |= self.is_busy && response == "reject" && session == *root;
                 json!({"verb": "answer", "root": root, "session": session, "request": id, "response": response})
             }
             _ => return Ok(None),

@@ -36,6 +36,7 @@ pub async fn follow(
     let mut followed: HashMap<String, mpsc::Sender<Value>> = HashMap::new();
     loop {
         let message = read_json(&mut reader).await?;
+        while tasks.try_join_next().is_some() {}
         let root = some_text(&message["root"])?;
         if message["session"].is_object() {
             let (follower, messages) = mpsc::channel(4096);
@@ -47,6 +48,8 @@ pub async fn follow(
                 announcer.clone(),
             ));
             followed.insert(root, follower);
+        } else if message["left"] == true {
+            followed.remove(&root);
         } else if let Some(follower) = followed.get(&root) {
             follower.send(message).await.ok();
         }
@@ -72,6 +75,9 @@ async fn follow_session(
             count = messages.recv_many(&mut batch, 256) => {
                 (count > 0).then_some(())?;
                 link.send(batch.drain(..).flat_map(|message| conversation.read(&message)).collect()).await;
+                for order in conversation.take_due_orders() {
+                    plugin.send(order).await.ok()?;
+                }
             }
             order = link.orders.recv() => {
                 let Order::Do(intent) = order? else { return None };

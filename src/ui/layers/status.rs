@@ -53,7 +53,7 @@ fn facts(Pane { header, controls, .. }: &Pane, look: &Look) -> Vec<(&'static str
     ];
     facts.extend(header.rate_limits.iter().map(|limit| {
         let resets = limit.resets_at.map(|at| format!(", resets {}", look.local_time(at)));
-        let used = format!("{}: {:.0}% used", limit.name, limit.used_percent);
+        let used = format!("{}: {} used", limit.name, limit.percentage());
         ("Limit", used + &resets.unwrap_or_default())
     }));
     facts.retain(|(_, value)| !value.is_empty());

@@ -45,7 +45,7 @@ impl Canvas<'_> {
 
         let border = match Status::of(header) {
             Status::NeedsYou => look.theme.attention,
-            Status::Failed | Status::Held => look.theme.error,
+            Status::Failed | Status::Held | Status::AtQuota => look.theme.error,
             _ if is_focused => look.theme.accent,
             _ => look.theme.faint,
         };

@@ -219,7 +219,7 @@ fn draw_detail(header: &Header, summary: &Summary, area: Rect, buffer: &mut Buff
     let theme = &look.theme;
     let style = match summary.status {
         Status::NeedsYou | Status::Question => Style::new(),
-        Status::Failed | Status::Erred | Status::Held => theme.error,
+        status if status.is_failure() => theme.error,
         _ => theme.dim,
     };
     let gist = Line::from(span(&format!("     {}", summary.gist), style));

@@ -17,6 +17,7 @@ pub enum Status {
     /// The last turn ended on a question.
     Question,
     Held,
+    AtQuota,
     Failed,
     /// The last turn failed, and the agent can take another.
     Erred,
@@ -39,6 +40,7 @@ impl Status {
             State::Stopping => Status::Stopping,
             State::Failed => Status::Failed,
             State::Stopped => Status::Stopped,
+            State::Idle if header.at_limit.is_some_and(|limit| limit.is_held) => Status::AtQuota,
             State::Idle if header.held.is_some() => Status::Held,
             State::Idle if matches!(header.outcome, Some(Outcome::Failed(_))) => Status::Erred,
             State::Idle
@@ -66,6 +68,7 @@ impl Status {
             Status::NeedsYou => "needs you",
             Status::Question => "asks you",
             Status::Held => "over budget",
+            Status::AtQuota => "at quota",
             Status::Failed => "failed",
             Status::Erred => "turn failed",
             Status::Working => "working",
@@ -82,7 +85,7 @@ impl Status {
         let (symbol, style) = match self {
             Status::NeedsYou => ("◆", theme.attention),
             Status::Question => ("?", bold(theme.attention)),
-            Status::Held => ("▲", theme.error),
+            Status::Held | Status::AtQuota => ("▲", theme.error),
             Status::Failed | Status::Erred => ("✗", theme.error),
             Status::Working => ("●", theme.working),
             Status::Starting | Status::Stopping => ("◌", theme.dim),
@@ -94,7 +97,7 @@ impl Status {
     }
 
     pub fn is_failure(self) -> bool {
-        matches!(self, Status::Held | Status::Failed | Status::Erred)
+        matches!(self, Status::Held | Status::AtQuota | Status::Failed | Status::Erred)
     }
 
     pub fn is_at_rest(self) -> bool {

@@ -29,7 +29,7 @@ impl Summary {
                 let mark = if matches!(request.ask, Ask::Command { .. }) { "$ " } else { "" };
                 Some(format!("{mark}{}", reveal(&request.title)))
             }
-            (Status::Held, _) => header.held.clone(),
+            (Status::Held | Status::AtQuota, _) => header.held.clone(),
             (Status::Failed, _) => header.failure.clone(),
             (Status::Working | Status::Starting, _) => {
                 header.activity.as_ref().map(ToString::to_string).or(header.doing.clone())

@@ -112,16 +112,34 @@ fn a_turn_that_hit_the_limit_goes_on_at_the_reset_if_asked_to() {
     assert_eq!(home.json(&["quota"]), json!([]));
 }
 
-#[test]
-fn codexs_own_logs_give_its_quota_with_no_session() {
-    let home = Home::new();
+fn codex_logs(home: &Home, used: f64) {
     let window =
-        json!({"used_percent": 37.0, "window_minutes": 10_080, "resets_at": in_minutes(60)});
+        json!({"used_percent": used, "window_minutes": 10_080, "resets_at": in_minutes(60)});
     let payload = json!({"type": "token_count", "rate_limits": {"secondary": window}});
     let line = json!({"timestamp": Timestamp::now(), "type": "event_msg", "payload": payload});
     home.write("../.codex/sessions/2026/rollout.jsonl", &format!("{line}\n"));
+}
+
+#[test]
+fn codexs_own_logs_give_its_quota_with_no_session() {
+    let home = Home::new();
+    codex_logs(&home, 37.9);
     home.deck((120, 32), &[]).see("codex 7d ▰▰▱▱▱ 37%");
-    assert_eq!(window_at(&home, 37.0)["runs_out_at"], Value::Null);
+    assert_eq!(window_at(&home, 37.9)["runs_out_at"], Value::Null);
+}
+
+#[test]
+fn logs_that_may_be_another_accounts_hold_no_session_and_are_not_kept() {
+    let home = home();
+    home.puppet_agent("codex", "codex", "").config("[quota]\nstop_at = 90");
+    codex_logs(&home, 100.0);
+    assert_eq!(window_at(&home, 100.0)["agent"], "codex");
+    home.ok(&["new", "-a", "codex", "-p", "go"]);
+    let agent = home.puppet();
+    agent.open_codex();
+    agent.expect("turn/start");
+    home.write("../.codex/sessions/2026/rollout.jsonl", "");
+    assert_eq!(home.json(&["quota"]), json!([]));
 }
 
 #[test]

@@ -192,6 +192,65 @@ fn claude_is_handed_over_both_ways_and_never_has_two_writers() {
     until("it can be resumed", || home.run(&["resume", id]).status.success());
 }
 
+/// The terminal is quit as a person does it, which takes the program a while.
+fn is_handed_over_both_ways(agent: &'static str, quit: &str, resume: &str) {
+    let home = watching();
+    home.share_home_with(agent);
+    let terminal = home.terminal(agent);
+    terminal.start("");
+    terminal.say("say in the terminal", |screen| screen.matches("in the terminal").count() > 1);
+    let session = home.outside_session(|it| it["state"] == "idle" && it["tokens"]["input"] == 1000);
+    let (id, thread) = (text(&session["id"]), text(&session["thread"]));
+
+    let mut taking = home.command(&["outside", "take", id]).spawn().unwrap();
+    terminal.say(quit, str::is_empty);
+    assert!(taking.wait().unwrap().success());
+    home.ok(&["send", id, "say on the deck"]);
+    home.wait(id);
+    home.ok(&["stop", id]);
+
+    terminal.start(&format!("{resume} {thread}"));
+    terminal.see("on the deck");
+    terminal.say("say back again", |screen| screen.matches("back again").count() > 1);
+    let transcript = home.transcript_with(&session, "\nback again");
+    for said in ["in the terminal", "on the deck", "back again"] {
+        assert_eq!(transcript.matches(&format!("say {said}")).count(), 1, "{transcript}");
+    }
+    home.outside_session(|it| it["id"] == id && it["tokens"]["input"] == 3000);
+}
+
+#[test]
+#[ignore = "needs the rig and tmux"]
+fn gemini_is_handed_over_both_ways() {
+    is_handed_over_both_ways("gemini", "/quit", "--resume");
+}
+
+#[test]
+#[ignore = "needs the rig and tmux"]
+fn opencode_is_handed_over_both_ways() {
+    is_handed_over_both_ways("opencode", "/exit", "--session");
+}
+
+#[test]
+#[ignore = "needs the rig and tmux"]
+fn opencode_acts_on_a_declines_note_and_leaves_a_session_for_a_new_one() {
+    let home = watching();
+    let terminal = home.terminal("opencode");
+    terminal.start("");
+    terminal.say_until_it_asks("write a.txt one");
+    let card = home.request_titled("Create a.txt");
+    home.ok(&["decline", text(&card["id"]), "--note", "\nanew\nwrite b.txt two"]);
+    home.ok(&["approve", text(&home.request_titled("Create b.txt")["id"])]);
+    let first = await_idle(&home, &terminal);
+
+    terminal.say("/new", |screen| !screen.contains("b.txt"));
+    terminal.say("say afresh", |screen| screen.matches("afresh").count() > 1);
+    until("the new session alone is live", || {
+        let live = home.json(&["ls", "--outside"]);
+        live.as_array().unwrap().len() == 1 && live[0]["id"] != first["id"]
+    });
+}
+
 #[test]
 #[ignore = "needs the rig and tmux"]
 fn claudes_questions_plans_and_sub_agents_reach_the_inbox() {

@@ -114,6 +114,31 @@ fn a_file_that_cannot_be_read_or_written_is_named_and_left_alone() {
     assert!(said.contains(".claude/settings.json was left alone, since it is read-only"), "{said}");
     assert_eq!(fs::read_to_string(gemini).unwrap(), "{\"theme\": }");
     assert_eq!(fs::read_to_string(claude).unwrap(), CLAUDE);
-    assert_eq!(states(&home), ["missing", "ready", "unreadable", "ready"]);
+    assert_eq!(states(&home), ["unusable", "ready", "unusable", "ready"]);
     home.ok(&["outside", "off"]);
+}
+
+#[test]
+fn settings_that_turn_hooks_off_are_not_called_set_up() {
+    let home = with_settings();
+    home.ok(&["outside", "on", "--yes"]);
+    let switches = [
+        (".claude/settings.json", r#"{"disableAllHooks": true,"#),
+        (".gemini/settings.json", r#"{"hooksConfig": {"enabled": false},"#),
+    ];
+    for (file, switch) in switches.map(|(file, switch)| (home.root.join(file), switch)) {
+        fs::write(&file, fs::read_to_string(&file).unwrap().replacen('{', switch, 1)).unwrap();
+    }
+    assert_eq!(states(&home), ["unusable", "ready", "unusable", "ready"]);
+    assert!(home.ok(&["outside", "status"]).contains("`disableAllHooks` turns all hooks off"));
+    assert_eq!(home.ok(&["outside", "off"]).matches("Removed").count(), 3);
+}
+
+#[test]
+fn off_removes_the_hooks_though_the_config_has_a_mistake() {
+    let home = with_settings();
+    home.ok(&["outside", "on", "--yes"]);
+    home.config("[ui");
+    assert!(home.fails(&["outside", "off"]).contains("config.toml"));
+    assert_eq!(fs::read_to_string(home.root.join(".claude/settings.json")).unwrap(), CLAUDE);
 }

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use serde_json::{Value, json};
 
 use super::session::{Rig, counts, responses, text};
-use crate::support::RIG;
+use crate::support::{RIG, until};
 
 /// Runs the agent's own program to its end, in the home that its sessions in watchdeck have.
 fn native(home: &Rig, agent: &str, args: &[&str], prompt: &str) {
@@ -89,4 +89,56 @@ fn each_response_counts_once(agent: &str) {
     };
     assert_eq!(of(&|row| row["source"] == "own"), [responses(1)]);
     assert_eq!(of(&|row| row["source"] == "outside" && row["thread"] != thread), [responses(1)]);
+}
+
+#[test]
+#[ignore = "needs the real agents: run tests/rig/install"]
+fn a_review_that_codex_tells_nothing_of_counts_from_its_log() {
+    let home = Rig::with("codex");
+    let session = home.start("codex", &[]);
+    session.unasked("say hello");
+    session.unasked("/review say fine");
+    session.ok("stop", &[]);
+    check_bill(&home, "codex");
+}
+
+#[test]
+#[ignore = "needs the real agents: run tests/rig/install"]
+fn claudes_background_sub_agents_and_compactions_count_on_both_sides_of_a_hand_over() {
+    let home = Rig::with("claude");
+    let session = home.start("claude", &[]);
+    let rows = |flags: &[&str]| {
+        let mut command = home.command(&[&["cost", "--by", "sub-agent", "--json"], flags].concat());
+        let output = command.env("HOME", home.root.join("claude")).output().unwrap();
+        serde_json::from_slice::<Vec<Value>>(&output.stdout).unwrap()
+    };
+    let dollars = || rows(&[]).iter().filter_map(|row| row["cost"]["usd"].as_f64()).sum::<f64>();
+    session.ok("send", &[&with_sub_agent("claude")]);
+    until("the sub-agent is counted", || rows(&[]).iter().any(|row| row["sub_agent"] == "d"));
+    until("it has reported back", || {
+        eprintln!(
+            "{} {}",
+            json!(rows(&[])),
+            fs::read_to_string(home.model_log()).unwrap().lines().count()
+        );
+        rows(&[]).iter().any(|row| counts(&row["tokens"]) == responses(3))
+    });
+    session.until("state", "idle");
+
+    let before = dollars();
+    session.unasked("/compact");
+    assert!(dollars() > before);
+    assert!(rows(&[]).iter().all(|row| row["tokens"]["partial"] == true), "{}", json!(rows(&[])));
+    session.unasked("say more");
+    session.ok("stop", &[]);
+
+    let requests = || fs::read_to_string(home.model_log()).unwrap().lines().count() as u64;
+    let ours = requests();
+    let thread = home.json(&["show", &session.id])["thread"].take();
+    native(&home, "claude", &["-p", "--resume", text(&thread)], "/compact");
+    let outside = rows(&["--outside"]).into_iter().filter(|row| row["source"] == "outside");
+    assert_eq!(
+        Vec::from_iter(outside.map(|row| counts(&row["tokens"]))),
+        [responses(requests() - ours)]
+    );
 }

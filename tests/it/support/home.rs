@@ -33,9 +33,10 @@ impl Home {
 
     /// Appends to the config.
     pub fn config(&self, text: &str) -> &Home {
-        let before = fs::read_to_string(self.config_file()).unwrap_or_default();
         fs::create_dir_all(self.root.join("deck")).unwrap();
-        fs::write(self.config_file(), format!("{before}{text}\n")).unwrap();
+        let mut file =
+            fs::File::options().create(true).append(true).open(self.config_file()).unwrap();
+        std::io::Write::write_all(&mut file, format!("{text}\n").as_bytes()).unwrap();
         self
     }
 

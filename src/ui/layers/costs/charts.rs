@@ -161,7 +161,7 @@ pub fn quota(windows: &[Window], area: Rect, buffer: &mut Buffer, look: &Look) {
         let used = window.limit.used_percent;
         let mut line = Line::from(span(&format!("{name:21} "), Style::new()));
         line.extend(look.gauge(used / 100.0, if place.width < 100 { 10 } else { 20 }));
-        line.push_span(span(&format!(" {used:.0}% used"), look.theme.dim));
+        line.push_span(span(&format!(" {} used", window.limit.percentage()), look.theme.dim));
         if let Some(at) = window.runs_out_at(look.clock) {
             line.push_span(span(
                 &format!(" · runs out at {}", look.local_time(at)),
