@@ -203,11 +203,13 @@ fn is_handed_over_both_ways(agent: &'static str, quit: &str, resume: &str) {
     let (id, thread) = (text(&session["id"]), text(&session["thread"]));
 
     let mut taking = home.command(&["outside", "take", id]).spawn().unwrap();
-    terminal.say(quit, str::is_empty);
+    terminal.quit_by(quit);
     assert!(taking.wait().unwrap().success());
     home.ok(&["send", id, "say on the deck"]);
     home.wait(id);
     home.ok(&["stop", id]);
+    // The rig has written the agent's settings afresh for our session.
+    home.ok(&["outside", "on", "--yes"]);
 
     terminal.start(&format!("{resume} {thread}"));
     terminal.see("on the deck");

@@ -144,6 +144,14 @@ impl Terminal<'_> {
         self.press_until("Enter", |screen| !screen.contains(self.prompt_words()));
     }
 
+    #[track_caller]
+    pub fn quit_by(&self, command: &str) {
+        until("the turn's hooks have ended", || !self.screen().contains("Executing Hook"));
+        self.paste(command);
+        self.see(command);
+        self.press_until("Enter", str::is_empty);
+    }
+
     pub fn quit(&self) {
         self.tmux(&["kill-window", "-t", "agent"]);
     }

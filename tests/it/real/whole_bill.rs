@@ -30,8 +30,8 @@ fn check_bill(home: &Rig, agent: &str) -> Vec<Value> {
     let rows: Vec<Value> = serde_json::from_slice(&output.stdout).unwrap();
     let sum = |kind: usize| rows.iter().map(|row| counts(&row["tokens"])[kind]).sum::<u64>();
     let made = match agent {
-        // It logs its requests for titles nowhere.
-        "opencode" => home.turn_requests().len(),
+        // Requests for titles are in no count: opencode's never, Claude's not while we drive it.
+        "claude" | "opencode" => home.turn_requests().len(),
         _ => fs::read_to_string(home.model_log()).unwrap().lines().count(),
     };
     assert_eq!([0, 1, 2].map(sum), responses(made as u64), "{}", json!(rows));
@@ -116,11 +116,6 @@ fn claudes_background_sub_agents_and_compactions_count_on_both_sides_of_a_hand_o
     session.ok("send", &[&with_sub_agent("claude")]);
     until("the sub-agent is counted", || rows(&[]).iter().any(|row| row["sub_agent"] == "d"));
     until("it has reported back", || {
-        eprintln!(
-            "{} {}",
-            json!(rows(&[])),
-            fs::read_to_string(home.model_log()).unwrap().lines().count()
-        );
         rows(&[]).iter().any(|row| counts(&row["tokens"]) == responses(3))
     });
     session.until("state", "idle");
