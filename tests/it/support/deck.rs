@@ -3,6 +3,7 @@ use std::num::NonZeroU16;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use memchr::memmem;
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 
 use super::home::BINARY;
@@ -54,10 +55,12 @@ impl Home {
         let terminal = Arc::new(Mutex::new((parser, Vec::new())));
         let (mut output, shared) = (pair.master.try_clone_reader().unwrap(), Arc::clone(&terminal));
         std::thread::spawn(move || {
-            let mut buffer = [0; 1 << 16];
+            let (mut buffer, mut unshown) = ([0; 1 << 16], Vec::new());
             while let Ok(count @ 1..) = output.read(&mut buffer) {
                 let (parser, bytes) = &mut *shared.lock().unwrap();
-                parser.process(&buffer[..count]);
+                unshown.extend(&buffer[..count]);
+                let whole = start_of_open_frame(&unshown).unwrap_or(unshown.len());
+                parser.process(unshown.drain(..whole).as_slice());
                 bytes.extend(&buffer[..count]);
             }
         });
@@ -68,6 +71,12 @@ impl Home {
             terminal,
         }
     }
+}
+
+/// A terminal shows a synchronized update whole. Half of one would mix two screens.
+fn start_of_open_frame(bytes: &[u8]) -> Option<usize> {
+    let start = memmem::rfind(bytes, b"\x1b[?2026h")?;
+    memmem::find(&bytes[start..], b"\x1b[?2026l").is_none().then_some(start)
 }
 
 impl Deck {
