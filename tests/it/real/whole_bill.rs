@@ -116,7 +116,11 @@ fn claudes_background_sub_agents_and_compactions_count_on_both_sides_of_a_hand_o
     session.ok("send", &[&with_sub_agent("claude")]);
     until("the sub-agent is counted", || rows(&[]).iter().any(|row| row["sub_agent"] == "d"));
     until("it has reported back", || {
-        rows(&[]).iter().any(|row| counts(&row["tokens"]) == responses(3))
+        // A quick sub-agent's report joins the running turn, and a slow one's starts another.
+        let requests = home.turn_requests();
+        let of_parent = responses(requests.len() as u64 - 1);
+        json!(requests).to_string().contains("<result>child</result>")
+            && rows(&[]).iter().any(|row| counts(&row["tokens"]) == of_parent)
     });
     session.until("state", "idle");
 
