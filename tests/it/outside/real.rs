@@ -224,13 +224,13 @@ fn is_handed_over_both_ways(agent: &'static str, quit: &str, resume: &str) {
 #[test]
 #[ignore = "needs the rig and tmux"]
 fn gemini_is_handed_over_both_ways() {
-    is_handed_over_both_ways("gemini", "/quit", "--resume");
+    is_handed_over_both_ways("gemini", "C-d C-d", "--resume");
 }
 
 #[test]
 #[ignore = "needs the rig and tmux"]
 fn opencode_is_handed_over_both_ways() {
-    is_handed_over_both_ways("opencode", "/exit", "--session");
+    is_handed_over_both_ways("opencode", "C-d", "--session");
 }
 
 #[test]

@@ -98,7 +98,9 @@ impl Terminal<'_> {
     #[track_caller]
     fn press_until(&self, key: &str, has_counted: impl Fn(&str) -> bool) {
         let counted = poll(|| {
-            self.tmux(&["send-keys", "-t", "agent", key]);
+            for key in key.split(' ') {
+                self.tmux(&["send-keys", "-t", "agent", key]);
+            }
             (0..40).find(|_| {
                 std::thread::sleep(Duration::from_millis(50));
                 has_counted(&self.screen())
@@ -144,12 +146,11 @@ impl Terminal<'_> {
         self.press_until("Enter", |screen| !screen.contains(self.prompt_words()));
     }
 
+    /// Keys are used, since Enter after a pasted `/quit` can run a suggestion that is out of date.
     #[track_caller]
-    pub fn quit_by(&self, command: &str) {
+    pub fn quit_by(&self, keys: &str) {
         until("the turn's hooks have ended", || !self.screen().contains("Executing Hook"));
-        self.paste(command);
-        self.see(command);
-        self.press_until("Enter", str::is_empty);
+        self.press_until(keys, str::is_empty);
     }
 
     pub fn quit(&self) {
