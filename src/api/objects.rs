@@ -216,6 +216,8 @@ pub struct DecisionObject {
     by: &'static str,
     rule: Option<String>,
     note: Option<String>,
+    /// The diff of what watchdeck wrote, where an edit was accepted in part.
+    written: Option<String>,
 }
 
 impl From<&Decided> for DecisionObject {
@@ -224,7 +226,7 @@ impl From<&Decided> for DecisionObject {
             Decider::Deck => ("deck", None),
             Decider::CommandLine => ("cli", None),
             Decider::Rule(rule) => ("rule", Some(rule.clone())),
-            Decider::EditsMode => ("mode", None),
+            Decider::EditsMode | Decider::ReadOnly => ("mode", None),
             Decider::TrustedServer => ("trust", None),
             Decider::Run(_) => ("run", None),
             Decider::Terminal => ("terminal", None),
@@ -238,6 +240,7 @@ impl From<&Decided> for DecisionObject {
             by,
             rule,
             note: decision.note.clone(),
+            written: decision.written.clone(),
         }
     }
 }

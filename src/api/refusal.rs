@@ -148,6 +148,15 @@ pub enum Refusal {
     #[error("That is not an answer to request {0}")]
     NotAnAnswer(ApprovalId),
     #[error(
+        "Request {0} cannot be accepted in part. That takes an edit of UTF-8 text on this machine, \
+         whose diff was checked against the disk and is not stale. Accept or decline all of it."
+    )]
+    NotDivisible(ApprovalId),
+    #[error("Request {id} has {}. Choose at least one, counting from 1.", count(*.hunks, "hunk"))]
+    NoSuchHunk { id: ApprovalId, hunks: usize },
+    #[error("Nothing was written, because {cause}. Request {id} still waits if its agent does.")]
+    NotWritten { id: ApprovalId, cause: String },
+    #[error(
         "The file has changed since that diff was shown. Look again before you accept: request \
          {id} is now at revision {revision}, which `approve --revision` names."
     )]
@@ -201,7 +210,7 @@ impl AtRest {
 /// A deck's decision reads "by you", which another deck's user would not believe.
 fn past(decision: &Decision) -> String {
     match decision.by {
-        Decider::Deck => format!("{} on a deck", decision.verdict()),
+        Decider::Deck => format!("{} on a deck", decision.word()),
         _ => decision.to_string(),
     }
 }

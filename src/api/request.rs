@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Changes, HubStatus, NewSession, Origin, Reader, Returning, Seen, SetOutcome};
 use crate::cost::{Budget, Query, Statement};
+use crate::diff::Selection;
 use crate::rpc::Json;
 use crate::rules::{Lesson, Rule};
 use crate::session::{
@@ -188,6 +189,8 @@ requests! {
     /// Answers a request. The hub knows from the connection who decided.
     Answer { approval: ApprovalId, seen: Seen, answer: session::Answer, note: Option<String> }
         -> (), Change, Indefinitely;
+    /// Writes part of an edit, and then declines its request.
+    AcceptPart { approval: ApprovalId, seen: Seen, selection: Selection } -> (), Change, Indefinitely;
     /// Adds rules to one session, or else to the config. Open requests are judged again.
     AddRules { rules: Vec<Rule>, session: Option<SessionId>, config: PathBuf }
         -> (), Change, Briefly;

@@ -9,6 +9,7 @@ use super::output::{print, print_json, print_table, remark};
 use crate::api::objects::{self, ApprovalObject, DecisionObject};
 use crate::api::{Reader, Refusal, Seen, request};
 use crate::client::Link;
+use crate::diff::Selection;
 use crate::session::{self, Answer, ApprovalId, Ask, Decided, Shown};
 use crate::text::local_time;
 use crate::text::reveal;
@@ -98,6 +99,19 @@ impl Client {
         Ok(())
     }
 
+    pub(super) async fn approve_hunks(
+        &self,
+        approval: ApprovalId,
+        revision: Option<u32>,
+        hunks: Vec<usize>,
+        form: Form,
+    ) -> Result<()> {
+        let (hub, seen) = (self.hub().await?, revision.map_or(Seen::LastListed, Seen::Revision));
+        let selection = Selection { kept: hunks.into_iter().collect(), ..Selection::default() };
+        hub.call(request::AcceptPart { approval, seen, selection }).await?;
+        print_decision(&hub, approval, form).await
+    }
+
     pub(super) async fn decline(
         &self,
         id: ApprovalId,
@@ -129,7 +143,7 @@ impl Client {
                 shown.id,
                 shown.session,
                 local_time(at),
-                decision.verdict().to_string(),
+                decision.word(),
                 decision.by.to_string(),
                 reveal(&shown.title).into(),
             ]
@@ -150,6 +164,10 @@ async fn answer(
     form: Form,
 ) -> Result<()> {
     hub.call(request::Answer { approval, seen, answer, note }).await?;
+    print_decision(hub, approval, form).await
+}
+
+async fn print_decision(hub: &Link, approval: ApprovalId, form: Form) -> Result<()> {
     if form.json {
         let decided = hub.call(request::Decisions { from: approval, outside: true }).await?;
         print_json(&decided.first().map(DecisionObject::from))?;

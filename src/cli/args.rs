@@ -336,6 +336,9 @@ pub enum Verb {
         /// Choose the agent's own option with this number
         #[arg(long, value_name = "N")]
         option: Option<usize>,
+        /// Accept only these hunks of an edit, counting from 1 as in its diff
+        #[arg(long, value_name = "N,…", value_delimiter = ',', value_parser = hunk, conflicts_with_all = ["option", "answers"])]
+        hunks: Vec<usize>,
         /// Answer a question's field; repeatable
         #[arg(long = "answer", value_name = "FIELD=VALUE", conflicts_with = "option")]
         answers: Vec<String>,
@@ -508,4 +511,10 @@ fn seconds(text: &str) -> Result<std::time::Duration, &'static str> {
     let duration =
         text.parse().ok().and_then(|seconds| std::time::Duration::try_from_secs_f64(seconds).ok());
     duration.ok_or("write a number of seconds, such as 30 or 0.5")
+}
+
+fn hunk(text: &str) -> Result<usize, &'static str> {
+    text.trim()
+        .parse()
+        .map_err(|_| "write the hunks' numbers with commas between them, such as 1,3")
 }

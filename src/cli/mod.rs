@@ -189,7 +189,10 @@ impl Client {
             }
             Verb::Threads { agent, cwd, form } => self.threads(agent, cwd, form).await,
             Verb::Approvals { breadth, form } => self.approvals(breadth.outside, form).await,
-            Verb::Approve { id, revision, option, answers, form } => {
+            Verb::Approve { id, revision, hunks, form, .. } if !hunks.is_empty() => {
+                self.approve_hunks(id, revision, hunks, form).await
+            }
+            Verb::Approve { id, revision, option, answers, form, .. } => {
                 self.approve(id, revision, option, &answers, form).await
             }
             Verb::Decline { id, note, form } => self.decline(id, note, form).await,

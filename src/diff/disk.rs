@@ -36,6 +36,9 @@ pub struct Fingerprint {
     fresh: bool,
     /// Absent when the content could not be read exactly.
     hash: Option<u64>,
+    /// The file was UTF-8 text, or missing.
+    #[serde(default)]
+    is_plain: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,6 +49,10 @@ struct Stamp {
 }
 
 impl Fingerprint {
+    pub fn is_of_plain_text(&self) -> bool {
+        self.is_plain
+    }
+
     pub fn is_outdated(&self) -> bool {
         let restamped = stamp(&self.path) != self.stamp;
         match self.hash {
@@ -62,7 +69,8 @@ pub fn read(path: &Path) -> (OnDisk, Fingerprint) {
     let fresh = modified.is_ok_and(|time| time > SystemTime::now() - CLOCK_TICK);
     let content = content(path);
     let hash = hash_of(&content);
-    (content, Fingerprint { path: path.to_owned(), stamp, fresh, hash })
+    let is_plain = matches!(content, OnDisk::Text(_) | OnDisk::Missing);
+    (content, Fingerprint { path: path.to_owned(), stamp, fresh, hash, is_plain })
 }
 
 fn stamp(path: &Path) -> Option<Stamp> {

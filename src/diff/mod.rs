@@ -7,9 +7,13 @@ mod between;
 mod check;
 mod describe;
 mod disk;
+mod hunks;
 mod lines;
 mod outcome;
 mod patch;
+mod selection;
+#[cfg(test)]
+mod selection_tests;
 #[cfg(test)]
 mod tests;
 mod unified;
@@ -22,7 +26,9 @@ use serde::{Deserialize, Serialize};
 pub use between::{Version, between};
 pub use check::{checked, unseen_damage};
 pub use describe::{described, described_compactly};
+pub use hunks::{Piece, pieces};
 pub use lines::{Line, Sign};
+pub use selection::{Selection, Written, is_divisible};
 pub use unified::unified;
 pub use writing::{Hazard, Writing};
 

@@ -55,7 +55,11 @@ fn gate(action: &Action) -> Gate {
         Action::Order(Order::Stop | Order::Do(Intent::Interrupt))
         | Action::CancelSetUp
         | Action::CancelCheck => Gate::Halt,
-        Action::Order(_) | Action::Folder(_) | Action::Check(_) | Action::Notify(_) => Gate::Closed,
+        Action::Order(_)
+        | Action::Folder(_)
+        | Action::Check(_)
+        | Action::WritePart(_)
+        | Action::Notify(_) => Gate::Closed,
     }
 }
 

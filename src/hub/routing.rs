@@ -13,7 +13,7 @@ use crate::api::{Access, Command, Origin, Refusal, Returning, request};
 use crate::config::{Mistake, outside_switch, rule_file};
 use crate::journal::{self, Write};
 use crate::rules::Rule;
-use crate::session::{ApprovalId, Header, SessionId};
+use crate::session::{Answer, ApprovalId, Header, SessionId};
 
 impl From<journal::Error> for Refusal {
     fn from(error: journal::Error) -> Refusal {
@@ -123,7 +123,23 @@ impl Hub {
                 let (by, family) = self.clients.decider(caller.client);
                 let (reply, request::Answer { approval: id, seen, answer, note }) =
                     (caller.of(&it), it);
-                (session, Do::Answer(UserAnswer { reply, id, seen, answer, note, by, family }))
+                let part = None;
+                (
+                    session,
+                    Do::Answer(UserAnswer { reply, id, seen, answer, note, part, by, family }),
+                )
+            }
+            Command::AcceptPart(it) => {
+                let session = self.sessions.asker_of(it.approval);
+                let session = session.ok_or_else(|| self.why_not_open(it.approval))?;
+                let (by, family) = self.clients.decider(caller.client);
+                let (reply, request::AcceptPart { approval: id, seen, selection }) =
+                    (caller.of(&it), it);
+                let (answer, note, part) = (Answer::Decline, None, Some(selection));
+                (
+                    session,
+                    Do::Answer(UserAnswer { reply, id, seen, answer, note, part, by, family }),
+                )
             }
             Command::SetBudget(it @ request::SetBudget { session: Some(session), budget }) => {
                 (session, Do::SetBudget { reply: caller.of(&it), budget })

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{ApprovalId, Form, Provenance, Reach, SessionId};
-use crate::diff::{Edit, FileDiff, Hazard, Writing};
+use crate::diff::{Edit, FileDiff, Hazard, Writing, is_divisible};
 use crate::rules::{Pattern, Risk, Rule, Subject, Target, is_computed};
 
 /// A request as the agent made it.
@@ -194,6 +194,11 @@ impl Approval {
         (rule.pattern == Pattern::Reads && self.once().is_some()).then_some(rule)
     }
 
+    /// Whether part of it can be accepted, or an amended version.
+    pub fn is_divisible(&self) -> bool {
+        matches!(self.ask, Ask::Edit { .. }) && !self.is_only_shown && is_divisible(&self.diffs)
+    }
+
     /// The option that a plain accept means. Among several, only the user may choose.
     pub fn once(&self) -> Option<usize> {
         Choice::once_among(&self.choices)
@@ -266,6 +271,9 @@ pub struct Decision {
     pub answer: String,
     pub by: Decider,
     pub note: Option<String>,
+    /// The diff of what we wrote in place of the edit, which the agent was then refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub written: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -277,6 +285,8 @@ pub enum Decider {
     Rule(String),
     EditsMode,
     TrustedServer,
+    /// The session reviews another's work, and may only read.
+    ReadOnly,
     /// The `--approve` setting of a run with no screen.
     Run(Approve),
     /// It was settled in an outside session's own terminal, which does not always say how.
@@ -324,6 +334,7 @@ impl fmt::Display for Decider {
             Decider::Rule(rule) => write!(out, "rule {rule}"),
             Decider::EditsMode => write!(out, "edits mode"),
             Decider::TrustedServer => write!(out, "a trusted server's read-only hint"),
+            Decider::ReadOnly => write!(out, "the read-only review"),
             Decider::Run(Approve::Rules) => write!(out, "--approve rules"),
             Decider::Run(Approve::All) => write!(out, "--approve all"),
             Decider::Run(Approve::None) => write!(out, "--approve none"),
@@ -335,12 +346,21 @@ impl fmt::Display for Decider {
 
 impl Decision {
     pub fn withdrawn() -> Decision {
-        Decision { allowed: false, answer: "withdrawn".into(), by: Decider::Nobody, note: None }
+        let answer = "withdrawn".into();
+        Decision { allowed: false, answer, by: Decider::Nobody, note: None, written: None }
     }
 
     pub fn in_terminal() -> Decision {
         let answer = "answered in its terminal".into();
         Decision { answer, by: Decider::Terminal, ..Decision::withdrawn() }
+    }
+
+    /// The verdict for people, to whom an edit that landed in part was not declined.
+    pub fn word(&self) -> String {
+        match self.written {
+            Some(_) => format!("accepted in part ({})", self.answer),
+            None => self.verdict().to_string(),
+        }
     }
 
     pub fn verdict(&self) -> Verdict {
@@ -357,7 +377,7 @@ impl fmt::Display for Decision {
         if self.by == Decider::Terminal {
             return out.write_str(&self.answer);
         }
-        write!(out, "{}", self.verdict())?;
+        out.write_str(&self.word())?;
         if self.by != Decider::Nobody {
             write!(out, " by {}", self.by)?;
         }

@@ -223,7 +223,7 @@ pub enum Intent {
         key: u64,
         answer: Answer,
     },
-    /// For a request that takes its note with the answer.
+    /// Declines so that the model reads the note before it goes on, at the cost of the turn if need be.
     DeclineWithNote {
         key: u64,
         note: String,

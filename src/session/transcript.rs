@@ -208,7 +208,9 @@ impl Transcript {
             };
         }
         *running_since = now;
-        tool.decision = Some(decision.clone());
+        // The call's own diffs show what was written.
+        let written = decision.written.as_ref().map(|_| String::new());
+        tool.decision = Some(Decision { written, ..decision.clone() });
     }
 
     pub fn has_running_command(&self) -> bool {

@@ -34,7 +34,7 @@ use super::Opening;
 use super::connection::{Dialect, Port, explain};
 use crate::profile::Profile;
 use crate::rpc::{Fault, Id, Json};
-use crate::session::{Event, Image, Intent, Thread};
+use crate::session::{Answer, Event, Image, Intent, Thread};
 
 enum Call {
     Initialize,
@@ -198,7 +198,14 @@ impl Dialect for Acp {
             }
             Intent::Answer { key, answer } => self.answer(key, Some(answer), port),
             Intent::Set { control, value } => self.set(control, value, port),
-            Intent::DeclineWithNote { .. } | Intent::Leave(_) => {}
+            // ACP has no way to add to a turn, so the turn ends and the note is the next prompt.
+            Intent::DeclineWithNote { key, note } => {
+                port.emit(Event::NotSteered(note));
+                self.cancel_turn(port);
+                self.answer(key, Some(Answer::Decline), port);
+                self.cancel_questions(port);
+            }
+            Intent::Leave(_) => {}
         }
     }
 }

@@ -114,6 +114,11 @@ impl Acp {
     }
 
     pub(super) fn interrupt(&mut self, port: &mut Port) {
+        self.cancel_turn(port);
+        self.cancel_questions(port);
+    }
+
+    pub(super) fn cancel_turn(&mut self, port: &mut Port) {
         if let Some(turn) = &mut self.turn {
             turn.cancelling = true;
             turn.note_heard();
@@ -122,7 +127,10 @@ impl Acp {
         if self.phase == Phase::Ready {
             port.notify("session/cancel", json!({"sessionId": self.session}));
         }
-        // Gemini does not end its turn until these are answered.
+    }
+
+    /// Gemini does not end a cancelled turn until its requests are answered.
+    pub(super) fn cancel_questions(&mut self, port: &mut Port) {
         self.cancel_requests(port);
         self.cancel_cursor_requests(port);
         self.withdraw_sign_in(port);

@@ -31,7 +31,7 @@ use self::wire::replies::{self, StartedTurn};
 use super::Opening;
 use super::connection::{Dialect, Port, explain};
 use crate::rpc::{Fault, Id, Json};
-use crate::session::{Event, Image, Intent, Outcome, Prose, Text, Thread};
+use crate::session::{Answer, Event, Image, Intent, Outcome, Prose, Text, Thread};
 
 enum Call {
     Initialize,
@@ -67,6 +67,8 @@ enum Call {
     StartReview,
     Compact,
     Steer(String),
+    /// The steer is the note of this request, which is declined once Codex has the note.
+    Note(u64, String),
     /// Commands outlive an interrupt, so this thread's are ended next.
     Interrupt(String),
     /// A final error came, and this turn's completion may never follow.
@@ -265,6 +267,17 @@ impl Codex {
         self.call(params, Call::Steer(text), port);
     }
 
+    fn decline_with_note(&mut self, key: u64, note: String, port: &mut Port) {
+        let Some(turn) = self.turn.as_ref().and_then(|turn| turn.id.clone()) else {
+            self.answer(key, Some(Answer::Decline), port);
+            return self.steer(note, port);
+        };
+        let input = self.input(&note, port);
+        let params =
+            calls::SteerTurn { thread_id: self.thread.clone(), expected_turn_id: turn, input };
+        self.call(params, Call::Note(key, note), port);
+    }
+
     fn interrupt(&mut self, port: &mut Port) {
         if let Some(turn) = &mut self.turn {
             turn.interrupting = true;
@@ -294,6 +307,14 @@ impl Codex {
             None => {}
         }
     }
+}
+
+fn steered(call: u64, text: String, is_taken: bool, port: &mut Port) {
+    if !is_taken {
+        return port.emit(Event::NotSteered(text));
+    }
+    let (key, text) = (format!("steer {call}"), Text::Append(text));
+    port.emit(Event::Prose { key, kind: Prose::Prompt, by: None, text });
 }
 
 fn end_commands(thread: &str, port: &mut Port) {
@@ -414,11 +435,11 @@ impl Dialect for Codex {
             (Call::StartReview | Call::Compact, Err(fault)) => {
                 self.end_turn(Outcome::Failed(explain(&fault)), port);
             }
-            (Call::Steer(text), Ok(_)) => {
-                let (key, text) = (format!("steer {call}"), Text::Append(text));
-                port.emit(Event::Prose { key, kind: Prose::Prompt, by: None, text });
+            (Call::Steer(text), outcome) => steered(call, text, outcome.is_ok(), port),
+            (Call::Note(key, text), outcome) => {
+                steered(call, text, outcome.is_ok(), port);
+                self.answer(key, Some(Answer::Decline), port);
             }
-            (Call::Steer(text), Err(_)) => port.emit(Event::NotSteered(text)),
             (Call::Interrupt(thread), outcome) => {
                 end_commands(&thread, port);
                 if let Err(fault) = outcome {
@@ -458,7 +479,8 @@ impl Dialect for Codex {
             Intent::Interrupt => self.interrupt(port),
             Intent::Answer { key, answer } => self.answer(key, Some(answer), port),
             Intent::Set { control, value } => self.set(control, value, port),
-            Intent::DeclineWithNote { .. } | Intent::Leave(_) => {}
+            Intent::DeclineWithNote { key, note } => self.decline_with_note(key, note, port),
+            Intent::Leave(_) => {}
         }
     }
 }

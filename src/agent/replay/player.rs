@@ -155,7 +155,7 @@ impl Player<'_> {
             }),
             _ => answer != Answer::Decline,
         };
-        let decision = Decision { allowed, answer: String::new(), by: Decider::Deck, note: None };
+        let decision = Decision { allowed, by: Decider::Deck, ..Decision::withdrawn() };
         self.transcript.decided(card.tool.as_deref(), &card.title, &decision, NOW);
         self.intend(Intent::Answer { key: card.key, answer }, None);
     }

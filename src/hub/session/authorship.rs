@@ -31,9 +31,13 @@ impl Authorship {
             && let Some(files) = self.planned.remove(key)
             && status == ToolStatus::Done
         {
-            self.edited_in_turn.extend(files.iter().cloned());
-            self.edited_ever.extend(files);
+            self.note_edited(files);
         }
+    }
+
+    pub fn note_edited(&mut self, files: Vec<PathBuf>) {
+        self.edited_in_turn.extend(files.iter().cloned());
+        self.edited_ever.extend(files);
     }
 
     /// A new process may use the keys of its tool calls again.

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::effects::Step;
+use super::input::UserAnswer;
 use super::inspection::{Facts, Finding};
 use super::preview;
 use crate::api::{Reader, Refusal, Seen, Update};
-use crate::diff::{FileDiff, Kind};
+use crate::diff::{FileDiff, Kind, Selection, pieces};
 use crate::journal::Write;
 use crate::platform::ProcessFamily;
 use crate::rules::Rule;
@@ -130,25 +131,41 @@ impl Card {
     }
 
     /// Refuses an answer that the card does not offer, and an accept of another revision.
-    pub fn check(&self, answer: &Answer, seen: Seen, by: ProcessFamily) -> Result<(), Refusal> {
+    pub fn check(&self, given: &UserAnswer) -> Result<(), Refusal> {
+        let UserAnswer { answer, seen, part, family: by, .. } = given;
         let Approval { id, revision, .. } = self.approval;
         let is_stale = self.approval.warnings.contains(&Warning::Stale);
-        let has_seen = match seen {
+        let has_seen = match *seen {
             Seen::Revision(seen) => seen == revision,
             Seen::LastListed => {
-                let has_seen_diffs = !is_stale || self.viewers.iter().any(|viewer| viewer.is(by));
+                let has_seen_diffs = !is_stale || self.viewers.iter().any(|viewer| viewer.is(*by));
                 // A script that takes its ids from the events has listed no revision, and so no old one.
                 has_seen_diffs && self.listed.is_none_or(|listed| listed == revision)
             }
         };
         match answer {
             _ if self.approval.is_only_shown => Err(Refusal::OnlyShown(id)),
-            Answer::Decline => Ok(()),
+            Answer::Decline if part.is_none() => Ok(()),
             _ if !has_seen && is_stale => Err(Refusal::FileChanged { id, revision }),
             _ if !has_seen => Err(Refusal::CardChanged { id, revision }),
+            _ if let Some(selection) = part => self.check_part(selection),
             Answer::Choose(index) if *index < self.approval.choices.len() => Ok(()),
             Answer::Form(_) if matches!(self.approval.ask, Ask::Question(_)) => Ok(()),
             _ => Err(Refusal::NotAnAnswer(id)),
+        }
+    }
+
+    fn check_part(&self, Selection { kept, amended }: &Selection) -> Result<(), Refusal> {
+        let Approval { id, ref diffs, .. } = self.approval;
+        let hunks = pieces(diffs).len();
+        let is_of_card = kept.iter().all(|number| (1..=hunks).contains(number))
+            && amended.keys().all(|file| *file < diffs.len());
+        if !self.approval.is_divisible() {
+            Err(Refusal::NotDivisible(id))
+        } else if !is_of_card || kept.is_empty() && amended.is_empty() {
+            Err(Refusal::NoSuchHunk { id, hunks })
+        } else {
+            Ok(())
         }
     }
 }

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::folder_jobs::{CheckJob, FolderJob};
 use super::inspection::{InspectionJob, JudgeJob};
+use super::partial::PartJob;
 use crate::agent::{Opening, Order};
 use crate::api::{Origin, Refusal, Update};
 use crate::cost::Totals;
@@ -33,6 +34,7 @@ pub enum Action {
     Order(Order),
     Inspect(Box<InspectionJob>),
     Judge(Box<JudgeJob>),
+    WritePart(Box<PartJob>),
     /// Asks whether the agent with this process id has a command running.
     LookForCommands(u32),
     Folder(Box<FolderJob>),

@@ -12,7 +12,7 @@ use super::spend::DailySpend;
 use crate::api::{Changes, Origin, Seen, SetOutcome, Undo};
 use crate::config::Followed;
 use crate::cost::Budget;
-use crate::diff::FileDiff;
+use crate::diff::{FileDiff, Selection, Written};
 use crate::hub::caller::{ClientId, ReplyTo};
 use crate::platform::ProcessFamily;
 use crate::rules::{Place, Rule};
@@ -35,6 +35,8 @@ pub enum Input {
     Inspected(Inspection),
     /// The answer to [`super::Action::Judge`], or why there is none.
     Judged(Result<Option<Breach>, String>),
+    /// The answer to [`super::Action::WritePart`].
+    PartWritten(ApprovalId, Result<Written, String>),
     FolderJobEnded(Box<FolderOutcome>),
     CheckEnded(CheckOutcome),
     /// The answer to [`super::Action::LookForCommands`].
@@ -173,6 +175,8 @@ pub struct UserAnswer {
     pub seen: Seen,
     pub answer: Answer,
     pub note: Option<String>,
+    /// This much of the edit is written before the answer, a decline, goes out.
+    pub part: Option<Selection>,
     pub by: Decider,
     pub family: ProcessFamily,
 }

@@ -14,6 +14,7 @@ mod input;
 mod inspection;
 mod outside;
 mod parking;
+mod partial;
 mod queue;
 mod quota;
 mod record;
@@ -287,6 +288,7 @@ impl Session {
             Input::UserCommand(call) => self.transcript.tool(*call, None, now),
             Input::Judged(outcome) => self.judged(outcome, step),
             Input::Inspected(inspection) => self.inspected(inspection, step),
+            Input::PartWritten(id, written) => self.part_written(id, written, step),
             Input::FolderJobEnded(outcome) => self.folder_job_ended(*outcome, step),
             Input::CheckEnded(outcome) => self.check_ended(&outcome, step),
             Input::CommandsRun(running) => self.looked_for_commands(running, step),

@@ -15,6 +15,7 @@ use super::turn::Turn;
 use super::workspace::Milestone;
 use super::{Session, Until, preview};
 use crate::api::Refusal;
+use crate::diff::Written;
 use crate::session::{
     ApprovalId, Ask, Decider, Event, Level, Occurrence, Prose, Reading, Request, Text, ToolCall,
     Unasked,
@@ -251,6 +252,18 @@ impl Session {
             self.alert(Alert::Waiting, &title, step);
         }
         self.follow_accepted();
+    }
+
+    pub(super) fn part_written(
+        &mut self,
+        id: ApprovalId,
+        written: Result<Written, String>,
+        step: &mut Step,
+    ) {
+        if let Some(landed) = self.requests.part_written(id, written, &mut self.transcript, step) {
+            self.workspace.authorship.note_edited(landed.files);
+            landed.untold.into_iter().for_each(|note| self.workspace.tell_later(&note));
+        }
     }
 
     pub(super) fn folder_job_ended(&mut self, outcome: FolderOutcome, step: &mut Step) {

@@ -1,7 +1,7 @@
 //! A session's open requests, from the agent's question to the one answer that each gets.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -12,8 +12,10 @@ use super::input::UserAnswer;
 use super::inspection::{
     Finding, Inspected, Inspection, InspectionJob, JudgeJob, Ruling, Schedule, Site,
 };
+use super::partial::{self, PartJob};
 use super::shell_trail::ShellTrail;
 use crate::api::Refusal;
+use crate::diff::{self, Written};
 use crate::journal::Write;
 use crate::rules::{self, Rule};
 use crate::session::{
@@ -39,6 +41,21 @@ impl Open {
     }
 }
 
+/// A request of which a part is being written. It takes no other answer meanwhile.
+struct BeingWritten {
+    open: Open,
+    given: UserAnswer,
+    /// The agent no longer waits for the answer.
+    is_withdrawn: bool,
+}
+
+/// What the session has to know of a part that was written.
+pub struct Landed {
+    pub files: Vec<PathBuf>,
+    /// The note that could not go with an answer, and so goes with the next prompt.
+    pub untold: Option<String>,
+}
+
 /// What may answer for the user, beside the rules.
 #[derive(Clone, Copy)]
 pub struct Delegation {
@@ -49,6 +66,7 @@ pub struct Delegation {
 #[derive(Default)]
 pub struct Requests {
     open: BTreeMap<ApprovalId, Open>,
+    being_written: BTreeMap<ApprovalId, BeingWritten>,
     /// These rules last for this session alone.
     rules: Vec<Rule>,
     /// The site is fixed at each launch, so an agent cannot move it by making its folder a link.
@@ -81,6 +99,10 @@ impl Requests {
 
     pub fn is_empty(&self) -> bool {
         self.open.is_empty()
+    }
+
+    pub fn is_writing(&self) -> bool {
+        !self.being_written.is_empty()
     }
 
     pub fn rules(&self) -> &[Rule] {
@@ -311,7 +333,7 @@ impl Requests {
     ) -> Result<(), Refusal> {
         let open = self.open.get_mut(&answer.id).filter(|open| open.card.is_some());
         let open = open.ok_or(Refusal::NoRequest(answer.id))?;
-        if open.is_edit() && answer.answer != Answer::Decline {
+        if open.is_edit() && (answer.answer != Answer::Decline || answer.part.is_some()) {
             open.accepts.push((self.inspections.want(), answer));
             return Ok(());
         }
@@ -320,15 +342,76 @@ impl Requests {
 
     fn take_answer(
         &mut self,
-        UserAnswer { reply, id, seen, answer, note, by, family }: UserAnswer,
+        given: UserAnswer,
         transcript: &mut Transcript,
         step: &mut Step,
     ) -> Result<(), Refusal> {
+        let id = given.id;
         let card = self.open.get(&id).and_then(|open| open.card.as_ref());
-        card.ok_or(Refusal::NoRequest(id))?.check(&answer, seen, family)?;
-        self.decide(id, answer, by, note, transcript, step);
-        step.reply(reply, Ok(()));
+        let card = card.ok_or(Refusal::NoRequest(id))?;
+        card.check(&given)?;
+        let facts = Arc::clone(card.facts());
+        if let Some((selection, site)) = given.part.clone().zip(self.site.as_ref())
+            && let Some(open) = self.open.remove(&id)
+        {
+            let job = PartJob { id, facts, selection, cwd: site.cwd.clone() };
+            step.act(Action::WritePart(Box::new(job)));
+            self.being_written.insert(id, BeingWritten { open, given, is_withdrawn: false });
+        } else {
+            self.decide(id, given.answer, given.by, given.note, transcript, step);
+            step.reply(given.reply, Ok(()));
+        }
         Ok(())
+    }
+
+    /// Declines the request whose part is now on disk. If nothing was written, it is open again.
+    pub fn part_written(
+        &mut self,
+        id: ApprovalId,
+        written: Result<Written, String>,
+        transcript: &mut Transcript,
+        step: &mut Step,
+    ) -> Option<Landed> {
+        let BeingWritten { open, given, is_withdrawn } = self.being_written.remove(&id)?;
+        let written = match written {
+            Ok(written) => written,
+            Err(cause) => {
+                step.reply(given.reply, Err(Refusal::NotWritten { id, cause }));
+                if is_withdrawn {
+                    close(id, open, Decision::withdrawn(), transcript, step);
+                } else {
+                    open.card.iter().for_each(|card| step.publish(card.update()));
+                    self.open.insert(id, open);
+                    self.rejudge();
+                }
+                return None;
+            }
+        };
+        let asked = open.card.as_ref().map_or(&[][..], |card| &card.approval().diffs);
+        let selection = given.part.unwrap_or_default();
+        let note = partial::note(asked, &selection, &written.diffs);
+        let decision = Decision {
+            answer: selection.summary(asked),
+            by: given.by,
+            written: Some(diff::unified(&written.diffs)),
+            ..Decision::withdrawn()
+        };
+        let key = open.request.key;
+        transcript
+            .set_checked_diffs(open.request.tool.as_deref().unwrap_or_default(), &written.diffs);
+        close(id, open, decision, transcript, step);
+        step.reply(given.reply, Ok(()));
+        if !is_withdrawn {
+            step.order(Intent::DeclineWithNote { key, note: note.clone() });
+        }
+        Some(Landed { files: written.files, untold: is_withdrawn.then_some(note) })
+    }
+
+    /// A part that is being written lands all the same.
+    fn withdraw_being_written(&mut self, key: Option<u64>) {
+        for writing in self.being_written.values_mut() {
+            writing.is_withdrawn |= key.is_none_or(|key| writing.open.request.key == key);
+        }
     }
 
     /// The agent hears the answer only after the commit that stores it.
@@ -359,7 +442,7 @@ impl Requests {
             let allows_more = matches!(answer, Answer::Choose(index) if request.choices[index].effect == Effect::AllowMore);
             self.accepted.push(Accepted { request, by: by.clone(), allows_more });
         }
-        let decision = Decision { allowed, answer: words, by, note: note.clone() };
+        let decision = Decision { allowed, answer: words, by, note: note.clone(), written: None };
         let title = close(id, open, decision, transcript, step);
         match note {
             None => step.order(Intent::Answer { key, answer }),
@@ -392,6 +475,7 @@ impl Requests {
     }
 
     pub fn answered_in_terminal(&mut self, key: u64, transcript: &mut Transcript, step: &mut Step) {
+        self.withdraw_being_written(Some(key));
         for (id, open) in self.open.extract_if(.., |_, open| open.request.key == key) {
             close(id, open, Decision::in_terminal(), transcript, step);
         }
@@ -399,6 +483,7 @@ impl Requests {
 
     /// Ends the request with this key, or all of them, with no answer from us.
     pub fn withdraw(&mut self, key: Option<u64>, transcript: &mut Transcript, step: &mut Step) {
+        self.withdraw_being_written(key);
         let is_ended = |_: &_, open: &mut Open| key.is_none_or(|key| open.request.key == key);
         for (id, open) in self.open.extract_if(.., is_ended) {
             close(id, open, Decision::withdrawn(), transcript, step);

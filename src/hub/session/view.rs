@@ -231,6 +231,7 @@ impl Session {
             || self.workspace.is_checking()
             || self.conduct.is_being_judged()
             || self.requests.inspections().is_running()
+            || self.requests.is_writing()
     }
 
     /// Whether a restart now would cut any work off. A tied session could not be brought back.

@@ -28,6 +28,7 @@ pub struct StoredWorkspace {
     pub open_turn: Option<Turn>,
     pub undone: Vec<u32>,
     pub told: Vec<u32>,
+    pub news: Vec<String>,
     /// When a task began that changes the repository, and whose end is not known yet.
     pub unfinished: Option<Timestamp>,
 }
@@ -50,6 +51,8 @@ pub struct Workspace {
     work: Work,
     history: History,
     pub authorship: Authorship,
+    /// What the agent is to hear with the next prompt.
+    news: Vec<String>,
     waiting: VecDeque<Task>,
     running: Option<RunningTask>,
     unfinished: Option<Timestamp>,
@@ -63,12 +66,13 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn restore(stored: StoredWorkspace, turns: Vec<Turn>, unrecorded: Vec<u32>) -> Workspace {
-        let StoredWorkspace { mut work, checkout, open_turn, undone, told, unfinished } = stored;
+        let StoredWorkspace { mut work, checkout, open_turn, undone, told, news, unfinished } =
+            stored;
         work.check.take_if(|check| check.passed.is_none());
         let (turns, unrecorded) = (Arc::new(turns), Arc::new(unrecorded));
         let history = History { checkout, open: open_turn, turns, unrecorded, undone, told };
         let waiting = unfinished.into_iter().map(Task::Recover).collect();
-        Workspace { work, history, waiting, unfinished, ..Workspace::default() }
+        Workspace { work, history, news, waiting, unfinished, ..Workspace::default() }
     }
 
     pub fn stored(&self) -> StoredWorkspace {
@@ -78,6 +82,7 @@ impl Workspace {
             open_turn: self.history.open.clone(),
             undone: self.history.undone.clone(),
             told: self.history.told.clone(),
+            news: self.news.clone(),
             unfinished: self.unfinished,
         }
     }
@@ -236,9 +241,13 @@ impl Workspace {
         self.work.millis += millis;
     }
 
-    /// What the agent has yet to hear of undoing and restoring. It then counts as told.
+    pub fn tell_later(&mut self, news: &str) {
+        self.news.push(format!("[{news}]\n\n"));
+    }
+
+    /// What the agent has yet to hear of the user's work on its files. It then counts as told.
     pub fn take_news(&mut self) -> String {
-        self.history.take_news()
+        self.history.take_news() + &std::mem::take(&mut self.news).concat()
     }
 
     fn note_unrecorded(&mut self, turn: u32, step: &mut Step) {

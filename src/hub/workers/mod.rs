@@ -121,6 +121,11 @@ impl Workers {
                 let configs = self.configs.clone();
                 self.answer(session, move || judge::find_breach(*job, &configs), Input::Judged);
             }
+            Action::WritePart(job) => {
+                let id = job.id;
+                let into_input = move |done: Result<_, _>| Input::PartWritten(id, done.flatten());
+                self.answer(session, move || job.run(), into_input);
+            }
             Action::LookForCommands(pid) => {
                 let into_input = |found: Result<bool, _>| Input::CommandsRun(found.unwrap_or(true));
                 self.answer(session, move || platform::runs_a_command(pid), into_input);
@@ -182,7 +187,7 @@ impl Workers {
         &self,
         session: SessionId,
         work: impl FnOnce() -> T + Send + 'static,
-        into_input: fn(Result<T, String>) -> Input,
+        into_input: impl FnOnce(Result<T, String>) -> Input + Send + 'static,
     ) {
         let messages = self.messages.clone();
         tokio::spawn(async move {

@@ -299,6 +299,11 @@ impl Conversation {
                 return Ok(None);
             }
             Intent::Steer { text, .. } => prompt(text),
+            // A rejection ends the turn, so the note is the next prompt.
+            Intent::DeclineWithNote { key, note } => {
+                self.next_prompts.push(prompt(note));
+                return self.order_for(Intent::Answer { key, answer: Answer::Decline });
+            }
             Intent::Interrupt => {
                 // A turn that is cut off before its first request ends with no error.
                 self.outcome = Some(Outcome::Interrupted);

@@ -273,6 +273,7 @@ impl World {
                     seen: Seen::Revision(revision),
                     answer: if accepts { Answer::Choose(0) } else { Answer::Decline },
                     note: Some("a note".into()),
+                    part: None,
                     by: Decider::CommandLine,
                     family: Default::default(),
                 })
