@@ -33,7 +33,7 @@ pub use servers::Handed;
 
 use self::connection::Port;
 pub use crate::session::Streams;
-use crate::session::{Control, Image, Level, Mode, Pick};
+use crate::session::{Control, Image, Level, Mode, Pick, Point};
 
 /// How a conversation is to be opened.
 #[derive(Clone, Debug, Default)]
@@ -71,6 +71,8 @@ pub enum Purpose {
     Resume(String),
     /// Carry on a conversation begun elsewhere, and show its history.
     Adopt(String),
+    /// Carry on in a copy of a conversation up to this place, or else in a new one.
+    Fork(Point),
     /// Only list the agent's conversations in this folder.
     List,
 }

@@ -5,14 +5,18 @@ pub mod objects;
 mod refusal;
 pub mod request;
 mod values;
+mod work;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::refusal::{AtRest, Refusal};
 pub use self::request::{Access, Command, Request, Waits};
 pub use self::values::{
-    Changes, HubStatus, NewSession, Origin, Reader, Returning, Seen, SessionUsage, SetOutcome,
-    Today, Undo, Usage,
+    HubStatus, NewSession, Origin, Reader, Returning, Seen, SessionUsage, SetOutcome, Today, Usage,
+};
+pub use self::work::{
+    Changes, Comment, Cut, Fork, Portion, Ran, Recollection, ReviewNotes, Rewind, Ship, Shipment,
+    Shipped, TurnEntry, Undo,
 };
 use crate::session::{Approval, Change, Controls, Header, Quota, SessionId};
 

@@ -15,7 +15,8 @@ use crate::outside::setup::{Home, Standing};
 use crate::rules::{Action, Rule};
 use crate::session::{
     Approval, Ask, Asks, Body, Context, Decided, Decider, Field, Header, Hit, Item, Level, Native,
-    Outcome, Prose, Provenance, SessionId, Shown, Size, State, Step, ToolKind, Verdict,
+    Outcome, Prose, Provenance, PullRequest, SessionId, Shown, Size, State, Step, ToolKind,
+    Verdict,
 };
 
 #[derive(Serialize)]
@@ -104,6 +105,9 @@ pub struct SessionObject {
     unasked: u32,
     queue_held: bool,
     source: Provenance,
+    merged: bool,
+    pull_request: Option<PullRequest>,
+    reviews: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -156,6 +160,9 @@ impl From<&Header> for SessionObject {
                 .map(|check| CheckObject { command: check.command.clone(), result: check.word() }),
             unasked: header.unasked,
             queue_held: header.queue_held,
+            merged: header.is_merged(),
+            pull_request: work.pull_request.clone(),
+            reviews: header.reviews.map(|id| id.to_string()),
             source: header.source(),
         }
     }
@@ -475,11 +482,14 @@ struct FileObject {
     kind: diff::Kind,
     added: usize,
     removed: usize,
+    /// A tool call of the session accounts for it.
+    accounted: bool,
 }
 
 impl ChangesObject {
     pub fn new(changes: &Changes, applied: Option<bool>) -> ChangesObject {
-        let file = |file: &FileDiff| FileObject {
+        let file = |(index, file): (usize, &FileDiff)| FileObject {
+            accounted: index < changes.credited().len(),
             path: file.path.clone(),
             kind: file.kind,
             added: file.added,
@@ -488,10 +498,41 @@ impl ChangesObject {
         ChangesObject {
             root: changes.root.clone(),
             turn: changes.turn,
-            files: changes.diffs.iter().map(file).collect(),
+            files: changes.diffs.iter().enumerate().map(file).collect(),
             diff: diff::unified(&changes.diffs),
             warnings: changes.remarks.clone(),
             applied,
+        }
+    }
+}
+
+/// What `commit` and `pr` print.
+#[derive(Serialize)]
+pub struct ShippedObject {
+    applied: bool,
+    message: String,
+    files: Vec<String>,
+    warnings: Vec<String>,
+    hooks: Vec<String>,
+    changed_hooks: Vec<String>,
+    /// What the command that failed has printed.
+    refusal: Option<String>,
+    commit: Option<String>,
+    url: Option<String>,
+}
+
+impl ShippedObject {
+    pub fn new(shipped: super::Shipped, applied: bool) -> ShippedObject {
+        ShippedObject {
+            applied,
+            message: shipped.message,
+            files: shipped.files,
+            warnings: shipped.remarks,
+            hooks: shipped.hooks,
+            changed_hooks: shipped.changed_hooks.into_iter().map(|hook| hook.name).collect(),
+            refusal: shipped.refused.map(|ran| ran.output),
+            commit: shipped.commit,
+            url: shipped.url,
         }
     }
 }

@@ -182,6 +182,27 @@ pub enum Refusal {
     NoWorktree(SessionId),
     #[error("A check of session {0} is still running.")]
     CheckRunning(SessionId),
+    #[error("A command of yours still runs in session {0}. Wait for it, or interrupt the session.")]
+    CommandRunning(SessionId),
+    #[error("The folder of session {0} is on another machine, so no command runs there from here.")]
+    RemoteFolder(SessionId),
+    #[error(
+        "Turn {0} ran under an earlier watchdeck, which kept no place to go back to. Take a later turn."
+    )]
+    TurnTooOld(u32),
+    #[error("Turn {0} was rewound already. `watchdeck fork --turn` can still start from it.")]
+    AlreadyRewound(u32),
+    #[error(
+        "Turn {0} has no checkpoint, so its files cannot be taken back. `watchdeck rewind \
+         --keep-files` takes back the conversation alone."
+    )]
+    NotRecorded(u32),
+    #[error(
+        "Turn {0} has no checkpoint, so the files as they were are not known. Fork without a worktree."
+    )]
+    FilesUnknown(u32),
+    #[error("Session {0} is a review, and only reads. Its mode cannot be changed.")]
+    OnlyReads(SessionId),
     #[error("The folder of session {0} no longer exists.")]
     FolderGone(SessionId),
 }
@@ -191,7 +212,11 @@ pub enum Refusal {
 #[serde(rename_all = "snake_case")]
 pub enum AtRest {
     Undo,
+    Rewind,
+    Fork,
+    Commit,
     Merge,
+    Push,
     Check,
     HandOver,
 }
@@ -200,7 +225,11 @@ impl AtRest {
     fn verb(self) -> &'static str {
         match self {
             AtRest::Undo => "undo",
+            AtRest::Rewind => "rewind",
+            AtRest::Fork => "fork",
+            AtRest::Commit => "commit",
             AtRest::Merge => "merge",
+            AtRest::Push => "push",
             AtRest::Check => "check",
             AtRest::HandOver => "open it there",
         }

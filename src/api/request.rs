@@ -132,6 +132,10 @@ requests! {
     Learn { in_force: Vec<Rule> } -> Vec<Lesson>, Read, Indefinitely;
     /// Shows the changes of one turn, or of the whole session.
     Diff { session: SessionId, turn: Option<u32> } -> Changes, Read, Indefinitely;
+    Notes { session: SessionId } -> super::ReviewNotes, Read, Briefly;
+    /// Lists the turns, oldest first.
+    Turns { session: SessionId } -> Vec<super::TurnEntry>, Read, Briefly;
+    Recall { session: SessionId, cut: super::Cut } -> super::Recollection, Read, Indefinitely;
 
     /// Replies when the turn has ended.
     Interrupt { session: SessionId } -> Header, Halt, Briefly;
@@ -173,8 +177,18 @@ requests! {
     WatchOutside { watch: bool } -> (), Change, Briefly;
     /// Replies with the changes that the undo makes, or would make.
     Undo { session: SessionId, undo: super::Undo, origin: Origin } -> Changes, Change, Indefinitely;
-    /// Replies with what was done, or would be, in words for the user.
-    Merge { session: SessionId, applies: bool, origin: Origin } -> String, Change, Indefinitely;
+    /// As `Undo`, for some files or hunks.
+    Revert { session: SessionId, portion: super::Portion, origin: Origin }
+        -> Changes, Change, Indefinitely;
+    /// Takes files and conversation back to before a turn. Replies as `Undo` does.
+    Rewind { session: SessionId, rewind: super::Rewind, origin: Origin }
+        -> Changes, Change, Indefinitely;
+    SetNotes { session: SessionId, notes: super::ReviewNotes } -> (), Change, Briefly;
+    /// Commits, merges or opens a pull request.
+    Ship { session: SessionId, ship: super::Ship, origin: Origin }
+        -> super::Shipped, Change, Indefinitely;
+    /// Replies once this shell command has run in the session's folder.
+    Run { session: SessionId, command: String, origin: Origin } -> super::Ran, Change, Indefinitely;
     /// Replies once this shell command has run in the session's checkout.
     Check { session: SessionId, command: String, origin: Origin } -> Header, Change, Indefinitely;
     Rename { session: SessionId, name: String } -> (), Change, Briefly;

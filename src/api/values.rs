@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::Fork;
 use crate::config::{Env, Paths};
 use crate::cost::{Budget, Totals};
-use crate::diff::FileDiff;
 use crate::platform::Program;
 use crate::session::{Approve, SessionId, Streams};
 
@@ -52,6 +52,12 @@ pub struct NewSession {
     pub base: Option<String>,
     /// The session is to be compared with this one, and with the others that name it.
     pub group: Option<SessionId>,
+    /// The worktree's branch is to be named after the first prompt, unless the session has a name.
+    pub names_branch: bool,
+    /// It carries another session's conversation on, and takes its folder from that one.
+    pub fork: Option<Fork>,
+    /// It reviews this session's changes, and may only read.
+    pub reviews: Option<SessionId>,
 }
 
 /// Which revision of a card an accept is for.
@@ -79,29 +85,6 @@ pub enum SetOutcome {
     Taken,
     /// The session is stopped, so the value waits for its next start.
     Stored,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Undo {
-    /// Without a turn, it is the latest that can be undone.
-    pub turn: Option<u32>,
-    /// A redo puts back what an undo took away.
-    pub redo: bool,
-    /// An undo that does not apply only tells what it would do.
-    pub applies: bool,
-}
-
-/// What happened to a folder's files, or what would.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Changes {
-    /// The paths are relative to this folder.
-    pub root: PathBuf,
-    pub turn: Option<u32>,
-    /// Every turn that has changes.
-    pub turns: Vec<u32>,
-    pub diffs: Vec<FileDiff>,
-    /// What the diffs do not tell.
-    pub remarks: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -206,6 +206,12 @@ pub enum Verb {
         /// This turn instead of the last
         #[arg(long, value_name = "N")]
         turn: Option<u32>,
+        /// Only the session's changes to this file or folder; repeatable
+        #[arg(long = "path", value_name = "PATH", conflicts_with = "redo")]
+        paths: Vec<PathBuf>,
+        /// Only these hunks of that file, counting from 1 as in its diff
+        #[arg(long, value_name = "N,…", value_delimiter = ',', value_parser = hunk, requires = "paths")]
+        hunks: Vec<usize>,
         /// Put back what was undone
         #[arg(long)]
         redo: bool,
@@ -215,10 +221,29 @@ pub enum Verb {
         #[command(flatten)]
         form: Form,
     },
+    /// Take a session's files and conversation back to before a turn, and print that turn's prompt
+    Rewind(super::going_back::RewindArgs),
+    /// Start a new session from a turn of another, and print its id
+    Fork(super::going_back::ForkArgs),
+    /// Have another agent review a session's changes, read-only, or send its findings back
+    Review(super::going_back::ReviewArgs),
+    /// Commit the session's files alone, with your hooks and signing
+    Commit(super::shipping::ShipArgs),
+    /// Push the session's branch, and open a pull request through gh
+    Pr(super::shipping::ShipArgs),
     /// Merge a worktree session's work, committed or not, into the branch that it started from
     Merge {
         #[command(flatten)]
         named: Named,
+        /// The message for the commit of uncommitted work
+        #[arg(short, long, allow_hyphen_values = true)]
+        message: Option<String>,
+        /// Run your hooks, which a plain merge skips
+        #[arg(long)]
+        verify: bool,
+        /// Also run hooks that were changed while the session worked
+        #[arg(long, requires = "verify")]
+        run_changed_hooks: bool,
         #[command(flatten)]
         form: Form,
     },

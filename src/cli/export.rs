@@ -43,13 +43,9 @@ fn title(header: &Header) -> String {
 }
 
 fn fenced(language: &str, text: &str) -> String {
-    let longest_run =
-        text.split(|character| character != '`').map(str::len).max().unwrap_or_default();
-    let fence = "`".repeat(longest_run.max(2) + 1);
-    if text.trim().is_empty() {
-        String::new()
-    } else {
-        format!("\n\n{fence}{language}\n{}\n{fence}", text.trim_end())
+    match text.trim_end() {
+        "" => String::new(),
+        text => format!("\n\n{}", crate::text::fenced(language, text)),
     }
 }
 

@@ -5,6 +5,7 @@ mod args;
 mod cost;
 mod doctor;
 mod export;
+mod going_back;
 mod hub;
 mod mcp;
 mod output;
@@ -13,6 +14,7 @@ mod quota;
 mod rules;
 mod run;
 mod sessions;
+mod shipping;
 mod space;
 mod work;
 
@@ -26,7 +28,7 @@ use self::args::Options;
 pub use self::args::{Cli, HubVerb, Verb};
 pub use self::mcp::McpVerb;
 pub use self::output::{print_json, remark};
-use crate::api::{NewSession, Origin, Undo, request};
+use crate::api::{NewSession, Origin, Portion, Shipment, Undo, request};
 use crate::client::Link;
 use crate::config::{CheckLooks, Paths};
 use crate::session::{Control, Header, Mode};
@@ -137,10 +139,23 @@ impl Client {
             Verb::Diff { named, turn, stat, form } => {
                 self.diff(&named.session, turn, stat, form).await
             }
-            Verb::Undo { named, turn, redo, yes, form } => {
+            Verb::Undo { named, turn, paths, hunks, yes, form, .. } if !paths.is_empty() => {
+                let portion = Portion { turn, paths, hunks, version: None, applies: yes };
+                self.revert(&named.session, portion, form).await
+            }
+            Verb::Undo { named, turn, redo, yes, form, .. } => {
                 self.undo(&named.session, Undo { turn, redo, applies: yes }, form).await
             }
-            Verb::Merge { named, form } => self.merge(&named.session, form).await,
+            Verb::Rewind(args) => going_back::rewind(self, args).await,
+            Verb::Fork(args) => going_back::fork(self, args).await,
+            Verb::Review(args) => going_back::review(self, args).await,
+            Verb::Commit(args) => shipping::ship(self, Shipment::Commit, args).await,
+            Verb::Pr(args) => shipping::ship(self, Shipment::PullRequest, args).await,
+            Verb::Merge { named, message, verify, run_changed_hooks, form } => {
+                let args =
+                    shipping::ShipArgs { named, message, yes: true, run_changed_hooks, form };
+                shipping::merge(self, verify, args).await
+            }
             Verb::Compare { sessions, check, form } => self.compare(&sessions, check, form).await,
             Verb::Rename { named, name } => {
                 self.change(&named.session, false, |session| request::Rename { session, name })

@@ -72,8 +72,13 @@ pub fn print_sessions(headers: &[Header]) -> Result<()> {
 
 /// Asks the person at the terminal.
 pub fn agrees(question: &str) -> Result<bool> {
-    write!(io::stderr(), "{question} [y/N] ")?;
+    Ok(["y", "yes"].contains(&answer_to(&format!("{question} [y/N]"))?.as_str()))
+}
+
+/// What the person at the terminal types, in lower case.
+pub fn answer_to(question: &str) -> Result<String> {
+    write!(io::stderr(), "{question} ")?;
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
-    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+    Ok(answer.trim().to_lowercase())
 }

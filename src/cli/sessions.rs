@@ -28,7 +28,7 @@ impl Client {
             hub.call(request::New { session: Box::new(session), origin: self.origin() }).await?;
         if has_worktree {
             header = hub.call(request::WaitForWorktree { session: header.id }).await?;
-        } else if header.work.root.is_some() {
+        } else if header.work.root.is_some() && header.reviews.is_none() {
             let all = hub.call(request::List { all: false, outside: true }).await?;
             let other =
                 all.iter().find(|other| other.id != header.id && other.occupies(&header.cwd));

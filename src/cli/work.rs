@@ -7,26 +7,24 @@ use futures_util::future::join_all;
 
 use super::Client;
 use super::args::Form;
-use super::output::{
-    agrees, print, print_json, print_session, print_sessions, print_table, remark,
-};
+use super::output::{agrees, print_json, print_sessions, print_table, remark};
 use crate::api::objects::ChangesObject;
-use crate::api::{Undo, request};
+use crate::api::{Changes, Portion, Undo, request};
 use crate::cost::short_count;
 use crate::diff::{FileDiff, unified};
 use crate::session::Header;
 use crate::text::{count, duration, printable};
 
-fn print_files(diffs: &[FileDiff]) -> Result<()> {
-    let row = |file: &FileDiff| {
+fn print_files(changes: &Changes) -> Result<()> {
+    let row = |(index, file): (usize, &FileDiff)| {
         vec![
             file.path.clone(),
             format!("+{}", file.added),
             format!("-{}", file.removed),
-            file.label(),
+            if index < changes.credited().len() { file.label() } else { "by no tool call".into() },
         ]
     };
-    print_table(&["FILE", ">ADDED", ">REMOVED", ""], diffs.iter().map(row))
+    print_table(&["FILE", ">ADDED", ">REMOVED", ""], changes.diffs.iter().enumerate().map(row))
 }
 
 fn print_diff(diffs: &[FileDiff]) -> Result<()> {
@@ -37,6 +35,35 @@ fn print_diff(diffs: &[FileDiff]) -> Result<()> {
         write!(stdout, "{}{ending}", printable(line))?;
     }
     Ok(stdout.flush()?)
+}
+
+/// Shows what a request changes. Unless it `applies` at once, a person at the terminal is asked,
+/// and `call` is then given what they saw. `what` words it as an order, such as "Undo turn 2".
+pub(super) async fn confirmed(
+    mut applies: bool,
+    form: Form,
+    call: impl AsyncFn(Option<&Changes>) -> Result<Changes>,
+    what: impl Fn(&Changes) -> String,
+) -> Result<Changes> {
+    let mut changes = call(None).await?;
+    let (what, files) = (what(&changes), count(changes.diffs.len(), "file"));
+    if !form.json {
+        print_diff(&changes.diffs)?;
+        changes.remarks.iter().for_each(|text| remark(text));
+    }
+    if !applies && !form.json && io::stdin().is_terminal() {
+        if !agrees(&format!("{what}, with these changes to {files}?"))? {
+            bail!("Nothing was changed.");
+        }
+        (changes, applies) = (call(Some(&changes)).await?, true);
+    }
+    if form.json {
+        print_json(&ChangesObject::new(&changes, Some(applies)))?;
+    }
+    if !applies {
+        bail!("Nothing was changed. To {} as shown, add --yes.", what.to_lowercase());
+    }
+    Ok(changes)
 }
 
 impl Client {
@@ -52,7 +79,7 @@ impl Client {
         if form.json {
             return print_json(&ChangesObject::new(&changes, None));
         }
-        if stat { print_files(&changes.diffs) } else { print_diff(&changes.diffs) }?;
+        if stat { print_files(&changes) } else { print_diff(&changes.diffs) }?;
         changes.remarks.iter().for_each(|text| remark(text));
         if changes.diffs.is_empty() {
             remark("No changes.");
@@ -60,52 +87,41 @@ impl Client {
         Ok(())
     }
 
-    pub(super) async fn undo(&self, name: &str, mut undo: Undo, form: Form) -> Result<()> {
+    pub(super) async fn undo(&self, name: &str, undo: Undo, form: Form) -> Result<()> {
         let (hub, header) = self.find(name).await?;
-        let command = |undo| request::Undo { session: header.id, undo, origin: self.origin() };
-        let mut changes = hub.call(command(undo)).await?;
-        let (turn, files) = (changes.turn.unwrap_or_default(), count(changes.diffs.len(), "file"));
-        if !form.json {
-            print_diff(&changes.diffs)?;
-            changes.remarks.iter().for_each(|text| remark(text));
-        }
-        let verb = if undo.redo { "Restore" } else { "Undo" };
-        if !undo.applies && !form.json && io::stdin().is_terminal() {
-            if !agrees(&format!("{verb} turn {turn}, with these changes to {files}?"))? {
-                bail!("Nothing was changed.");
-            }
-            undo = Undo { turn: changes.turn, applies: true, ..undo };
-            changes = hub.call(command(undo)).await?;
-        }
-        if form.json {
-            print_json(&ChangesObject::new(&changes, Some(undo.applies)))?;
-        }
-        match undo {
-            Undo { applies: false, .. } => {
-                bail!(
-                    "Nothing was changed. To {} turn {turn} as shown, add --yes.",
-                    verb.to_lowercase()
-                )
-            }
-            Undo { redo: true, .. } => remark(&format!("Turn {turn} was restored: {files}.")),
-            _ => remark(&format!(
+        let call = async |shown: Option<&Changes>| {
+            let undo = shown.map_or(undo, |shown| Undo { turn: shown.turn, applies: true, ..undo });
+            hub.call(request::Undo { session: header.id, undo, origin: self.origin() }).await
+        };
+        let what = |changes: &Changes| match (changes.turn, undo.redo) {
+            (Some(turn), true) => format!("Restore turn {turn}"),
+            (Some(turn), false) => format!("Undo turn {turn}"),
+            (None, _) => "Put back what was reverted".into(),
+        };
+        let changes = confirmed(undo.applies, form, call, what).await?;
+        let files = count(changes.diffs.len(), "file");
+        remark(&match (changes.turn, undo.redo) {
+            (Some(turn), true) => format!("Turn {turn} was restored: {files}."),
+            (Some(turn), false) => format!(
                 "Turn {turn} was undone: {files}. `watchdeck undo {} --redo` puts it back.",
                 header.id
-            )),
-        }
+            ),
+            (None, _) => format!("What was reverted is back: {files}."),
+        });
         Ok(())
     }
 
-    pub(super) async fn merge(&self, name: &str, form: Form) -> Result<()> {
+    pub(super) async fn revert(&self, name: &str, portion: Portion, form: Form) -> Result<()> {
         let (hub, header) = self.find(name).await?;
-        let done = hub
-            .call(request::Merge { session: header.id, applies: true, origin: self.origin() })
-            .await?;
-        if !form.json {
-            return print(&done);
-        }
-        remark(&done);
-        print_session(&self.find(name).await?.1)
+        let call = async |shown: Option<&Changes>| {
+            let portion =
+                Portion { applies: portion.applies || shown.is_some(), ..portion.clone() };
+            hub.call(request::Revert { session: header.id, portion, origin: self.origin() }).await
+        };
+        let changes = confirmed(portion.applies, form, call, |_| "Revert that".into()).await?;
+        let (files, id) = (count(changes.diffs.len(), "file"), header.id);
+        remark(&format!("Reverted in {files}. `watchdeck undo {id} --redo` puts it back."));
+        Ok(())
     }
 
     pub(super) async fn compare(

@@ -2,10 +2,12 @@
 
 mod link;
 mod mirror;
+mod prompts;
 mod transcript;
 mod upgrade;
 
 pub use link::{Link, Updates};
 pub use mirror::{Mirror, News};
+pub use prompts::{findings_prompt, output_prompt, reviewer};
 pub use transcript::read_items;
 pub use upgrade::upgrade_advice;

@@ -1,6 +1,5 @@
 //! The hunks of a change as things to choose among, and the text that a choice gives.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
 use super::{CONTEXT, FileDiff, Line, Sign};
@@ -85,15 +84,5 @@ impl FileDiff {
         }
         let FileDiff { added, removed, lines, .. } = FileDiff::new(String::new(), self.kind, lines);
         FileDiff { added, removed, lines, ..self.clone() }
-    }
-
-    /// A number that changes when what the diff shows does.
-    pub fn digest(&self) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        (&self.path, &self.moved_to).hash(&mut hasher);
-        for line in &self.lines {
-            (line.sign as u8, line.old, &line.text).hash(&mut hasher);
-        }
-        hasher.finish()
     }
 }

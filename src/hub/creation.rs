@@ -5,16 +5,17 @@ use std::sync::Arc;
 
 use super::caller::ClientId;
 use super::configs::Configs;
-use super::session::{Client, MAX_LIVE, Seed, Supervision};
+use super::session::{Bequest, Client, MAX_LIVE, Seed, Supervision};
 use super::sessions::Sessions;
 use crate::api::{NewSession, Origin, Refusal};
 use crate::config::{Agent, expand_home, project_of, root_of};
-use crate::session::SessionId;
-use crate::worktree::Checkout;
+use crate::session::{Control, Mode, SessionId};
+use crate::worktree::{Checkout, Naming};
 
 /// A new session, with all that had to be read from the disk for it.
 pub struct Located {
     new: NewSession,
+    bequest: Option<Bequest>,
     origin: Origin,
     agent: Agent,
     cwd: PathBuf,
@@ -27,11 +28,21 @@ pub struct Located {
 impl Located {
     /// Blocks while it reads the config and looks at the folder.
     pub fn find(
-        new: NewSession,
+        mut new: NewSession,
+        mut bequest: Option<Bequest>,
         origin: Origin,
         configs: &Configs,
         data: &Path,
     ) -> Result<Located, Refusal> {
+        if let Some(bequest) = &mut bequest {
+            new.cwd = Some(bequest.cwd.display().to_string());
+            new.agent_args.splice(..0, bequest.agent_args.drain(..));
+            bequest.settings.append(&mut new.settings);
+            new.settings.append(&mut bequest.settings);
+        }
+        if new.reviews.is_some() {
+            new.settings.insert(Control::MODE.into(), Mode::ASK.into());
+        }
         let config = configs.read(&origin.config);
         let agent = config.current()?.agent(&new.agent).map_err(Refusal::Config)?.clone();
         let cwd = session_folder(new.cwd.as_deref(), &origin, agent.remote)?;
@@ -44,7 +55,7 @@ impl Located {
         let project = if agent.remote { cwd.clone() } else { project_of(&cwd) };
         let root = if agent.remote { None } else { root_of(&cwd) };
         let data = data.canonicalize().unwrap_or(data.to_owned());
-        Ok(Located { new, origin, agent, cwd, project, root, data })
+        Ok(Located { new, bequest, origin, agent, cwd, project, root, data })
     }
 
     pub fn into_seed(
@@ -54,7 +65,7 @@ impl Located {
         sessions: &Sessions,
         configs: &Configs,
     ) -> Result<Seed, Refusal> {
-        let Located { new, origin, agent, mut cwd, project, mut root, data } = self;
+        let Located { new, mut bequest, origin, agent, mut cwd, project, mut root, data } = self;
         if !sessions.has_room() {
             return Err(Refusal::TooManySessions(MAX_LIVE));
         }
@@ -72,7 +83,16 @@ impl Located {
             // The session moves from its folder to the same place in the worktree.
             let source = root.ok_or_else(|| Refusal::NoRepository(cwd.clone()))?;
             let below = cwd.strip_prefix(&source).unwrap_or(Path::new("")).to_owned();
-            let checkout = Checkout { from: new.base, ..Checkout::plan(source, &data, id, &name) };
+            let heritage = bequest.as_mut().and_then(|it| it.heritage.take()).map(Box::new);
+            // The fork of a worktree merges where that one would.
+            let (source, from) = match heritage.as_ref().and_then(|it| it.checkout.clone()) {
+                Some(theirs) => (theirs.source, theirs.from),
+                None => (source, new.base),
+            };
+            let is_unnamed = new.names_branch && new.name.is_none();
+            let naming = if is_unnamed { Naming::AwaitsTask } else { Naming::Settled };
+            let checkout =
+                Checkout { from, heritage, naming, ..Checkout::plan(source, &data, id, &name) };
             cwd = checkout.folder.components().chain(below.components()).collect();
             root = Some(checkout.folder.clone());
             worktree = Some((checkout, new.group.unwrap_or(id)));
@@ -85,7 +105,11 @@ impl Located {
         Ok(Seed {
             id,
             name,
-            warning: neighbour.map(|other| other.header().crowding()),
+            warning: neighbour
+                .filter(|_| new.reviews.is_none())
+                .map(|other| other.header().crowding()),
+            bequest,
+            reviews: new.reviews,
             agent: agent.name,
             agent_args: new.agent_args,
             settings: agent.settings.into_iter().chain(new.settings).collect(),

@@ -13,6 +13,7 @@ mod outside;
 mod pace;
 mod quota;
 mod reads;
+mod recap;
 mod removals;
 mod restart;
 mod routing;
@@ -449,6 +450,11 @@ impl Hub {
         for (id, mut action) in released.actions {
             if let Action::Folder(job) = &mut action {
                 job.guest = self.sessions.guest_of(id);
+                if let Some((witness, open)) =
+                    job.history.witness.as_mut().zip(job.history.open.as_ref())
+                {
+                    witness.claimed = self.sessions.edited_by_others(id, open.began);
+                }
             }
             self.workers.perform(id, action);
         }

@@ -49,15 +49,19 @@ enum Gate {
 
 fn gate(action: &Action) -> Gate {
     match action {
-        Action::Launch(_) | Action::Inspect(_) | Action::Judge(_) | Action::LookForCommands(_) => {
-            Gate::Open
-        }
+        Action::LookAtPullRequest(_)
+        | Action::Launch(_)
+        | Action::Inspect(_)
+        | Action::Judge(_)
+        | Action::LookForCommands(_) => Gate::Open,
         Action::Order(Order::Stop | Order::Do(Intent::Interrupt))
-        | Action::CancelSetUp
+        | Action::CancelFolderCommand
+        | Action::CancelRun
         | Action::CancelCheck => Gate::Halt,
         Action::Order(_)
         | Action::Folder(_)
         | Action::Check(_)
+        | Action::Run(_)
         | Action::WritePart(_)
         | Action::Notify(_) => Gate::Closed,
     }

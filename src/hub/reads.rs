@@ -5,10 +5,11 @@ use serde::Serialize;
 use super::caller::{Caller, ReplyTo};
 use super::session::{Input, Session, Viewer};
 use super::waits::{AfterInspection, open_approvals};
-use super::{Hub, Message, bill, lessons, stored, usage};
+use super::{Hub, Message, bill, lessons, recap, stored, usage};
 use crate::api::{Access, Command, HubStatus, PROTOCOL, Refusal, Update, request};
 use crate::bill::{Places, codex_readings};
 use crate::cost::Posting;
+use crate::journal::List;
 use crate::platform::Program;
 use crate::session::{Header, SessionId, State};
 
@@ -149,6 +150,20 @@ impl Hub {
             Command::ContextHistory(it) => {
                 let history = self.load(it.session)?.context_history();
                 self.reply(caller.of(&it), history);
+            }
+            Command::Notes(it) => {
+                let mut stored = self.journal.list(it.session, List::ReviewNotes)?;
+                self.reply(caller.of(&it), stored.pop().unwrap_or_default().1);
+            }
+            Command::Turns(it) => {
+                let turns = self.load(it.session)?.turn_entries();
+                self.reply(caller.of(&it), turns);
+            }
+            Command::Recall(it) => {
+                self.store_text(|id| id == it.session);
+                let recall = self.load(it.session)?.recall(it.cut)?;
+                self.workers
+                    .read(caller.of(&it), move |journal| recap::read(journal, it.session, &recall));
             }
             Command::SessionRules(it) => {
                 let of = |session: &Session| {

@@ -6,12 +6,12 @@ use std::time::Instant;
 
 use super::caller::{Caller, ReplyTo};
 use super::creation::Located;
-use super::session::{self, Client, Input, Session, UserAnswer, Wake};
+use super::session::{self, Client, Input, Session, UserAnswer, Wake, Wish};
 use super::waits::AfterInspection;
 use super::{Hub, LAST_SESSION, Message, stored};
-use crate::api::{Access, Command, Origin, Refusal, Returning, request};
+use crate::api::{Access, Changes, Command, Origin, Refusal, Returning, Shipment, request};
 use crate::config::{Mistake, outside_switch, rule_file};
-use crate::journal::{self, Write};
+use crate::journal::{self, List, Write};
 use crate::rules::Rule;
 use crate::session::{Answer, ApprovalId, Header, SessionId};
 
@@ -27,7 +27,9 @@ pub fn config_to_read(command: &Command) -> Option<Option<&Path>> {
         Command::Resume(request::Resume { origin, .. })
         | Command::Switch(request::Switch { origin, .. })
         | Command::Undo(request::Undo { origin, .. })
-        | Command::Merge(request::Merge { origin, .. })
+        | Command::Revert(request::Revert { origin, .. })
+        | Command::Rewind(request::Rewind { origin, .. })
+        | Command::Ship(request::Ship { origin, .. })
         | Command::BringBack(request::BringBack { returning: Returning { origin, .. } })
         | Command::Send(request::Send { wake: Some(origin), .. }) => Some(Some(&origin.config)),
         Command::Send(_)
@@ -147,8 +149,39 @@ impl Hub {
             Command::GoOnAtReset(it) => {
                 (it.session, Do::GoOnAtReset { reply: caller.of(&it), goes_on: it.goes_on })
             }
-            Command::Undo(it) => return self.undo(caller, it),
-            Command::Merge(it) => return self.merge(caller, it),
+            Command::Undo(it) => {
+                return self.retract(caller.of(&it), it.session, Wish::Undo(it.undo), it.origin);
+            }
+            Command::Revert(it) => {
+                return self.retract(
+                    caller.of(&it),
+                    it.session,
+                    Wish::Revert(it.portion),
+                    it.origin,
+                );
+            }
+            Command::Rewind(it) => {
+                return self.retract(
+                    caller.of(&it),
+                    it.session,
+                    Wish::Rewind(it.rewind),
+                    it.origin,
+                );
+            }
+            Command::Ship(it) => return self.ship(caller, it),
+            Command::Run(it) => {
+                let (reply, origin) = (caller.of(&it), Arc::new(it.origin));
+                (it.session, Do::Run { reply, command: it.command, origin })
+            }
+            Command::SetNotes(it) => {
+                self.load(it.session)?;
+                let (list, value) = (List::ReviewNotes, serde_json::to_string(&it.notes).ok());
+                let effects = &mut self.outbox.effects;
+                effects.writes.push(Write::Entry { session: it.session, list, number: 0, value });
+                effects.replies.push(caller.of(&it).with(Ok(())));
+                self.outbox.expect(caller, access);
+                return Ok(());
+            }
             Command::AddRules(it) => return self.add_rules(caller, it),
             Command::RemoveRule(it) => return self.remove_rule(caller, it),
             Command::SetBudget(it) => {
@@ -157,11 +190,15 @@ impl Hub {
                 self.outbox.effects.replies.push(caller.of(&it).with(Ok(())));
                 return Ok(());
             }
-            Command::New(it) => {
+            Command::New(mut it) => {
                 let (reply, configs) = (caller.of(&it), self.configs.clone());
+                let bequest = match it.session.fork.take() {
+                    Some(fork) => Some(self.load(fork.session)?.bequeath(fork, &it.session)?),
+                    None => None,
+                };
                 let data = self.paths.data.clone();
                 self.workers.run_blocking(caller, move || {
-                    let located = Located::find(*it.session, it.origin, &configs, &data)?;
+                    let located = Located::find(*it.session, bequest, it.origin, &configs, &data)?;
                     Ok(Message::Located(reply, Box::new(located)))
                 });
                 return Ok(());
@@ -195,6 +232,9 @@ impl Hub {
             | Command::Diagnostics(_)
             | Command::ContextHistory(_)
             | Command::Learn(_)
+            | Command::Notes(_)
+            | Command::Turns(_)
+            | Command::Recall(_)
             | Command::SessionRules(_)) => return self.read(caller, query),
         };
         self.command(id, command, caller, access)
@@ -259,37 +299,39 @@ impl Hub {
         Ok(())
     }
 
-    fn undo(&mut self, caller: Caller, it: request::Undo) -> Result<(), Refusal> {
-        let (reply, request::Undo { session: id, undo, origin }) = (caller.of(&it), it);
+    fn retract(
+        &mut self,
+        reply: ReplyTo<Changes>,
+        id: SessionId,
+        wish: Wish,
+        origin: Origin,
+    ) -> Result<(), Refusal> {
         let root = self.load(id)?.root().map(Path::to_owned).unwrap_or_default();
         let others = self.sessions.working_in(&root).filter(|other| other.id() != id);
         let remark =
             |other: &Session| format!("Session {} is working in this folder now.", other.name());
         let (remarks, client) = (others.map(remark).collect(), self.client(origin));
-        self.command(
-            id,
-            session::Command::Undo { reply, undo, remarks, client },
-            caller,
-            Access::Change,
-        )?;
-        if undo.applies {
+        let changes_files = match &wish {
+            Wish::Undo(undo) => undo.applies,
+            Wish::Revert(portion) => portion.applies,
+            Wish::Rewind(rewind) => rewind.applies && !rewind.keeps_files,
+        };
+        let command = session::Command::Retract { reply, wish, remarks, client };
+        self.command(id, command, reply.caller, Access::Change)?;
+        if changes_files {
             let who = format!("an undo in session {id}");
             self.sessions.announce(&root, &who, id, &mut self.outbox.effects);
         }
         Ok(())
     }
 
-    fn merge(&mut self, caller: Caller, it: request::Merge) -> Result<(), Refusal> {
-        let (reply, request::Merge { session: id, applies, origin }) = (caller.of(&it), it);
+    fn ship(&mut self, caller: Caller, it: request::Ship) -> Result<(), Refusal> {
+        let (reply, request::Ship { session: id, ship, origin }) = (caller.of(&it), it);
         let source = self.load(id)?.checkout().map(|checkout| checkout.source.clone());
+        let merges = ship.applies && matches!(ship.what, Shipment::Merge | Shipment::VerifiedMerge);
         let client = self.client(origin);
-        self.command(
-            id,
-            session::Command::Merge { reply, applies, client },
-            caller,
-            Access::Change,
-        )?;
-        if let Some(source) = source.filter(|_| applies) {
+        self.command(id, session::Command::Ship { reply, ship, client }, caller, Access::Change)?;
+        if let Some(source) = source.filter(|_| merges) {
             let who = format!("the merge of session {id}");
             self.sessions.announce(&source, &who, id, &mut self.outbox.effects);
         }

@@ -1,6 +1,6 @@
 //! The sessions in memory: which of them have had input, and what each needs to know of the others.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -259,6 +259,11 @@ impl Sessions {
     pub fn clashes(&self, id: SessionId, files: &[PathBuf]) -> Vec<Warning> {
         let clash = |other: &Session| files.iter().find_map(|file| other.clash_over(file));
         self.live_others(id).filter_map(clash).collect()
+    }
+
+    pub fn edited_by_others(&self, id: SessionId, since: Timestamp) -> HashSet<PathBuf> {
+        let others = self.iter().filter(|other| other.id() != id);
+        others.flat_map(|other| other.edited_since(since)).cloned().collect()
     }
 
     /// Another session, live or still on the deck, that needs this one's worktree.

@@ -17,6 +17,7 @@ fn lists(journal: &Journal, id: SessionId) -> Result<Lists, Error> {
         checkpointed_turns: journal.list(id, List::CheckpointedTurns)?,
         unrecorded_turns: journal.list(id, List::UnrecordedTurns)?,
         context_history: journal.list(id, List::ContextHistory)?,
+        turn_places: journal.list(id, List::TurnPlaces)?,
     })
 }
 

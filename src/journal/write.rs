@@ -15,6 +15,9 @@ pub enum List {
     CheckpointedTurns,
     UnrecordedTurns,
     ContextHistory,
+    TurnPlaces,
+    /// It has one entry.
+    ReviewNotes,
 }
 
 impl List {
@@ -24,6 +27,8 @@ impl List {
             List::CheckpointedTurns => "turns",
             List::UnrecordedTurns => "unrecorded",
             List::ContextHistory => "context",
+            List::TurnPlaces => "places",
+            List::ReviewNotes => "review",
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Every call and fact that differs between Linux and macOS.
 
 mod descriptors;
+mod editor;
 mod files;
 mod mark;
 mod processes;
@@ -12,6 +13,7 @@ use std::io;
 pub use descriptors::{
     NoDescriptors, check_spare_descriptors, is_descriptor_shortage, raise_descriptor_limit,
 };
+pub use editor::{edit_file, edit_text};
 pub use files::{FolderWatch, allocate, free_space, replace_file};
 pub use mark::Mark;
 pub use processes::{Process, ProcessFamily, descendants, first_argument, lineage, runs_a_command};

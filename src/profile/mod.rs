@@ -55,8 +55,18 @@ pub struct Profile {
     pub text: Text,
     pub counting: Counting,
     pub writing: Writing,
+    pub forking: Forking,
     /// The `_meta` of the call that opens a session.
     pub session_meta: Option<Value>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Forking {
+    /// Its `session/fork` is known to open a copy that has the whole conversation.
+    pub is_tried: bool,
+    /// It forks at the message that `_meta.jetbrains.air.fork` names.
+    pub at_message: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]

@@ -26,6 +26,10 @@ pub enum Event {
     },
     /// The conversation goes on under this id, by which it is to be resumed.
     ThreadChanged(String),
+    /// The agent can fork its conversation at this place, which is the end of the running turn.
+    Mark(String),
+    /// The agent cannot fork as it was asked to, for this reason. It opens a new conversation.
+    NotForked(String),
     /// The answer to a start that only asked for the agent's conversations.
     Threads(Vec<Thread>),
     Mode(AgentMode),
@@ -183,6 +187,14 @@ impl fmt::Display for Exit {
             Exit::NotStarted(cause) => write!(out, "did not start: {cause}"),
         }
     }
+}
+
+/// A place in one of an agent's conversations.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Point {
+    pub thread: String,
+    /// Without a mark, the place is the conversation's end.
+    pub mark: Option<String>,
 }
 
 /// A conversation in the agent's own list.

@@ -86,9 +86,16 @@ pub struct Header {
     pub work: Work,
     /// The session runs, or last ran, in the agent's own program.
     pub terminal: Option<Terminal>,
+    /// It reviews this session's changes, and may only read.
+    pub reviews: Option<SessionId>,
 }
 
 impl Header {
+    /// Whether all that it has done so far was merged.
+    pub fn is_merged(&self) -> bool {
+        self.work.merged_after == Some(self.turns)
+    }
+
     pub fn source(&self) -> Provenance {
         if self.terminal.is_some() { Provenance::Outside } else { Provenance::Own }
     }

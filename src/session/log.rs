@@ -143,6 +143,21 @@ pub enum Occurrence {
     Redo {
         turn: u32,
     },
+    /// Part of the session's changes was reverted, or with `redo` put back.
+    Revert {
+        files: String,
+        redo: bool,
+    },
+    /// The session went back to before this turn.
+    Rewind {
+        turn: u32,
+    },
+    Commit {
+        commit: String,
+    },
+    PullRequest {
+        url: String,
+    },
     Merge {
         into: Option<String>,
     },

@@ -20,7 +20,7 @@ pub use approval::{
     Verdict, Warning,
 };
 pub use event::{
-    Deed, Event, Exit, Image, Intent, Outcome, RateLimit, Streams, Text, Thread, ToolCall,
+    Deed, Event, Exit, Image, Intent, Outcome, Point, RateLimit, Streams, Text, Thread, ToolCall,
 };
 pub use form::{Field, FieldKind, Form, Pick};
 pub use glance::{Glance, LastWords};
@@ -34,6 +34,6 @@ pub use mode::{AgentMode, Asks, Mode, ModeKind, Policy};
 pub use outside::{Native, Provenance, Reach, Terminal, TmuxPane};
 pub use quota::{AtLimit, Quota, Reading, Window};
 pub use transcript::Transcript;
-pub use work::{Checked, Size, Work};
+pub use work::{ChangedHook, Checked, Checks, PullRequest, PullState, Size, Work};
 
 pub use crate::ids::{ApprovalId, SessionId};

@@ -11,4 +11,4 @@ pub use self::measure::{
 };
 pub use self::printable::{Printer, printable};
 pub use self::sanitize::{clean, clean_indented, normalize, reveal};
-pub use self::words::{between, bytes, count, duration, local_time, time_in_zone};
+pub use self::words::{between, bytes, count, duration, fenced, local_time, time_in_zone};

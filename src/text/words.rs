@@ -51,3 +51,10 @@ pub fn bytes(number: u64) -> String {
         None => format!("{number} B"),
     }
 }
+
+/// A block of Markdown that no text in it can end.
+pub fn fenced(language: &str, text: &str) -> String {
+    let longest_run = text.split(|character| character != '`').map(str::len).max();
+    let fence = "`".repeat(longest_run.unwrap_or_default().max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
+}

@@ -5,12 +5,12 @@ use super::input::Key;
 use super::keymap::{Action, Scope};
 use super::layers::{
     self, ChangesScreen, CompareScreen, Confirm, CostScreen, Digest, FindBar, Inbox, LineDialog,
-    NewSessionDialog, OutsidePage, Page, ReviewScreen, SessionFinder,
+    NewSessionDialog, OutsidePage, Page, ReviewScreen, SessionFinder, UndoScreen,
 };
-use super::outside;
 use super::pane::Pane;
 use super::view::edges::mention;
-use crate::api::{NewSession, request};
+use super::{going_back, outside, shell, shipping};
+use crate::api::{NewSession, Shipment, request};
 use crate::config::RosterMode;
 use crate::session::{Control, Header, Level, Position, SessionId, State};
 
@@ -29,7 +29,8 @@ impl App {
                 | Action::Decline
                 | Action::DeclineWithNote
                 | Action::Always
-                | Action::AllowReads,
+                | Action::AllowReads
+                | Action::Amend,
                 None,
             ) => {
                 // With no card to answer, these letters are as stray as any other.
@@ -43,6 +44,7 @@ impl App {
                 | Action::DeclineWithNote
                 | Action::Always
                 | Action::AllowReads
+                | Action::Amend
                 | Action::Review
                 | Action::CardDown
                 | Action::CardUp,
@@ -216,10 +218,18 @@ impl App {
             )),
             Action::Changes => ChangesScreen::open(self, session),
             Action::Undo | Action::Redo => {
-                ChangesScreen::open_undo(self, session, None, action == Action::Redo)
+                UndoScreen::open(self, session, None, action == Action::Redo)
             }
             Action::Compare => CompareScreen::open(self, &header),
-            Action::Merge => layers::offer_merge(self, &header),
+            Action::Merge => shipping::offer(self, session, Shipment::VerifiedMerge),
+            Action::Commit => shipping::offer(self, session, Shipment::Commit),
+            Action::PullRequest => shipping::offer(self, session, Shipment::PullRequest),
+            Action::Rewind => going_back::choose_rewind(self, session),
+            Action::Fork => going_back::choose_fork(self, session),
+            Action::AskReview => going_back::choose_reviewer(self, &header),
+            Action::SendFindings => going_back::send_findings(self, &header),
+            Action::Shell => shell::open(self, &header),
+            Action::PassOutput => shell::pass_output(self, session),
             Action::SignIn => layers::offer_sign_in(self, &header),
             Action::Switch => layers::switch_agent(self, &header),
             Action::Budget => layers::open_budget(self, &header),
@@ -230,7 +240,7 @@ impl App {
 
     /// Starts a session, and opens its composer.
     pub fn start_session(&mut self, session: NewSession) {
-        let session = Box::new(NewSession { tied: self.demo, ..session });
+        let session = Box::new(NewSession { tied: self.demo, names_branch: true, ..session });
         // Until its pane is there, what is typed for it must not act on another.
         self.open(layers::Awaiting::default());
         self.try_call(
@@ -240,7 +250,7 @@ impl App {
                 match header {
                     Ok(header) => {
                         app.focus_on(header.id);
-                        app.composing = true;
+                        app.composing = header.reviews.is_none();
                         let inputs =
                             typed.and_then(|layer| layer.typed_ahead()).unwrap_or_default();
                         inputs.into_iter().for_each(|input| app.input(input));

@@ -5,8 +5,12 @@ use super::guard::Refusal;
 use super::input::Key;
 use super::keymap::{Action, Scope};
 use super::layers::{AlwaysMenu, FormDialog, LineDialog, ReviewScreen};
+use super::picks;
 use crate::api::{Seen, request};
 use crate::session::{Answer, ApprovalId, Ask, Level};
+
+pub const NOT_DIVISIBLE: &str =
+    "This edit goes whole or not at all, since its diff was not checked against a text file here";
 
 impl App {
     /// Whether this key may answer this request. If not, the user is told why.
@@ -44,16 +48,23 @@ impl App {
     fn send_answer(&mut self, id: ApprovalId, answer: Answer, note: Option<String>) {
         let Some(card) = self.cards.get(&id).filter(|_| self.is_open(id)) else { return };
         let revision = card.approval.revision;
+        let (seen, asked) = (Seen::Revision(revision), &card.approval.diffs);
+        let settle = move |app: &mut App, taken: Result<(), String>| {
+            if let Err(cause) = taken {
+                app.answered.remove(&id);
+                app.say(Level::Error, cause);
+            }
+        };
+        // No way of accepting may pass over what the user has dropped.
+        let part = (answer != Answer::Decline && !card.picks().is_empty())
+            .then(|| card.picks().selection(asked));
         self.answered.insert(id);
-        self.try_call(
-            request::Answer { approval: id, seen: Seen::Revision(revision), answer, note },
-            move |app, taken: Result<(), _>| {
-                if let Err(cause) = taken {
-                    app.answered.remove(&id);
-                    app.say(Level::Error, cause);
-                }
-            },
-        );
+        match part {
+            Some(selection) => {
+                self.try_call(request::AcceptPart { approval: id, seen, selection }, settle)
+            }
+            None => self.try_call(request::Answer { approval: id, seen, answer, note }, settle),
+        }
     }
 
     /// The keys that every view of a card shares.
@@ -68,6 +79,32 @@ impl App {
             {
                 self.say(Level::Info, "This request can be answered only in its own terminal");
             }
+            (Action::Accept, ..) if card.diffs().is_empty() && !card.picks().is_empty() => {
+                let decline = self.look.keymap.key(Scope::Deck, Action::Decline);
+                self.say(
+                    Level::Info,
+                    format!("Every hunk is dropped. {decline} declines the edit."),
+                );
+            }
+            (Action::Accept, ..) if !card.picks().is_empty() => {
+                self.answer(id, Answer::Choose(0), key);
+            }
+            (Action::Always, ..) if !card.picks().is_empty() => {
+                self.say(
+                    Level::Info,
+                    "A rule would accept all of this edit, with what you have dropped or amended",
+                );
+            }
+            (Action::Amend, Ask::Edit { .. }, _) if !approval.is_divisible() => {
+                self.say(Level::Info, NOT_DIVISIBLE);
+            }
+            (Action::Amend, Ask::Edit { .. }, _) if approval.diffs.len() > 1 => {
+                self.open(ReviewScreen::of_request(id));
+                let amend = self.look.keymap.key(Scope::Review, Action::Amend);
+                self.say(Level::Info, format!("Go to the file, and press {amend} again"));
+            }
+            (Action::Amend, Ask::Edit { .. }, _) if !key.rushed => picks::amend(self, id, 0),
+            (Action::Amend, ..) => self.guard.disarm(key.at),
             (Action::Accept | Action::Always, Ask::Question(form), _) => {
                 let dialog = FormDialog::new(id, form.clone());
                 if self.may_answer(id, key) {

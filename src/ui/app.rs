@@ -39,8 +39,14 @@ pub enum Effect {
     Tell(Command),
     /// Work that reads the disk, to be done off the screen's thread.
     Work(Box<dyn FnOnce() -> Value + Send>, u64),
-    /// Opens the text in the user's editor.
-    Edit(String, u64),
+    /// Opens a text in the user's editor, in a file of this name.
+    Edit {
+        text: String,
+        name: String,
+        ticket: u64,
+    },
+    /// Opens a file in the user's editor, at a line.
+    Open(PathBuf, usize, u64),
     /// Gives the terminal to a shell command, with these variables.
     Shell(String, Env, u64),
     Copy(String),
@@ -204,6 +210,20 @@ impl App {
         if let Some(then) = self.waiting.remove(&ticket) {
             then(self, outcome);
         }
+    }
+
+    /// Gives the user a text to edit. A failure is shown.
+    pub fn edit(
+        &mut self,
+        text: String,
+        name: &str,
+        then: impl FnOnce(&mut App, String) + 'static,
+    ) {
+        let ticket = self.expect(|app, edited| match edited {
+            Ok(text) => then(app, text),
+            Err(cause) => app.say(Level::Error, cause),
+        });
+        self.effects.push(Effect::Edit { text, name: name.into(), ticket });
     }
 
     pub fn try_call<R: Request>(

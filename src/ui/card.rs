@@ -10,9 +10,10 @@ use ratatui::widgets::Widget;
 use super::diff::DiffRows;
 use super::keymap::{Action, Scope};
 use super::look::{Hint, Look, bold, put_ends, put_rows, row, span};
+use super::picks::Picks;
 use super::text::{Row, plain, render, wrap};
 use super::theme::Theme;
-use crate::diff::FileDiff;
+use crate::diff::{FileDiff, pieces};
 use crate::rules::Pattern;
 use crate::session::segment::{Format, Segmenter};
 use crate::session::{Approval, Ask};
@@ -26,6 +27,11 @@ const SHORTEST_CORNER: usize = 8;
 
 pub struct Card {
     pub approval: Approval,
+    picks: Picks,
+    /// With picks, the card shows what they would write.
+    picked: Option<Vec<FileDiff>>,
+    /// How often the picks have changed.
+    pub pickings: u32,
     first: usize,
     /// The user has chosen where it begins, so a new size leaves that alone.
     is_scrolled: bool,
@@ -123,7 +129,34 @@ fn revealed(text: &str, width: usize) -> Vec<Row> {
 
 impl Card {
     pub fn new(approval: Approval) -> Card {
-        Card { approval, first: 0, is_scrolled: false, body: None }
+        let (picks, picked) = Default::default();
+        Card { approval, picks, picked, pickings: 0, first: 0, is_scrolled: false, body: None }
+    }
+
+    pub fn picks(&self) -> &Picks {
+        &self.picks
+    }
+
+    pub fn pick(&mut self, change: impl FnOnce(&mut Picks, &[FileDiff])) {
+        change(&mut self.picks, &self.approval.diffs);
+        self.picked = (!self.picks.is_empty()).then(|| self.picks.result(&self.approval.diffs));
+        self.pickings += 1;
+        self.forget_layout();
+    }
+
+    pub fn forget_layout(&mut self) {
+        self.body = None;
+    }
+
+    /// What an accept would write.
+    pub fn diffs(&self) -> &[FileDiff] {
+        self.picked.as_ref().unwrap_or(&self.approval.diffs)
+    }
+
+    /// How much of the edit is picked, unless it is all as it was asked for.
+    fn share(&self) -> Option<String> {
+        let asked = &self.approval.diffs;
+        self.picked.as_ref().map(|_| self.picks.selection(asked).summary(asked))
     }
 
     pub fn scroll(&mut self, rows: isize) {
@@ -133,6 +166,7 @@ impl Card {
 
     fn lay_out(&mut self, width: usize, room: usize, look: &mut Look) -> &Body {
         let approval = &self.approval;
+        let diffs = self.picked.as_ref().unwrap_or(&approval.diffs);
         let suits = |body: &Body| {
             room == body.room || body.len() <= room && (room < body.room || !body.is_tight)
         };
@@ -172,10 +206,10 @@ impl Card {
             // The title may be cut short, so a diff names its file where that could matter.
             let names_files = approval.diffs.len() > 1 || approval.title.len() + 20 > width;
             let for_diff = room.saturating_sub(lead.len() + tail.len());
-            let (diff, is_tight) = DiffRows::within(&approval.diffs, width, names_files, for_diff);
+            let (diff, is_tight) = DiffRows::within(diffs, width, names_files, for_diff);
             // A card that must be cut begins where its first added line shows. Warnings come before all.
             if let Some(added) =
-                diff.first_added(&approval.diffs).filter(|_| lead.is_empty() && !self.is_scrolled)
+                diff.first_added(diffs).filter(|_| lead.is_empty() && !self.is_scrolled)
             {
                 self.first = if diff.len() > room {
                     added.end.saturating_sub(room.saturating_sub(1)).min(added.start)
@@ -214,21 +248,25 @@ impl Card {
         let by = approval.by.as_ref().map(|name| format!(" · for {name}")).unwrap_or_default();
         let mut title =
             Line::from(span(&format!(" {}{by} ", reveal(&what)), bold(theme.attention)));
-        if !approval.diffs.is_empty() {
-            title.extend(counts(&approval.diffs, theme).into_iter().chain([Span::raw(" ")]));
+        title.extend(self.share().map(|share| span(&format!("· {share} "), bold(theme.accent))));
+        if !self.diffs().is_empty() {
+            title.extend(counts(self.diffs(), theme).into_iter().chain([Span::raw(" ")]));
         }
         title
     }
 
     pub fn hints(&self, scope: Scope, look: &Look) -> Vec<Hint> {
-        let hint = |action, label| look.hint(scope, action, label);
+        let hint = |action, label: &str| look.hint(scope, action, label);
         if self.approval.is_only_shown {
             let review = (scope != Scope::Review).then(|| hint(Action::Review, "review"));
             let go = hint(Action::Terminal, "answer in its terminal");
             return [go].into_iter().chain(review).collect();
         }
+        let is_divisible = self.approval.is_divisible();
+        let accept_part = format!("accept {}", self.share().unwrap_or_default());
         let mut hints = vec![
             match (&self.approval.ask, self.approval.once()) {
+                _ if self.picked.is_some() => hint(Action::Accept, &accept_part),
                 (Ask::Question(_), _) => hint(Action::Accept, "answer"),
                 (_, None) => hint(Action::Accept, "choose"),
                 (_, Some(_)) => hint(Action::Accept, "accept"),
@@ -236,10 +274,16 @@ impl Card {
             hint(Action::Decline, "decline"),
         ];
         hints.extend(self.approval.reads_rule().map(|_| hint(Action::AllowReads, "allow reads")));
-        if !matches!(self.approval.ask, Ask::Question(_)) {
+        if !matches!(self.approval.ask, Ask::Question(_)) && self.picked.is_none() {
             hints.push(hint(Action::Always, "always"));
         }
-        hints.extend((scope != Scope::Review).then(|| hint(Action::Review, "review")));
+        let has_choice = is_divisible && pieces(&self.approval.diffs).len() > 1;
+        match scope {
+            Scope::Review if has_choice => hints.push(hint(Action::DropHunk, "drop hunk")),
+            Scope::Review => {}
+            _ => hints.push(hint(Action::Review, if has_choice { "pick hunks" } else { "review" })),
+        }
+        hints.extend(is_divisible.then(|| hint(Action::Amend, "amend")));
         hints
     }
 
@@ -272,7 +316,7 @@ impl Card {
         let (diff_start, tail_start) = (body.lead.len(), body.lead.len() + body.diff.len());
         let mut rows = body.lead[within(0, diff_start)].to_vec();
         rows.extend(body.diff.rows(
-            &self.approval.diffs,
+            self.diffs(),
             within(diff_start, body.diff.len()),
             &look.theme,
             &mut look.highlighter,

@@ -1,4 +1,4 @@
-//! What the deck gives the terminal to for a while: an editor, a command, or the shell.
+//! What the deck gives the terminal to for a while: a command, or the shell.
 
 use std::io::{self, Write};
 use std::process::Command;
@@ -7,27 +7,6 @@ use anyhow::{Result, bail};
 use rustix::process::{Signal, getpgrp, getpid, kill_current_process_group, kill_process};
 
 use crate::config::Env;
-
-pub fn edit(draft: &str) -> Result<String> {
-    let named = ["VISUAL", "EDITOR"]
-        .into_iter()
-        .flat_map(std::env::var)
-        .find(|editor| !editor.trim().is_empty());
-    let editor = named.unwrap_or_else(|| "vi".into());
-    let file = tempfile::Builder::new().prefix("prompt-").suffix(".md").tempfile()?;
-    std::fs::write(&file, draft)?;
-    // As git does: the variable is a shell command, and the file is its argument.
-    let status = Command::new("sh")
-        .args(["-c", &format!("{editor} \"$1\""), "sh"])
-        .arg(file.path())
-        .status()?;
-    if !status.success() {
-        bail!(
-            "`{editor}` failed ({status}), so the draft is as it was. Set EDITOR to your editor."
-        );
-    }
-    Ok(String::from_utf8_lossy(&std::fs::read(&file)?).into_owned())
-}
 
 /// Runs a command that the user has read and chosen.
 pub fn run(command: &str, env: Env) -> Result<()> {

@@ -39,6 +39,7 @@ impl Stakes {
             Some(Interrupt | Close | Restart | Afresh | Switch | Link | LinkAll | Terminal) => {
                 Stakes::High
             }
+            Some(Amend | DropHunk | DropFile | AskReview | SendFindings | Shell) => Stakes::High,
             _ if scope != Scope::Deck => Stakes::None,
             Some(Compose | Palette | Find) => Stakes::None,
             Some(Down | Up | Top | Bottom | CardDown | CardUp | SelectEarlier | SelectLater) => {

@@ -96,7 +96,21 @@ pub enum Action {
     Redo,
     Turn,
     Comment,
+    SendComments,
     Check,
+    Amend,
+    DropHunk,
+    DropFile,
+    Seen,
+    Rewind,
+    KeepFiles,
+    Fork,
+    AskReview,
+    SendFindings,
+    Commit,
+    PullRequest,
+    Shell,
+    PassOutput,
 }
 
 /// Where keys are read.
@@ -130,6 +144,7 @@ type Row = (&'static str, Action, &'static [Scope], &'static str, &'static str);
 const DECK: &[Scope] = &[Scope::Deck];
 const COMPOSER: &[Scope] = &[Scope::Composer];
 const REVIEW: &[Scope] = &[Scope::Review];
+const TEXTS: &[Scope] = &[Scope::Deck, Scope::Review];
 const COSTS: &[Scope] = &[Scope::Costs];
 const CARDS: &[Scope] = &[Scope::Deck, Scope::Inbox, Scope::Review];
 const LISTS: &[Scope] =
@@ -156,6 +171,9 @@ const TABLE: &[(&str, &[Row])] = { use Action::*; &[
         ("always", Always, CARDS, "a", "Always…: other options, or a rule"),
         ("allow_reads", AllowReads, CARDS, "r", "Allow all that only reads, where offered"),
         ("review", Review, &[Scope::Deck, Scope::Inbox], "d", "Review full-screen"),
+        ("drop_hunk", DropHunk, REVIEW, "x", "There: drop a hunk, or revert one that landed"),
+        ("drop_file", DropFile, REVIEW, "X", "There: the same for a file"),
+        ("amend", Amend, CARDS, "e", "Amend an edit, or open a change, in $EDITOR"),
         ("inbox", Inbox, DECK, "space", "Inbox: requests, and turns that ended"),
         ("next_waiting", NextWaiting, DECK, "tab", "Next session that needs you"),
         ("card_down", CardDown, &[Scope::Deck, Scope::Inbox], "J", "Scroll the card down"),
@@ -198,6 +216,7 @@ const TABLE: &[(&str, &[Row])] = { use Action::*; &[
         ("later", Later, COMPOSER, "down", "Later prompt"),
         ("unqueue", Unqueue, COMPOSER, "alt-up", "Take back the last queued prompt"),
         ("editor", Editor, COMPOSER, "ctrl-g", "Edit in $EDITOR"),
+        ("pass_output", PassOutput, &[Scope::Deck, Scope::Composer], "ctrl-o", "Put the last !command's output in the prompt"),
         ("composer_next", NextWaiting, COMPOSER, "tab", "With no draft: next that needs you"),
         ("to_deck", Back, COMPOSER, "esc", "To the deck"),
     ]),
@@ -218,16 +237,26 @@ const TABLE: &[(&str, &[Row])] = { use Action::*; &[
         ("select_later", SelectLater, DECK, "]", "Select the item below"),
         ("fold", Fold, DECK, "o", "Unfold or fold the item"),
         ("fold_all", FoldAll, DECK, "O", "Unfold or fold all"),
-        ("copy", Copy, DECK, "C", "Copy a message or a code block"),
-        ("find", Find, DECK, "/", "Search this session"),
+        ("copy", Copy, TEXTS, "C", "Copy a message, code or a hunk"),
+        ("find", Find, TEXTS, "/", "Search this session, or its changes"),
         ("search", SearchAll, DECK, "F", "Search all sessions"),
     ]),
     ("Changes", &[
         ("changes", Changes, MEMBERS, "D", "All that the session changed"),
         ("turn", Turn, REVIEW, "t", "There: one turn, or all"),
         ("comment", Comment, REVIEW, "c", "There: comment on the line"),
-        ("undo", Undo, &[Scope::Deck, Scope::Review], "U", "Undo a turn's changes"),
-        ("redo", Redo, DECK, "ctrl-r", "Put back what was undone"),
+        ("send_comments", SendComments, REVIEW, "S", "There: send the comments"),
+        ("seen", Seen, REVIEW, "v", "There: mark the file as seen"),
+        ("undo", Undo, TEXTS, "U", "Undo a turn's changes"),
+        ("redo", Redo, TEXTS, "ctrl-r", "Put back what was undone"),
+        ("rewind", Rewind, TEXTS, "Z", "Rewind files and conversation"),
+        ("keep_files", KeepFiles, REVIEW, "K", "There: the conversation alone"),
+        ("fork", Fork, DECK, "Y", "Fork from a turn, or hand over to another agent"),
+        ("ask_review", AskReview, DECK, "V", "Have another agent review the changes"),
+        ("send_findings", SendFindings, DECK, "<", "Send a review's findings back"),
+        ("commit", Commit, DECK, "+", "Commit the session's files"),
+        ("pull_request", PullRequest, DECK, "^", "Push, and open a pull request"),
+        ("shell", Shell, DECK, "!", "Open a shell in the session's folder"),
         ("compare", Compare, DECK, "=", "Compare sessions in worktrees"),
         ("check", Check, &[Scope::Compare], "t", "There: run a check in each"),
         ("merge", Merge, MEMBERS, "W", "Merge the worktree's work"),

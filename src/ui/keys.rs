@@ -10,7 +10,7 @@ use super::input::{Input, Key};
 use super::keymap::{Action, Scope};
 use super::layers::{Flow, Layer};
 use super::pane::Pane;
-use super::slash;
+use super::{shell, slash};
 use crate::api::request;
 use crate::session::{Level, SessionId};
 
@@ -232,14 +232,10 @@ impl App {
             }
             Some(Action::Editor) => {
                 let draft = pane.composer.editor.text();
-                let ticket = self.expect(move |app, edited: Result<String, _>| {
-                    match (edited, app.panes.get_mut(&session)) {
-                        (Ok(text), Some(pane)) => pane.composer.editor.set_text(text.trim_end()),
-                        (Err(cause), _) => app.say(Level::Error, cause),
-                        _ => {}
-                    }
+                self.edit(draft, "prompt.md", move |app, text| {
+                    let pane = app.panes.get_mut(&session);
+                    pane.into_iter().for_each(|it| it.composer.editor.set_text(text.trim_end()));
                 });
-                self.effects.push(Effect::Edit(draft, ticket));
             }
             Some(action) => self.act(action, key),
             None => self.in_composer(|pane| pane.composer.editor.key(key.event)),
@@ -247,7 +243,7 @@ impl App {
     }
 
     fn send(&mut self, from: SessionId, steer: bool) {
-        if !slash::intercept(self, from) {
+        if !shell::intercept(self, from) && !slash::intercept(self, from) {
             self.send_draft(from, steer);
         }
     }

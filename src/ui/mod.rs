@@ -11,6 +11,7 @@ mod drafts;
 mod editor;
 mod external;
 mod focus;
+mod going_back;
 mod guard;
 mod holdback;
 mod input;
@@ -21,11 +22,14 @@ mod look;
 mod mouse;
 mod outside;
 mod pane;
+mod picks;
 mod quota;
 mod review;
 mod run;
 #[cfg(test)]
 mod screen_tests;
+mod shell;
+mod shipping;
 mod slash;
 mod terminal;
 #[cfg(test)]

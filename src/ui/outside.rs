@@ -43,7 +43,8 @@ pub fn is_offered(action: Action, header: &Header) -> bool {
         _ if header.held_by().is_none() => true,
         Compose | Interrupt | Link => header.takes_orders(),
         Mode | NextMode | Model | Effort | Options | Budget | Stop | Switch | Afresh | SignIn
-        | Log | Changes | Undo | Redo | Compare | Merge => false,
+        | Log | Changes | Undo | Redo | Compare | Merge | Rewind | Fork | AskReview | Commit
+        | PullRequest | PassOutput => false,
         _ => true,
     }
 }
@@ -96,7 +97,7 @@ fn quoted(words: &[String]) -> String {
     shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
 }
 
-fn run_here(app: &mut App, line: String, env: Env) {
+pub fn run_here(app: &mut App, line: String, env: Env) {
     let ticket =
         app.expect(|app, ran: Result<(), _>| ran.unwrap_or_else(|it| app.say(Level::Error, it)));
     app.effects.push(Effect::Shell(line, env, ticket));

@@ -1,6 +1,7 @@
 //! The body of the full-screen review: where it is scrolled to, and how it is laid out.
 
 mod chrome;
+mod marks;
 #[cfg(test)]
 mod tests;
 
@@ -8,12 +9,14 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Rect, Size};
 
 use self::chrome::{Areas, Position};
+use self::marks::Drawn;
+pub use self::marks::{Marks, Tag};
 use super::diff::{Layout, Shape, View};
 use super::keymap::{Action, Scope};
 use super::look::{Hint, Look, cells, put, row, scrolled_to};
 use super::text::{Highlighter, paint};
 use super::theme::Theme;
-use crate::diff::{CONTEXT, FileDiff, Line, MAX_CONTEXT, Sign};
+use crate::diff::{CONTEXT, FileDiff, MAX_CONTEXT, Piece, Sign, pieces};
 
 const CONTEXT_STEPS: [usize; 4] = [CONTEXT, 10, 30, MAX_CONTEXT];
 /// From this width, the review opens side by side.
@@ -76,7 +79,9 @@ impl Move {
 }
 
 pub struct Review {
+    pub marks: Marks,
     layout: Layout,
+    pieces: Vec<Piece>,
     outdated: bool,
     /// The row that the user went to. It is at the top, unless the diff ends too soon for that.
     cursor: usize,
@@ -92,7 +97,9 @@ pub struct Review {
 impl Review {
     pub fn new() -> Review {
         Review {
+            marks: Marks::default(),
             layout: Layout::new(&[], Shape { width: 0, context: CONTEXT, view: View::Unified }),
+            pieces: Vec::new(),
             outdated: true,
             cursor: 0,
             view: None,
@@ -102,14 +109,43 @@ impl Review {
         }
     }
 
-    /// A review with a marked row, for a comment.
+    /// A review with a marked row, which keys act on.
     pub fn pointing() -> Review {
         Review { view: Some(0), ..Review::new() }
     }
 
-    /// The file of the marked row, and its line unless it is a heading.
-    pub fn pointed<'a>(&self, files: &'a [FileDiff]) -> Option<(&'a FileDiff, Option<&'a Line>)> {
-        self.layout.line_on(self.cursor, files)
+    pub fn is_pointing(&self) -> bool {
+        self.view.is_some()
+    }
+
+    /// The index of the marked row's file, and that of its line unless it is a heading.
+    pub fn pointed(&self) -> (usize, Option<usize>) {
+        (self.layout.anchor_at(self.cursor).0.file, self.layout.indexes_on(self.cursor).next())
+    }
+
+    /// The hunk that the marked row is in, or else the next one of its file, or the last.
+    pub fn pointed_piece(&self) -> Option<Piece> {
+        let (anchor, _) = self.layout.anchor_at(self.cursor);
+        let own = || self.pieces.iter().filter(|piece| piece.file == anchor.file);
+        own().find(|piece| anchor.line < piece.lines.end).or(own().next_back()).cloned()
+    }
+
+    /// Goes to the next row that has what is sought, round the end. Tells whether there is one.
+    pub fn seek(&mut self, files: &[FileDiff], is_backward: bool) -> bool {
+        let (rows, sought) = (self.layout.len(), &self.marks.sought);
+        let has_it = |row: &usize| {
+            let (anchor, offset) = self.layout.anchor_at(*row);
+            let Some(file) = files.get(anchor.file) else { return false };
+            let mut lines = self.layout.indexes_on(*row).filter_map(|index| file.lines.get(index));
+            let is_first =
+                offset == 0 || !self.layout.indexes_on(row - 1).eq(self.layout.indexes_on(*row));
+            self.layout.files.contains(row) && file.path.to_lowercase().contains(sought)
+                || is_first && lines.any(|line| line.text.to_lowercase().contains(sought))
+        };
+        let nth = |step: usize| (self.cursor + if is_backward { rows - step } else { step }) % rows;
+        let found = (1..=rows).map(nth).find(has_it);
+        self.cursor = found.unwrap_or(self.cursor);
+        found.is_some()
     }
 
     /// Whether the last frame had more than headings and notes, where there is more.
@@ -180,6 +216,28 @@ impl Review {
         for (row, area) in rows.iter().zip(areas.code.rows()) {
             paint(row, area, buffer);
         }
+        let pointed = self.view.and_then(|_| self.pointed_piece());
+        for (number, area) in (top..top + rows.len()).zip(areas.code.rows()) {
+            let lines = Vec::from_iter(self.layout.indexes_on(number));
+            let file = self.layout.anchor_at(number).0.file;
+            let is_pointed =
+                |it: &Piece| it.file == file && lines.iter().any(|line| it.lines.contains(line));
+            let is_pointed = self.pieces.len() > 1 && pointed.as_ref().is_some_and(is_pointed);
+            let is_same_file = number > 0 && self.layout.anchor_at(number - 1).0.file == file;
+            let continues = is_same_file
+                && !lines.is_empty()
+                && self.layout.indexes_on(number - 1).eq(lines.iter().copied());
+            let is_heading = self.layout.files.get(file) == Some(&number);
+            self.marks.draw(
+                &Drawn { area, file, lines, is_heading, continues },
+                files,
+                buffer,
+                theme,
+            );
+            if is_pointed {
+                buffer.set_string(area.x, area.y, "▏", theme.accent);
+            }
+        }
         if self.view.is_some() && !rows.is_empty() {
             let marked = row(areas.code, self.cursor - top);
             buffer.set_style(
@@ -201,7 +259,7 @@ impl Review {
             rows: self.layout.len(),
             context: self.layout.shape.context,
         };
-        areas.draw(files, &position, buffer, theme);
+        areas.draw(files, &self.marks, &position, buffer, theme);
     }
 
     fn first_change(&self, files: &[FileDiff]) -> Option<usize> {
@@ -239,6 +297,7 @@ impl Review {
             let (anchor, offset) = self.layout.anchor_at(self.cursor);
             let is_first = self.layout.len() == 0;
             self.layout = Layout::new(files, shape);
+            self.pieces = pieces(files);
             self.cursor = self.layout.row_of(anchor, offset);
             if is_first && self.view.is_some() {
                 self.cursor = self.first_change(files).unwrap_or(0);

@@ -27,6 +27,7 @@ use super::{external, outside};
 use crate::api::{NewSession, Origin, request};
 use crate::client::Link;
 use crate::config::{Config, Mistake, Paths};
+use crate::platform::{edit_file, edit_text};
 use crate::session::Level;
 
 const FRAME: Duration = Duration::from_millis(16);
@@ -177,7 +178,7 @@ impl Deck {
         for session in sessions {
             match link
                 .call(request::New {
-                    session: Box::new(NewSession { group: first, ..session }),
+                    session: Box::new(NewSession { group: first, names_branch: true, ..session }),
                     origin: self.app.origin.clone(),
                 })
                 .await
@@ -243,7 +244,7 @@ impl Deck {
             // Rows that are laid out hold the old colours.
             app.look.highlighter = Highlighter::default();
             app.panes.values_mut().for_each(|pane| pane.scrollback.forget());
-            app.cards.values_mut().for_each(|card| *card = Card::new(card.approval.clone()));
+            app.cards.values_mut().for_each(Card::forget_layout);
         }
     }
 
@@ -336,8 +337,12 @@ impl Deck {
                 }
                 Effect::Work(work, ticket) => self
                     .finish_later(ticket, async { Ok(tokio::task::spawn_blocking(work).await?) }),
-                Effect::Edit(draft, ticket) => {
-                    let edited = self.away(|| external::edit(&draft))?;
+                Effect::Edit { text, name, ticket } => {
+                    let edited = self.away(|| edit_text(&text, &name))?;
+                    self.finish_later(ticket, async { Ok(edited?.into()) });
+                }
+                Effect::Open(file, line, ticket) => {
+                    let edited = self.away(|| edit_file(&file, Some(line)))?;
                     self.finish_later(ticket, async { Ok(edited?.into()) });
                 }
                 Effect::Shell(command, env, ticket) => {

@@ -4,6 +4,7 @@ use super::app::{App, Effect};
 use super::card::Card;
 use super::layers::Digest;
 use super::pane::Pane;
+use super::picks;
 use crate::api::{Update, request};
 use crate::client::News;
 use crate::session::{Glance, Header, SessionId};
@@ -30,11 +31,25 @@ impl App {
             News::Session(header) => self.take_header(*header),
             News::SessionGone(session) => self.drop_pane(session),
             News::Request(approval) => {
-                self.cards.insert(approval.id, Card::new(*approval));
+                let (id, mut card) = (approval.id, Card::new(*approval));
+                match self.cards.remove(&id).filter(|old| !old.picks().is_empty()) {
+                    Some(old) if old.approval.diffs == card.approval.diffs => {
+                        card.pick(|picks, _| *picks = old.picks().clone());
+                    }
+                    Some(old) => {
+                        picks::lose(self, &old, "The edit has changed, so all of it is back")
+                    }
+                    None => {}
+                }
+                self.cards.insert(id, card);
             }
             News::RequestGone(id) => {
-                self.cards.remove(&id);
-                self.answered.remove(&id);
+                let is_answered = self.answered.remove(&id);
+                if let Some(card) =
+                    self.cards.remove(&id).filter(|it| !is_answered && it.picks().has_amendment())
+                {
+                    picks::lose(self, &card, "That request is no longer open");
+                }
             }
             News::Controls(session, controls) => {
                 self.panes.entry(session).and_modify(|pane| pane.controls = controls);

@@ -51,6 +51,10 @@ pub struct Content<'source> {
 }
 
 impl Content<'_> {
+    pub fn of_bytes(bytes: &[u8]) -> Content<'_> {
+        Content { size: bytes.len() as u64, reader: Box::new(bytes) }
+    }
+
     /// That of a file, or the target of a link.
     pub fn of(path: &Path) -> io::Result<Content<'static>> {
         if path.is_symlink() {

@@ -13,7 +13,7 @@ use super::intent::{Access, Change, Pending};
 use super::listing::written_submodules;
 use super::manifest::Manifest;
 use super::store::{FAILED, START};
-use super::{Store, aside, disk};
+use super::{Heritage, Store, aside, disk, heritage};
 use crate::ids::SessionId;
 
 /// The paths that git took for changes before the agent began.
@@ -39,6 +39,20 @@ pub struct Checkout {
     pub exists: bool,
     /// Its files were copied in and its set-up command has succeeded.
     pub is_set_up: bool,
+    /// A fork has this until it is set up.
+    pub heritage: Option<Box<Heritage>>,
+    pub naming: Naming,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Naming {
+    #[default]
+    Settled,
+    /// The branch is to be named after the session's first prompt.
+    AwaitsTask,
+    /// The branch is being named after this task.
+    After(String),
 }
 
 /// Letters, digits and single dashes, which are safe in a branch and in a path.
@@ -53,7 +67,25 @@ fn numbered(name: String) -> impl Iterator<Item = String> {
     [name.clone()].into_iter().chain((2..).map(move |number| format!("{name}-{number}")))
 }
 
-/// For a command that the user is to run.
+async fn free_branch(git: &Git, wanted: &str) -> Result<String> {
+    let branches = git.call("for-each-ref --format=%(refname:lstrip=2) refs/heads/").line().await?;
+    let has_parent = branches.lines().any(|branch| branch == "watchdeck");
+    let is_taken = |name: &str| branches.lines().any(|branch| Path::new(branch).starts_with(name));
+    let wanted = wanted.replace('/', if has_parent { "-" } else { "/" });
+    Ok(numbered(wanted).find(|name| !is_taken(name)).unwrap_or_default())
+}
+
+/// The first words of a task that fit in a branch's name, if it has any.
+fn task_slug(task: &str) -> Option<String> {
+    let words = task.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let longer = words.scan(String::new(), |slug, word| {
+        *slug += &format!("{}{word}", if slug.is_empty() { "" } else { "-" });
+        Some(slug.to_lowercase())
+    });
+    longer.take_while(|slug| slug.len() <= MAX_SLUG).last()
+}
+
+/// For a shell command.
 pub(super) fn quoted(path: &Path) -> String {
     format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"))
 }
@@ -111,13 +143,10 @@ impl Checkout {
                 })?
             }
         };
-        let branches = git.call("for-each-ref --format=%(refname:lstrip=2) refs/heads/");
-        let branches = branches.line().await?;
-        let has_parent = branches.lines().any(|branch| branch == "watchdeck");
-        let is_taken =
-            |name: &str| branches.lines().any(|branch| Path::new(branch).starts_with(name));
-        let wanted = self.branch.replace('/', if has_parent { "-" } else { "/" });
-        self.branch = numbered(wanted).find(|name| !is_taken(name)).unwrap_or_default();
+        if let Some(heritage) = &self.heritage {
+            self.base = heritage.gather(store).await?;
+        }
+        self.branch = free_branch(&git, &self.branch).await?;
         (self.exists, self.is_set_up, self.copied) = (true, false, Vec::new());
         let worktrees = self.folder.parent().unwrap_or(&self.folder);
         disk::make_private(worktrees).map_err(cannot("write", worktrees))?;
@@ -143,6 +172,28 @@ impl Checkout {
             );
         }
         Ok((self, remarks))
+    }
+
+    /// Names the branch after a task, and returns its name. A hub that died may have begun this.
+    pub async fn name_after(&self, task: &str, store: &Store) -> Result<String> {
+        let (git, old) = (&store.theirs, format!("refs/heads/{}", self.branch));
+        let _access = Access::to(git, &store.data).await?;
+        let head = git.call("symbolic-ref -q HEAD").answer().await?.unwrap_or_default();
+        let (Some(slug), Some(tip)) = (task_slug(task), git.commit_of("HEAD").await?) else {
+            return Ok(self.branch.clone());
+        };
+        let wanted = format!("watchdeck/{slug}-{}", store.session);
+        let name = match head.strip_prefix("refs/heads/") {
+            _ if head == old => free_branch(git, &wanted).await?,
+            Some(name) if name.contains(&wanted["watchdeck/".len()..]) => name.to_owned(),
+            _ => return Ok(self.branch.clone()),
+        };
+        // `git branch -m` would also rewrite the repository's config.
+        let new = format!("refs/heads/{name}");
+        git.call("update-ref").args([&new, &tip]).must_finish().run().await?;
+        git.call("symbolic-ref HEAD").arg(&new).must_finish().run().await?;
+        git.call("update-ref -d").args([&old, &tip]).must_finish().run().await.ok();
+        Ok(name)
     }
 
     /// Copies these in from the source, and returns those that it has. None is copied twice.
@@ -186,9 +237,8 @@ impl Checkout {
         let mended = store.manifest(MENDED).await.unwrap_or_default().unseen;
         let provided =
             dirty(&store.theirs).await?.into_iter().filter(|path| !mended.contains_key(path));
-        let unseen = provided.map(|path| (path, String::new()));
-        let provided = Manifest { unseen: unseen.collect(), ..Manifest::default() };
-        store.save(PROVIDED, provided.encode()).await
+        store.save(PROVIDED, Manifest::listing(provided).encode()).await?;
+        if self.heritage.is_some() { heritage::bestow(store).await } else { Ok(()) }
     }
 
     /// Whether both its folder and its branch have gone, so that a new worktree loses nothing.

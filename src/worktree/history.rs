@@ -1,4 +1,4 @@
-//! Which turns of a session changed files, and which of those are undone.
+//! Which turns of a session changed files, and what of that was taken back.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::error::{Error, refuse};
-use super::{Checkout, Comparison, Store, some_of};
+use super::{Checkout, Comparison, Store, Witness, some_of};
 
 /// A copy shares the lists that grow with the turns, so it costs little.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -21,6 +21,60 @@ pub struct History {
     pub undone: Vec<u32>,
     /// The undone turns that the agent knows of.
     pub told: Vec<u32>,
+    /// The reverts that stand, oldest first.
+    pub reverts: Vec<Revert>,
+    /// With one, the running turn's changes are told apart from those of others.
+    pub witness: Option<Witness>,
+}
+
+/// Some hunks or files that the user took back between two turns.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Revert {
+    pub number: u32,
+    pub after_turn: u32,
+    /// This many turns were undone then, which tells what a redo is about.
+    pub undone: usize,
+    /// What was taken back, for a sentence.
+    pub what: String,
+}
+
+impl Revert {
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint::Revert { number: self.number, after_turn: self.after_turn }
+    }
+}
+
+/// One stored pair of manifests.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Checkpoint {
+    Turn(u32),
+    Revert { number: u32, after_turn: u32 },
+}
+
+impl Checkpoint {
+    pub fn turn(self) -> u32 {
+        let (Checkpoint::Turn(turn) | Checkpoint::Revert { after_turn: turn, .. }) = self;
+        turn
+    }
+
+    pub(super) fn files(self) -> [String; 3] {
+        ["before", "after", "unaccounted"].map(|part| match self {
+            Checkpoint::Turn(number) => format!("turn-{number}.{part}"),
+            Checkpoint::Revert { number, .. } => format!("revert-{number}.{part}"),
+        })
+    }
+}
+
+/// One way of changing files back.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Retraction {
+    Undo(u32),
+    Redo(u32),
+    Revert(Revert),
+    Unrevert(Revert),
+    /// Takes back this turn and all that followed it.
+    Rewind(u32),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -60,6 +114,47 @@ impl History {
         }
     }
 
+    /// The revert that a redo puts back, unless a turn was undone since.
+    pub fn revert_to_redo(&self) -> Option<&Revert> {
+        self.reverts.last().filter(|revert| revert.undone >= self.undone.len())
+    }
+
+    /// The turns and reverts that stand from this turn on, in the order in which they happened.
+    pub fn standing_from(&self, first: u32) -> Vec<Checkpoint> {
+        let turns = self.turns.iter().map(|turn| turn.number);
+        let turns = turns.filter(|number| !self.undone.contains(number)).map(Checkpoint::Turn);
+        let all = turns.chain(self.reverts.iter().map(Revert::checkpoint));
+        let mut standing = Vec::from_iter(all.filter(|it| it.turn() >= first));
+        standing.sort_by_key(|it| it.turn());
+        standing
+    }
+
+    /// When the first turn with changes began, from this one on.
+    pub fn began_from(&self, first: u32) -> Timestamp {
+        let turn = self.turns.iter().find(|turn| turn.number >= first);
+        turn.map_or(Timestamp::MAX, |turn| turn.began)
+    }
+
+    pub fn note(&mut self, done: &Retraction) {
+        match *done {
+            Retraction::Undo(turn) if self.undone.contains(&turn) => {}
+            Retraction::Undo(turn) => self.undone.push(turn),
+            Retraction::Redo(turn) => self.undone.retain(|number| *number != turn),
+            Retraction::Revert(ref revert) => self.reverts.push(revert.clone()),
+            Retraction::Unrevert(ref revert) => self.reverts.retain(|other| other != revert),
+            Retraction::Rewind(first) => {
+                self.reverts.retain(|revert| revert.after_turn < first);
+                let later = self.standing_from(first);
+                self.undone.extend(later.into_iter().rev().map(Checkpoint::turn));
+            }
+        }
+    }
+
+    /// The agent has lost all from this turn on, and with it whatever it was told of undoing.
+    pub fn forget_from(&mut self, first: u32) {
+        self.told = self.undone.iter().copied().filter(|turn| *turn >= first).collect();
+    }
+
     /// The turns that have something to show.
     pub fn numbers(&self) -> Vec<u32> {
         self.turns.iter().chain(&self.open).map(|turn| turn.number).collect()
@@ -69,7 +164,7 @@ impl History {
     pub async fn changes(&self, store: &Store, turn: Option<u32>) -> Result<Comparison, Error> {
         let running = self.open.as_ref().map(|open| open.number);
         match turn {
-            Some(_) if turn == running => return store.turn_so_far().await,
+            Some(_) if turn == running => return store.turn_so_far(self.witness.clone()).await,
             Some(number) if self.numbers().contains(&number) => return store.turn(number).await,
             Some(number) if self.unrecorded.contains(&number) => {
                 refuse!("Turn {number} has no checkpoint, so its changes are unknown.");
@@ -83,14 +178,9 @@ impl History {
         }
         // In a shared folder, what happened between turns is not the session's.
         let mut all = Comparison::default();
-        for turn in self.turns.iter().filter(|turn| !self.undone.contains(&turn.number)) {
-            match store.turn(turn.number).await {
-                Err(Error::CheckpointRemoved(number)) => all.removed_turns.push(number),
-                changes => all.extend(changes?),
-            }
-        }
+        store.add_up(&mut all, &self.standing_from(0)).await?;
         if running.is_some() {
-            all.extend(store.turn_so_far().await?);
+            all.extend(store.turn_so_far(self.witness.clone()).await?);
         } else if let Some(number) = all.removed_turns.last().filter(|_| all.files.is_empty()) {
             return Err(Error::CheckpointRemoved(*number));
         }

@@ -17,7 +17,7 @@ use super::git::Git;
 use super::landing::Landing;
 use super::locks::{Lock, lock};
 use super::swap::{AnyPath, Swap};
-use super::{Checkout, Store, aside, disk};
+use super::{Checkout, Retraction, Store, aside, disk};
 use crate::ids::SessionId;
 
 /// How long a git that outlived its hub is waited for.
@@ -31,8 +31,7 @@ pub const TAKEN_BACK: &str = "last-taken-back";
 pub enum Change {
     Undo {
         swap: Swap,
-        turn: u32,
-        redo: bool,
+        what: Retraction,
         files: usize,
     },
     Merge(Landing),
@@ -47,8 +46,11 @@ pub enum Change {
 impl Change {
     pub fn name(&self) -> &'static str {
         match self {
-            Change::Undo { redo: false, .. } => "An undo",
-            Change::Undo { redo: true, .. } => "A redo",
+            Change::Undo { what, .. } => match what {
+                Retraction::Undo(_) | Retraction::Revert(_) => "An undo",
+                Retraction::Redo(_) | Retraction::Unrevert(_) => "A redo",
+                Retraction::Rewind(_) => "A rewind",
+            },
             Change::Merge(_) => "A merge",
             Change::MakeWorktree(_) => "Making a worktree",
             Change::RemoveWorktree { .. } => "Removing a worktree",

@@ -39,6 +39,12 @@ pub struct Manifest {
 }
 
 impl Manifest {
+    /// One that only lists paths.
+    pub(super) fn listing(paths: impl IntoIterator<Item = PathBuf>) -> Manifest {
+        let unseen = paths.into_iter().map(|path| (path, String::new())).collect();
+        Manifest { unseen, ..Manifest::default() }
+    }
+
     pub fn covers(&self, path: &Path) -> bool {
         self.files.contains_key(path)
             || !path.ancestors().any(|path| self.unseen.contains_key(path))
@@ -91,6 +97,8 @@ pub struct Comparison {
     pub uncovered: BTreeSet<PathBuf>,
     /// For each side, the modes of the folders that only it has.
     pub folders: [BTreeMap<PathBuf, u32>; 2],
+    /// No tool call of the session accounts for these of the files.
+    pub unaccounted: BTreeSet<PathBuf>,
     /// In a sum of turns: the files that something else changed between two of them.
     pub mixed: BTreeSet<PathBuf>,
     /// In a sum of turns: those that it lacks, because their checkpoints were removed.
@@ -144,13 +152,41 @@ impl Comparison {
     /// Adds what happened later.
     pub fn extend(&mut self, later: Comparison) {
         for (path, [old, new]) in later.files {
-            if self.files.get(&path).is_some_and(|[_, left]| *left != old) {
-                self.mixed.insert(path.clone());
+            let is_unaccounted = later.unaccounted.contains(&path);
+            // The session's change of a file begins where somebody else's ended.
+            if !is_unaccounted && self.unaccounted.remove(&path) {
+                self.files.remove(&path);
+            }
+            match self.files.get(&path) {
+                None if is_unaccounted => drop(self.unaccounted.insert(path.clone())),
+                Some(_) if self.unaccounted.contains(&path) => {}
+                Some([_, left]) if *left != old || is_unaccounted => {
+                    self.mixed.insert(path.clone());
+                }
+                _ => {}
             }
             self.files.entry(path).or_insert([old, None])[1] = new;
         }
         self.files.retain(|_, [old, new]| old != new);
+        self.unaccounted.retain(|path| self.files.contains_key(path));
         self.uncovered.extend(later.uncovered);
+    }
+
+    /// Adds a revert, which leaves a file's changes with whoever made them.
+    pub fn extend_by_revert(&mut self, revert: Comparison) {
+        self.extend(Comparison { unaccounted: self.unaccounted.clone(), ..revert });
+    }
+
+    /// Only what the session accounts for.
+    pub fn credited(mut self) -> Comparison {
+        self.files.retain(|path, _| !self.unaccounted.contains(path));
+        self
+    }
+
+    /// A name for the second side of a file, which changes when the file does.
+    pub fn version_of(&self, path: &Path) -> String {
+        let file = self.files.get(path).and_then(|[_, new]| new.as_ref());
+        file.map_or("gone".into(), |file| format!("{:o} {}", file.mode, file.blob))
     }
 
     pub fn reversed(mut self) -> Comparison {

@@ -61,6 +61,15 @@ impl Checkout {
         ))
     }
 
+    /// The checkout that has the branch which a merge goes into, if one has.
+    pub async fn target_checkout(&self, store: &Store) -> Result<Option<PathBuf>> {
+        let checkouts = store.theirs.checkouts().await?;
+        Ok(checkouts
+            .into_iter()
+            .find(|(_, name)| Some(name) == self.target().as_ref())
+            .map(|it| it.0))
+    }
+
     /// `None` if there is nothing to merge.
     async fn plan_merge(
         &self,
@@ -127,15 +136,9 @@ impl Checkout {
         Ok(Some(Plan { landing, changed, committer, access }))
     }
 
-    /// A commit of all that the worktree holds, which nothing refers to yet.
-    async fn commit_work(
-        &self,
-        store: &Store,
-        committer: &Committer,
-        tip: &str,
-        subject: &str,
-    ) -> Result<String> {
-        let git = committer.git();
+    /// The paths that a commit of the worktree's work takes.
+    pub(super) async fn work_to_commit(&self, store: &Store, tip: &str) -> Result<Vec<PathBuf>> {
+        let git = &store.theirs;
         let folder = self.folder.display();
         let unresolved = git.call("diff-files -z --name-only --diff-filter=U").list().await?;
         if !unresolved.is_empty() {
@@ -165,6 +168,18 @@ impl Checkout {
                 some_of(&nested)
             );
         }
+        Ok(work)
+    }
+
+    /// A commit of all that the worktree holds, which nothing refers to yet.
+    async fn commit_work(
+        &self,
+        store: &Store,
+        committer: &Committer,
+        tip: &str,
+        subject: &str,
+    ) -> Result<String> {
+        let (git, work) = (committer.git(), self.work_to_commit(store, tip).await?);
         let merging = git.commit_of("MERGE_HEAD").await?;
         if work.is_empty() && merging.is_none() {
             return Ok(tip.to_owned());

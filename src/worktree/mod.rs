@@ -1,16 +1,20 @@
-//! Everything that runs `git`: worktrees, checkpoints, merging and undoing. It never knows agents.
+//! Everything that runs `git`: worktrees, checkpoints, undoing and shipping. It never knows agents.
 
 mod blobs;
 mod branches;
 mod cache;
 mod changes;
 mod checkout;
+mod commit;
+mod credit;
 mod disk;
 mod drafts;
 mod error;
 mod git;
 mod held;
+mod heritage;
 mod history;
+mod hooks;
 mod index;
 mod intent;
 mod landing;
@@ -18,8 +22,10 @@ mod listing;
 mod locks;
 mod manifest;
 mod merge;
+mod pull_request;
 mod recovery;
 mod removal;
+mod revert;
 mod signing;
 mod snapshot;
 mod space;
@@ -32,12 +38,17 @@ mod undo;
 use std::path::Path;
 
 pub use branches::branches;
-pub use checkout::Checkout;
+pub use checkout::{Checkout, Naming};
+pub use commit::CommitPlan;
+pub use credit::Witness;
 pub use error::Error;
 pub use git::without_repository;
-pub use history::{History, Turn};
+pub use heritage::Heritage;
+pub use history::{Checkpoint, History, Retraction, Revert, Turn};
+pub use hooks::Hooks;
 pub use manifest::Comparison;
 pub use merge::Merged;
+pub use pull_request::{Gh, PushPlan};
 pub use recovery::{Recovered, recover};
 pub use removal::Removal;
 pub use space::{Usage, last_session, remove_checkpoints};

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::error::{Error, Result, cannot};
 use super::git::Git;
 use super::intent::{Change, DONE, Intent, PATIENCE, Record, TAKEN_BACK};
-use super::{Checkout, Store, disk, some_of};
+use super::{Checkout, Retraction, Store, disk, some_of};
 
 /// A git that outlived its hub holds up the next one's start for this long.
 const PATIENCE_AT_START: Duration = Duration::from_secs(2);
@@ -17,8 +17,7 @@ const PATIENCE_AT_START: Duration = Duration::from_secs(2);
 #[derive(Debug)]
 pub enum Recovered {
     Undone {
-        turn: u32,
-        redo: bool,
+        what: Retraction,
         files: usize,
     },
     Merged(String),
@@ -70,7 +69,7 @@ impl Store {
             return Ok(Some(Recovered::TakenBack(words)));
         }
         Ok(receipt(DONE).and_then(|intent| match intent.change {
-            Change::Undo { turn, redo, files, .. } => Some(Recovered::Undone { turn, redo, files }),
+            Change::Undo { what, files, .. } => Some(Recovered::Undone { what, files }),
             Change::Merge(landing) => Some(Recovered::Merged(landing.words)),
             Change::MakeWorktree(checkout) => Some(Recovered::WorktreeMade(checkout)),
             Change::RemoveWorktree { .. } => None,

@@ -15,7 +15,7 @@ use super::locks::Lock;
 use super::manifest::{Comparison, Manifest};
 use super::snapshot::{Side, Snapshot, UNKNOWN_SIZE, difference};
 use super::space::remove_checkpoints;
-use super::{aside, disk};
+use super::{Checkpoint, Witness, aside, disk};
 use crate::config::{Env, home_dir};
 use crate::ids::SessionId;
 
@@ -86,21 +86,25 @@ impl Store {
     }
 
     /// What has changed since the running turn began.
-    pub async fn turn_so_far(&self) -> Result<Comparison> {
-        self.since(BEGUN).await
+    pub async fn turn_so_far(&self, witness: Option<Witness>) -> Result<Comparison> {
+        let (changes, root) = (self.since(BEGUN).await?, self.extent.root.clone());
+        let Some(witness) = witness.filter(|_| !changes.files.is_empty()) else {
+            return Ok(changes);
+        };
+        aside(move || {
+            Ok(Comparison { unaccounted: witness.unaccounted(&root, &changes), ..changes })
+        })
+        .await
     }
 
-    pub async fn end_turn(&self, turn: u32) -> Result<Comparison> {
+    pub async fn end_turn(&self, turn: u32, witness: Option<Witness>) -> Result<Comparison> {
         // A hub may have died when it had done this, and had yet to store that it had.
         if !self.folder.join(BEGUN).exists() {
             return self.turn(turn).await;
         }
         let recorded = async {
-            let comparison = self.turn_so_far().await?;
-            let [before, after] = comparison.sides();
-            self.save(&format!("turn-{turn}.before"), before.encode()).await?;
-            self.save(&format!("turn-{turn}.after"), after.encode()).await?;
-            Ok(comparison)
+            let comparison = self.turn_so_far(witness).await?;
+            self.record(Checkpoint::Turn(turn), &comparison).await.map(|()| comparison)
         };
         let recorded = recorded.await;
         self.held().release().await.ok();
@@ -108,12 +112,59 @@ impl Store {
         recorded
     }
 
+    pub async fn record(&self, checkpoint: Checkpoint, comparison: &Comparison) -> Result<()> {
+        let ([before, after], [old, new, unaccounted]) = (comparison.sides(), checkpoint.files());
+        if !comparison.unaccounted.is_empty() {
+            self.save(&unaccounted, Manifest::listing(comparison.unaccounted.clone()).encode())
+                .await?;
+        }
+        self.save(&old, before.encode()).await?;
+        self.save(&new, after.encode()).await
+    }
+
     pub async fn turn(&self, turn: u32) -> Result<Comparison> {
-        let [before, after] = ["before", "after"].map(|side| format!("turn-{turn}.{side}"));
+        self.recorded(Checkpoint::Turn(turn)).await
+    }
+
+    pub async fn recorded(&self, checkpoint: Checkpoint) -> Result<Comparison> {
+        let [before, after, unaccounted] = checkpoint.files();
+        let unaccounted = match self.manifest(&unaccounted).await {
+            Err(error) if error.is_missing_file() => BTreeSet::new(),
+            listing => listing?.unseen.into_keys().collect(),
+        };
         match tokio::try_join!(self.manifest(&before), self.manifest(&after)) {
-            Ok((before, after)) => aside(move || Ok(Comparison::of(&before, &after))).await,
-            Err(error) if error.is_missing_file() => Err(Error::CheckpointRemoved(turn)),
+            Ok((before, after)) => {
+                aside(move || Ok(Comparison { unaccounted, ..Comparison::of(&before, &after) }))
+                    .await
+            }
+            Err(error) if error.is_missing_file() => {
+                Err(Error::CheckpointRemoved(checkpoint.turn()))
+            }
             Err(error) => Err(error),
+        }
+    }
+
+    /// Adds what these checkpoints recorded to a sum. It notes those that were removed.
+    pub async fn add_up(&self, sum: &mut Comparison, checkpoints: &[Checkpoint]) -> Result<()> {
+        for &checkpoint in checkpoints {
+            match (self.recorded(checkpoint).await, checkpoint) {
+                (Err(Error::CheckpointRemoved(turn)), _) if sum.removed_turns.contains(&turn) => {}
+                (Err(Error::CheckpointRemoved(turn)), _) => sum.removed_turns.push(turn),
+                (changes, Checkpoint::Turn(_)) => sum.extend(changes?),
+                (changes, Checkpoint::Revert { .. }) => sum.extend_by_revert(changes?),
+            }
+        }
+        Ok(())
+    }
+
+    /// The store of another session, which works in the checkout `root`.
+    pub(super) fn of_other(&self, session: SessionId, root: &Path) -> Store {
+        Store {
+            session,
+            data: self.data.clone(),
+            folder: self.folder.with_file_name(session.to_string()),
+            theirs: self.theirs.at(root),
+            extent: Extent { root: root.into(), ..self.extent.clone() },
         }
     }
 
@@ -185,7 +236,7 @@ impl Store {
         Held::of(&self.folder)
     }
 
-    fn blobs(&self) -> Blobs {
+    pub(super) fn blobs(&self) -> Blobs {
         Blobs { folder: self.folder.join("blobs") }
     }
 

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::error::{Error, Result};
+use super::error::Result;
 use super::manifest::File;
-use super::{Comparison, History, Store};
+use super::{Checkpoint, Comparison, History, Store};
 use crate::session::Size;
 
 /// The lines that differ between two versions of a file.
@@ -18,10 +18,8 @@ struct Counted {
 /// A tally is only a cache: an empty one gives the same figures.
 #[derive(Default)]
 pub struct Tally {
-    /// The sum of the first `summed` turns of the history, but for those in `undone`.
     sum: Comparison,
-    summed: usize,
-    undone: Vec<u32>,
+    summed: Vec<Checkpoint>,
     counted: BTreeMap<PathBuf, Counted>,
 }
 
@@ -42,23 +40,17 @@ impl Tally {
                 all
             }
         };
-        self.count(store, all).await
+        self.count(store, all.credited()).await
     }
 
     async fn catch_up(&mut self, store: &Store, history: &History) -> Result<()> {
-        if self.undone != history.undone {
-            self.sum = Comparison::default();
-            self.summed = 0;
-            self.undone.clone_from(&history.undone);
+        let standing = history.standing_from(0);
+        if !standing.starts_with(&self.summed) {
+            (self.sum, self.summed) = Default::default();
         }
-        for turn in history.turns.iter().skip(self.summed) {
-            if !self.undone.contains(&turn.number) {
-                match store.turn(turn.number).await {
-                    Err(Error::CheckpointRemoved(_)) => {}
-                    changes => self.sum.extend(changes?),
-                }
-            }
-            self.summed += 1;
+        for checkpoint in standing.into_iter().skip(self.summed.len()) {
+            store.add_up(&mut self.sum, &[checkpoint]).await?;
+            self.summed.push(checkpoint);
         }
         Ok(())
     }

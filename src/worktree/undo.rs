@@ -15,7 +15,7 @@ use super::error::{Error, Result, cannot};
 use super::intent::{Access, Change, Pending};
 use super::manifest::{Comparison, File, LINK};
 use super::swap::{Goal, Survey, Swap};
-use super::{Store, Turn, aside, disk};
+use super::{Retraction, Store, aside, disk};
 
 /// An undo or a redo that nothing stands in the way of. It has the repository to itself.
 pub struct Reversal {
@@ -55,20 +55,19 @@ impl Reversal {
         .await
     }
 
-    /// Changes every file, or none. Returns what is left to tidy.
+    /// Changes every file, or none. Returns what is left to tidy. `since` is when the changes began.
     pub async fn apply(
         self,
         store: &Store,
-        turn: &Turn,
-        redo: bool,
+        what: &Retraction,
+        since: Timestamp,
         began: Timestamp,
     ) -> Result<Option<Error>> {
         let Reversal { steps, survey, access } = self;
         let nothing_done = |cause| Error::NotUndone(Box::new(cause));
         let (root, files) = (store.theirs.folder.clone(), steps.files.len());
-        let since = UNIX_EPOCH + turn.began.duration_since(Timestamp::UNIX_EPOCH).unsigned_abs();
-        let change =
-            |swap: &Swap| Change::Undo { swap: swap.clone(), turn: turn.number, redo, files };
+        let since = UNIX_EPOCH + since.duration_since(Timestamp::UNIX_EPOCH).unsigned_abs();
+        let change = |swap: &Swap| Change::Undo { swap: swap.clone(), what: what.clone(), files };
         let begun = async {
             let goals = steps.files.values().filter_map(|[_, goal]| goal.as_ref());
             let blobs = store.blobs_with(goals.map(|goal| goal.blob).collect()).await?;
@@ -94,7 +93,7 @@ impl Reversal {
     }
 }
 
-fn file_at(root: &Path, path: &Path) -> io::Result<Option<File>> {
+pub(super) fn file_at(root: &Path, path: &Path) -> io::Result<Option<File>> {
     let Some(found) = disk::look(root, path)?.filter(|found| !found.is_dir()) else {
         return Ok(None);
     };
@@ -127,7 +126,7 @@ fn goal_of(root: &Path, steps: Comparison, turn_began: SystemTime) -> Goal {
     goal
 }
 
-fn draft(blobs: &Blobs, file: &File, drafts: &Path, path: &Path) -> Result<()> {
+pub(super) fn draft(blobs: &Blobs, file: &File, drafts: &Path, path: &Path) -> Result<()> {
     let (draft, failed) = (drafts.join(path), cannot("write", path));
     fs::create_dir_all(draft.parent().unwrap_or(drafts)).map_err(&failed)?;
     if file.is_link() {

@@ -39,6 +39,7 @@ use crate::session::{Answer, Event, Image, Intent, Thread};
 enum Call {
     Initialize,
     Open,
+    Fork,
     Authenticate,
     /// The earlier pages held `threads`.
     List {
@@ -166,7 +167,8 @@ impl Dialect for Acp {
                 self.was_set(control, value, outcome.map_err(|fault| explain(&fault)), port);
             }
             (Some(Call::Initialize), Ok(agent)) => self.open(agent, port),
-            (Some(Call::Open), Ok(session)) => self.opened(&session, port),
+            (Some(Call::Open | Call::Fork), Ok(session)) => self.opened(&session, port),
+            (Some(Call::Fork), Err(fault)) => self.not_forked(explain(&fault), port),
             (Some(Call::Open), Err(fault)) => self.opening_failed(&fault, port),
             (Some(Call::Authenticate), Ok(_)) => self.open_session(port),
             (Some(Call::Authenticate), Err(fault)) => self.sign_in_failed(&fault, port),

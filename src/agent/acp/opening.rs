@@ -7,7 +7,7 @@ use super::{Acp, Call, Phase, sandbox};
 use crate::agent::connection::{Port, START_TIMEOUT};
 use crate::agent::{Purpose, list, some_text, text};
 use crate::profile::Profile;
-use crate::session::{Event, Level, Thread};
+use crate::session::{Event, Level, Point, Thread};
 
 /// An agent that offers more pages of conversations than this is in a loop.
 const MAX_PAGES: usize = 100;
@@ -83,6 +83,7 @@ impl Acp {
             Purpose::New => (&["new"], None),
             Purpose::Resume(thread) => (&["resume", "load"], Some(thread)),
             Purpose::Adopt(thread) => (&["load", "resume"], Some(thread)),
+            Purpose::Fork(point) => return self.fork(point.clone(), params, port),
             Purpose::List => return self.list(port),
         };
         let Some(method) = methods.iter().find(|method| thread.is_none() || self.can(method))
@@ -98,6 +99,26 @@ impl Acp {
         self.phase = Phase::Opening { shows_history };
         let call = port.call_within(&format!("session/{method}"), params, Some(START_TIMEOUT));
         self.calls.insert(call, Call::Open);
+    }
+
+    fn fork(&mut self, Point { thread, mark }: Point, mut params: Value, port: &mut Port) {
+        if !self.can("fork") || !self.profile.forking.is_tried {
+            return self.not_forked("it is not known to fork a conversation".into(), port);
+        }
+        params["sessionId"] = thread.into();
+        if let Some(mark) = mark {
+            params["_meta"]["jetbrains"]["air"]["fork"] = json!({"version": 1, "messageId": mark});
+        }
+        self.phase = Phase::Opening { shows_history: false };
+        let call = port.call_within("session/fork", params, Some(START_TIMEOUT));
+        self.calls.insert(call, Call::Fork);
+    }
+
+    pub(super) fn not_forked(&mut self, cause: String, port: &mut Port) {
+        port.emit(Event::NotForked(cause));
+        self.opening.purpose = Purpose::New;
+        self.usage.open(&self.profile.counting, false);
+        self.open_session(port);
     }
 
     fn list(&mut self, port: &mut Port) {

@@ -220,6 +220,11 @@ impl Acp {
         self.cancel_requests(port);
         self.cancel_cursor_requests(port);
         self.tools.abandon_open(port);
+        // A message that was cut off may be in no record of the agent's.
+        let is_whole = self.profile.forking.at_message && !turn.cancelling && reply.is_ok();
+        if let Some(id) = self.stream.last_message().filter(|_| is_whole) {
+            port.emit(Event::Mark(id));
+        }
         self.stream.end();
         let outcome = match &reply {
             // opencode answers a cancel during a retry with `end_turn`.

@@ -33,6 +33,14 @@ impl Stream {
         self.current = None;
     }
 
+    /// The id of the agent's own message, if that is the last thing that it sent.
+    pub fn last_message(&self) -> Option<String> {
+        match &self.current {
+            Some((Prose::Message, None, id)) => id.clone(),
+            _ => None,
+        }
+    }
+
     fn key(&mut self, kind: Prose, by: Option<&str>, message: Option<&str>) -> String {
         let current = self.current.as_ref().map(|(k, by, id)| (*k, by.as_deref(), id.as_deref()));
         if current != Some((kind, by, message)) {

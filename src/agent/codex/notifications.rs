@@ -164,6 +164,7 @@ impl Codex {
             return;
         }
         self.seen_turns.insert(id.to_owned());
+        port.emit(Event::Mark(id.to_owned()));
         if let Some(ours) = &mut self.turn {
             ours.is_blocked |= turn.error.blocks_turns();
         }

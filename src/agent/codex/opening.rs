@@ -15,7 +15,7 @@ use super::{Call, Codex, non_empty};
 use crate::agent::connection::{Dialect, Port, START_TIMEOUT, explain};
 use crate::agent::{Handed, Purpose, Streams};
 use crate::rpc::Fault;
-use crate::session::{Control, Event, Level, Mode, Prose, Text, Thread};
+use crate::session::{Control, Event, Level, Mode, Point, Prose, Text, Thread};
 
 const MESSAGE_DELTAS: [Muted; 2] = [Muted::Message, Muted::Plan];
 const OTHER_DELTAS: [Muted; 5] = [
@@ -166,6 +166,10 @@ impl Codex {
         let thread = match &self.opening.purpose {
             _ if !self.thread.is_empty() => &self.thread,
             Purpose::Resume(thread) | Purpose::Adopt(thread) => thread,
+            Purpose::Fork(Point { thread, mark }) => {
+                let fork = params.resume(thread.clone(), true).fork(None, mark.clone());
+                return self.call_slow(fork, Call::ForkThread, port);
+            }
             _ => return self.call_slow(params, Call::StartThread, port),
         };
         // Only the whole reply has the diff of a change that is still being asked about.
@@ -185,7 +189,7 @@ impl Codex {
             Err(fault) => replies::is_provider_missing(fault),
         };
         if let Some(provider) = self.provider.take_if(is_bound_elsewhere) {
-            return self.call_slow(params.fork(provider), Call::ForkThread, port);
+            return self.call_slow(params.fork(Some(provider), None), Call::ForkThread, port);
         }
         match outcome {
             Ok(reply) => self.opened(&reply, port),
@@ -200,6 +204,10 @@ impl Codex {
     }
 
     pub(super) fn not_resumed(&mut self, fault: &Fault, port: &mut Port) {
+        if matches!(self.opening.purpose, Purpose::Fork(_)) && self.thread.is_empty() {
+            self.opening.purpose = Purpose::New;
+            port.emit(Event::NotForked(explain(fault)));
+        }
         // A thread that has had no turn cannot be resumed, and there is nothing in it to lose.
         if self.opening.purpose == Purpose::New && self.seen_turns.is_empty() {
             self.thread.clear();

@@ -1,10 +1,13 @@
 //! Who changed the files: the agent's own edits, or something else that had the folder too.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use crate::session::ToolStatus;
-use crate::worktree::{Comparison, some_of};
+use jiff::Timestamp;
+
+use crate::session::{Tool, ToolCall, ToolKind, ToolStatus};
+use crate::worktree::{Comparison, Witness, some_of};
 
 /// How many of the others that worked in the same folder are named.
 pub const NAMED_COMPANY: usize = 3;
@@ -13,36 +16,85 @@ pub const NAMED_COMPANY: usize = 3;
 pub struct Authorship {
     /// The files of each tool call that has not ended yet.
     planned: HashMap<String, Vec<PathBuf>>,
+    /// Since when each open call that may write any file has run. One that asks has no time.
+    running: HashMap<String, Option<Timestamp>>,
+    /// A call of which only the end is told began after this. It is `None` in a turn that we missed.
+    last_heard: Option<Timestamp>,
+    spans: Vec<Range<Timestamp>>,
     edited_in_turn: HashSet<PathBuf>,
-    edited_ever: HashSet<PathBuf>,
+    /// Each file has the time of its last edit.
+    edited_ever: HashMap<PathBuf, Timestamp>,
     company: BTreeSet<String>,
 }
 
 impl Authorship {
     pub fn has_edited(&self, file: &Path) -> bool {
-        self.edited_ever.contains(file)
+        self.edited_ever.contains_key(file)
     }
 
-    pub fn note_tool(&mut self, key: &str, status: ToolStatus, files: Option<Vec<PathBuf>>) {
-        if let Some(files) = files {
-            self.planned.insert(key.to_owned(), files);
+    pub fn edited_since(&self, since: Timestamp) -> impl Iterator<Item = &PathBuf> {
+        self.edited_ever.iter().filter(move |(_, at)| **at >= since).map(|(file, _)| file)
+    }
+
+    pub fn turn_began(&mut self, now: Timestamp) {
+        self.last_heard = Some(now);
+    }
+
+    pub fn note_tool(&mut self, call: &ToolCall, files: Option<Vec<PathBuf>>, now: Timestamp) {
+        let ToolCall { key, tool: Tool { kind, status, .. }, .. } = call;
+        if let Some(files) = files.filter(|files| !files.is_empty()) {
+            self.planned.insert(key.clone(), files);
         }
-        if !status.is_open()
-            && let Some(files) = self.planned.remove(key)
-            && status == ToolStatus::Done
-        {
-            self.note_edited(files);
+        let only_reads = matches!(kind, ToolKind::Read | ToolKind::Search | ToolKind::Fetch);
+        let may_write_any =
+            !only_reads && (*kind != ToolKind::Edit || !self.planned.contains_key(key));
+        let before = self.last_heard.as_mut().map(|heard| std::mem::replace(heard, now));
+        if status.is_open() && may_write_any {
+            self.running.entry(key.clone()).or_insert(Some(now));
+            return;
+        }
+        let since = self.running.remove(key).unwrap_or(before);
+        match (status, self.planned.get(key).cloned()) {
+            (ToolStatus::Running | ToolStatus::Asking, _) => return,
+            (ToolStatus::Declined, _) => {}
+            (ToolStatus::Done, Some(files)) => self.note_edited(files, now),
+            // An edit that was cut off may have been written.
+            (ToolStatus::Abandoned, Some(files)) => self.edited_in_turn.extend(files),
+            _ => {}
+        }
+        if may_write_any && *status != ToolStatus::Declined {
+            self.spans.extend(since.map(|since| since..now));
+        }
+        self.planned.remove(key);
+    }
+
+    /// A call waits for its answer, or with a time has been allowed to run.
+    pub fn note_run(&mut self, key: Option<&String>, since: Option<Timestamp>) {
+        if let Some(running) = key.and_then(|key| self.running.get_mut(key)) {
+            *running = since;
         }
     }
 
-    pub fn note_edited(&mut self, files: Vec<PathBuf>) {
+    pub fn note_edited(&mut self, files: Vec<PathBuf>, now: Timestamp) {
         self.edited_in_turn.extend(files.iter().cloned());
-        self.edited_ever.extend(files);
+        self.edited_ever.extend(files.into_iter().map(|file| (file, now)));
+    }
+
+    /// What was seen of the running turn, unless it began under another hub.
+    pub fn witness(&self) -> Option<Witness> {
+        let open = self.running.values().flatten().map(|since| *since..Timestamp::MAX);
+        let edited = self.edited_in_turn.iter().chain(self.planned.values().flatten());
+        self.last_heard.map(|_| Witness {
+            edited: edited.cloned().collect(),
+            spans: self.spans.iter().cloned().chain(open).collect(),
+            claimed: HashSet::new(),
+        })
     }
 
     /// A new process may use the keys of its tool calls again.
-    pub fn process_ended(&mut self) {
-        self.planned.clear();
+    pub fn process_ended(&mut self, now: Timestamp) {
+        self.edited_in_turn.extend(self.planned.drain().flat_map(|(_, files)| files));
+        self.spans.extend(self.running.drain().filter_map(|(_, since)| Some(since?..now)));
     }
 
     pub fn note_company(&mut self, who: String) {
@@ -55,6 +107,7 @@ impl Authorship {
     pub fn take_doubt(&mut self, root: &Path, changes: &Comparison) -> Option<String> {
         let edited = std::mem::take(&mut self.edited_in_turn);
         let company = std::mem::take(&mut self.company);
+        self.spans.clear();
         let unexplained: Vec<_> =
             changes.files.keys().filter(|path| !edited.contains(&root.join(path))).collect();
         if !company.is_empty() {

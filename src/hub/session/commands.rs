@@ -3,19 +3,32 @@
 use std::path::PathBuf;
 
 use super::effects::Step;
-use super::folder_jobs::{CheckJob, Task};
-use super::input::{Client, Command, Supervision, Wake};
+use super::errands::RunJob;
+use super::folder_jobs::{CheckJob, Retract, ShipOrder, Task};
+use super::input::{Client, Command, Supervision, Wake, Wish};
 use super::record::ConversationOrigin;
 use super::run::{After, Run};
 use super::spend::DailySpend;
 use super::{MAX_LIVE, Session, Until};
-use crate::api::{AtRest, Changes, Refusal, SetOutcome};
+use crate::api::{AtRest, Changes, Refusal, SetOutcome, Ship, Shipment, Shipped};
 use crate::config::Agent;
 use crate::hub::caller::ReplyTo;
-use crate::session::{Intent, Level};
+use crate::session::{Control, Intent, Level};
 
 pub fn check_prompt(text: &str) -> Result<(), Refusal> {
     if text.trim().is_empty() { Err(Refusal::EmptyPrompt) } else { Ok(()) }
+}
+
+/// The first sentence of a task, as far as it fits the subject of a commit.
+fn subject_of(task: &str) -> String {
+    const LONGEST: usize = 72;
+    let mut subject = task.split(". ").next().unwrap_or_default().trim_end_matches(['.', '…']);
+    while subject.chars().count() > LONGEST
+        && let Some((start, _)) = subject.rsplit_once(' ')
+    {
+        subject = start.trim_end_matches([',', ';', ':']);
+    }
+    subject.to_owned()
 }
 
 impl Session {
@@ -36,6 +49,8 @@ impl Session {
                 step.reply(reply, Ok(prompt));
             }
             Command::Interrupt(reply) => {
+                self.own_command.cancel(step);
+                self.workspace.cancel_shipping(step);
                 self.interrupt(step);
                 self.waiters.push((Until::TurnOver(self.turns.count), reply));
             }
@@ -96,7 +111,7 @@ impl Session {
             }
             Command::Answer(answer) => {
                 self.requests.answer(answer, &mut self.transcript, step)?;
-                self.follow_accepted();
+                self.follow_accepted(step);
                 self.turns.heard(step.now);
             }
             Command::RemoveRule { reply, rule } => {
@@ -104,18 +119,23 @@ impl Session {
                 step.reply(reply, Ok(()));
             }
             Command::Diff { reply, turn } => self.diff(turn, reply)?,
-            Command::Undo { reply, undo, remarks, client } => {
-                self.check_folder_is_free(AtRest::Undo)?;
+            Command::Retract { reply, wish, remarks, client } => {
+                self.retract(wish, reply, remarks, step)?;
                 self.borrow_client(client);
-                self.check_recorded()?;
-                self.workspace.schedule(Task::Undo { reply, undo, remarks });
             }
-            Command::Merge { reply, applies, client } => {
-                self.workspace.checkout().ok_or(Refusal::NoWorktree(step.id))?;
-                self.check_folder_is_free(AtRest::Merge)?;
+            Command::Ship { reply, ship, client } => {
+                self.ship(ship, reply)?;
                 self.borrow_client(client);
-                let subject = self.merge_subject();
-                self.workspace.schedule(Task::Merge { reply, subject, applies });
+            }
+            Command::Run { reply, command, origin } => {
+                if self.config.config.agent(&self.identity.agent).is_ok_and(|agent| agent.remote) {
+                    return Err(Refusal::RemoteFolder(step.id));
+                }
+                let job = RunJob { command, cwd: self.identity.cwd.clone(), origin };
+                self.own_command.start(job, reply, step)?;
+                if self.turn.is_under_way() {
+                    self.workspace.authorship.note_company("a command of yours".into());
+                }
             }
             Command::Check { reply, command, origin } => {
                 let root = self.check_folder_is_free(AtRest::Check)?;
@@ -196,7 +216,8 @@ impl Session {
         if afresh {
             self.conversation.origin = ConversationOrigin::Unused;
             self.conversation.is_adopted = false;
-            self.spend.start_afresh();
+            self.spend.forget_context();
+            self.lineage.start_afresh(self.transcript.count());
             let text = "A new conversation starts here. The agent does not know what is above.";
             self.notice(Level::Warning, text, step);
         }
@@ -295,6 +316,9 @@ impl Session {
         reply: ReplyTo<SetOutcome>,
         step: &mut Step,
     ) -> Result<(), Refusal> {
+        if control == Control::MODE && self.identity.reviews.is_some() {
+            return Err(Refusal::OnlyReads(step.id));
+        }
         if self.is_live() && !self.run.is_stopping() {
             self.settings.ask_for(control, value, reply);
             return Ok(());
@@ -310,6 +334,9 @@ impl Session {
     fn remove(&mut self, reply: ReplyTo<Option<String>>, step: &mut Step) -> Result<(), Refusal> {
         if self.is_live() {
             return Err(Refusal::Live(step.id));
+        }
+        if self.own_command.is_running() {
+            return Err(Refusal::CommandRunning(step.id));
         }
         if self.root().is_none() {
             self.leave_journal(step);
@@ -336,15 +363,49 @@ impl Session {
         Ok(())
     }
 
-    fn merge_subject(&self) -> String {
-        match (self.identity.topic.as_str(), self.name()) {
-            ("", name) => format!("Work of {name}"),
-            (topic, name) => format!("{topic} ({name})"),
-        }
+    fn retract(
+        &mut self,
+        wish: Wish,
+        reply: ReplyTo<Changes>,
+        remarks: Vec<String>,
+        step: &mut Step,
+    ) -> Result<(), Refusal> {
+        let what = match wish {
+            Wish::Rewind(rewind) => return self.rewind(rewind, reply, remarks, step),
+            Wish::Undo(undo) => Retract::Undo(undo),
+            Wish::Revert(portion) => Retract::Revert { portion, after_turn: self.turns.count },
+        };
+        self.check_folder_is_free(AtRest::Undo)?;
+        self.check_recorded()?;
+        self.workspace.schedule(Task::Retract { reply, what, remarks });
+        Ok(())
+    }
+
+    fn ship(&mut self, ship: Ship, reply: ReplyTo<Shipped>) -> Result<(), Refusal> {
+        let (topic, name, work) = (&self.identity.topic, self.name(), self.workspace.work());
+        // The topic is about the first task, which an earlier commit has named.
+        let latest = self.lineage.last_prompt().filter(|_| work.committed_after.is_some());
+        let (wanted, subject) = match ship.what {
+            Shipment::Commit => (AtRest::Commit, subject_of(latest.unwrap_or(topic))),
+            Shipment::PullRequest => (AtRest::Push, subject_of(topic)),
+            Shipment::Merge | Shipment::VerifiedMerge => {
+                self.workspace.checkout().ok_or(Refusal::NoWorktree(self.id()))?;
+                (AtRest::Merge, format!("{topic} ({name})"))
+            }
+        };
+        let order = ShipOrder {
+            ship,
+            subject: if topic.is_empty() { format!("Work of {name}") } else { subject },
+            since: self.lineage.first_began().unwrap_or(self.identity.created_at),
+            pull_request: work.pull_request.clone(),
+        };
+        self.check_folder_is_free(wanted)?;
+        self.workspace.schedule(Task::Ship(reply, Box::new(order)));
+        Ok(())
     }
 
     /// Returns the top of the checkout that the session works in.
-    fn check_has_folder(&self) -> Result<PathBuf, Refusal> {
+    pub(super) fn check_has_folder(&self) -> Result<PathBuf, Refusal> {
         let id = self.id();
         match self.root() {
             None => Err(Refusal::NoCheckpoints { id, cwd: self.identity.cwd.clone() }),
@@ -356,10 +417,14 @@ impl Session {
     /// Refuses while the agent may be changing files.
     fn check_folder_is_free(&self, wanted: AtRest) -> Result<PathBuf, Refusal> {
         let root = self.check_has_folder()?;
+        self.check_is_at_rest(wanted).map(|()| root)
+    }
+
+    pub(super) fn check_is_at_rest(&self, wanted: AtRest) -> Result<(), Refusal> {
         if self.turn.is_under_way() || self.is_live() && self.has_prompt_due() {
             return Err(Refusal::InTurn { id: self.id(), wanted });
         }
-        Ok(root)
+        Ok(())
     }
 
     fn check_recorded(&self) -> Result<(), Refusal> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::errands::{LookJob, RunJob};
 use super::folder_jobs::{CheckJob, FolderJob};
 use super::inspection::{InspectionJob, JudgeJob};
 use super::partial::PartJob;
@@ -38,9 +39,13 @@ pub enum Action {
     /// Asks whether the agent with this process id has a command running.
     LookForCommands(u32),
     Folder(Box<FolderJob>),
-    CancelSetUp,
+    /// Ends the set-up, the hook or the push that the running task waits for.
+    CancelFolderCommand,
     Check(Box<CheckJob>),
     CancelCheck,
+    Run(Box<RunJob>),
+    CancelRun,
+    LookAtPullRequest(Box<LookJob>),
     Notify(Box<Notification>),
 }
 

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::api::{Changes, Origin, Undo};
+use crate::api::{Changes, Origin, Portion, Ship, Shipped, Undo};
 use crate::config::Followed;
 use crate::hub::caller::ReplyTo;
-use crate::session::{Exit, SessionId, Size};
-use crate::worktree::{Checkout, Comparison, History, Merged, Recovered, Turn};
+use crate::session::{Exit, PullRequest, SessionId, Size};
+use crate::worktree::{Checkout, Comparison, History, Recovered, Retraction, Turn};
 
 #[derive(Clone, Debug)]
 pub enum Task {
@@ -30,6 +30,8 @@ pub enum Task {
     /// Makes the worktree if there is none, and otherwise sees that it is still what it was.
     MakeWorktree,
     SetUpWorktree,
+    /// Names the worktree's branch after this task.
+    NameBranch(String),
     /// Removes the worktree if it holds no work.
     TidyWorktree,
     DeleteCheckpoints(ReplyTo<Option<String>>),
@@ -39,16 +41,51 @@ pub enum Task {
         reply: ReplyTo<Changes>,
         turn: Option<u32>,
     },
-    Undo {
+    /// `remarks` name the other sessions that work in the folder now.
+    Retract {
         reply: ReplyTo<Changes>,
-        undo: Undo,
+        what: Retract,
         remarks: Vec<String>,
     },
-    Merge {
-        reply: ReplyTo<String>,
-        subject: String,
-        applies: bool,
-    },
+    Ship(ReplyTo<Shipped>, Box<ShipOrder>),
+}
+
+/// What the user wants taken back.
+#[derive(Clone, Debug)]
+pub enum Retract {
+    Undo(Undo),
+    Revert { portion: Portion, after_turn: u32 },
+    Rewind { turn: u32, applies: bool },
+}
+
+impl Retract {
+    pub fn applies(&self) -> bool {
+        match self {
+            Retract::Undo(undo) => undo.applies,
+            Retract::Revert { portion, .. } => portion.applies,
+            Retract::Rewind { applies, .. } => *applies,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct ShipOrder {
+    pub ship: Ship,
+    /// The message to offer.
+    pub subject: String,
+    /// A hook that was changed from this time on may be the agent's work.
+    pub since: Timestamp,
+    pub pull_request: Option<PullRequest>,
+}
+
+/// What came of shipping. A commit may stand although the merge after it failed.
+#[derive(Debug)]
+pub struct ShipOutcome {
+    /// The new commit, and the words for it.
+    pub commit: Option<(String, String)>,
+    pub merged: Option<String>,
+    pub pull_request: Option<PullRequest>,
+    pub reply: Outcome<Shipped>,
 }
 
 impl Task {
@@ -56,8 +93,8 @@ impl Task {
     pub fn changes_repository(&self) -> bool {
         match self {
             Task::MakeWorktree => true,
-            Task::Undo { undo, .. } => undo.applies,
-            Task::Merge { applies, .. } => *applies,
+            Task::Retract { what, .. } => what.applies(),
+            Task::Ship(_, order) => order.ship.applies,
             _ => false,
         }
     }
@@ -106,8 +143,10 @@ pub enum FolderOutcome {
     CheckpointsDeleted(ReplyTo<Option<String>>, Outcome<()>),
     CheckpointsDropped(ReplyTo<()>, Outcome<()>),
     Diffed(ReplyTo<Changes>, Outcome<Changes>),
-    Undone(ReplyTo<Changes>, Undo, Outcome<Changes>),
-    Merged(ReplyTo<String>, Outcome<Merged>),
+    BranchNamed(Outcome<String>),
+    /// With no retraction, the changes are only what it would do.
+    Retracted(ReplyTo<Changes>, Outcome<(Changes, Option<Retraction>)>),
+    Shipped(ReplyTo<Shipped>, Box<ShipOutcome>),
 }
 
 /// A run of the user's check command. It runs beside the tasks, so that it holds up no diff.

@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use super::card::Viewer;
 use super::folder_jobs::{CheckOutcome, FolderOutcome};
+use super::going_back::Bequest;
 use super::inspection::{Breach, Inspection};
 use super::outside::Arrival;
 use super::spend::DailySpend;
-use crate::api::{Changes, Origin, Seen, SetOutcome, Undo};
+use crate::api::{Changes, Origin, Portion, Ran, Rewind, Seen, SetOutcome, Ship, Shipped, Undo};
 use crate::config::Followed;
 use crate::cost::Budget;
 use crate::diff::{FileDiff, Selection, Written};
@@ -17,8 +18,8 @@ use crate::hub::caller::{ClientId, ReplyTo};
 use crate::platform::ProcessFamily;
 use crate::rules::{Place, Rule};
 use crate::session::{
-    Answer, ApprovalId, Approve, Decider, Event, Glance, Header, Request, SessionId, Streams,
-    ToolCall,
+    Answer, ApprovalId, Approve, Decider, Event, Glance, Header, PullRequest, Request, SessionId,
+    Streams, ToolCall,
 };
 use crate::worktree::Checkout;
 
@@ -39,6 +40,10 @@ pub enum Input {
     PartWritten(ApprovalId, Result<Written, String>),
     FolderJobEnded(Box<FolderOutcome>),
     CheckEnded(CheckOutcome),
+    /// The answer to [`super::Action::Run`].
+    Ran(Ran),
+    /// The answer to [`super::Action::LookAtPullRequest`].
+    PullRequestSeen(PullRequest),
     /// The answer to [`super::Action::LookForCommands`].
     CommandsRun(bool),
     ConfigChanged(Followed),
@@ -133,22 +138,34 @@ pub enum Command {
         turn: Option<u32>,
     },
     /// `remarks` name the other sessions that work in the folder now.
-    Undo {
+    Retract {
         reply: ReplyTo<Changes>,
-        undo: Undo,
+        wish: Wish,
         remarks: Vec<String>,
         client: Client,
     },
-    Merge {
-        reply: ReplyTo<String>,
-        applies: bool,
+    Ship {
+        reply: ReplyTo<Shipped>,
+        ship: Ship,
         client: Client,
+    },
+    Run {
+        reply: ReplyTo<Ran>,
+        command: String,
+        origin: Arc<Origin>,
     },
     Check {
         reply: ReplyTo<Header>,
         command: String,
         origin: Arc<Origin>,
     },
+}
+
+/// What a request wants taken back.
+pub enum Wish {
+    Undo(Undo),
+    Revert(Portion),
+    Rewind(Rewind),
 }
 
 /// The environment and the config of a client that sets a session to work.
@@ -214,6 +231,8 @@ pub struct Seed {
     pub supervision: Supervision,
     pub client: Client,
     pub warning: Option<String>,
+    pub bequest: Option<Bequest>,
+    pub reviews: Option<SessionId>,
 }
 
 /// How a session differs from one that a user watches on the deck. It is never stored.

@@ -41,6 +41,8 @@ pub struct Site {
     pub project: PathBuf,
     pub place: Arc<Place>,
     pub config: PathBuf,
+    /// Of the allow rules, only `reads` is in force.
+    pub only_reads: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -9,9 +9,12 @@ mod commands;
 mod conduct;
 mod driving;
 mod effects;
+mod errands;
 mod folder_jobs;
+mod going_back;
 mod input;
 mod inspection;
+mod lineage;
 mod outside;
 mod parking;
 mod partial;
@@ -40,13 +43,19 @@ pub use self::card::Viewer;
 use self::conduct::Conduct;
 use self::driving::Driving;
 pub use self::effects::{Action, Effects, LaunchJob, Notification, Step};
-pub use self::folder_jobs::{CheckJob, CheckOutcome, FolderJob, FolderOutcome, Task};
+pub use self::errands::{LookJob, RunJob};
+use self::errands::{OwnCommand, PullWatch};
+pub use self::folder_jobs::{
+    CheckJob, CheckOutcome, FolderJob, FolderOutcome, Retract, ShipOrder, ShipOutcome, Task,
+};
+pub use self::going_back::{Bequest, RECAP_TITLE, Recall};
 pub use self::input::{
-    Client, Command, Input, Launched, PlannedEdits, Seed, Supervision, UserAnswer, Wake,
+    Client, Command, Input, Launched, PlannedEdits, Seed, Supervision, UserAnswer, Wake, Wish,
 };
 pub use self::inspection::{
     Breach, Facts, Finding, Inspected, InspectionJob, JudgeJob, Ruling, Site,
 };
+use self::lineage::Lineage;
 pub use self::outside::Arrival;
 use self::outside::Outside;
 use self::parking::IdleClock;
@@ -79,11 +88,14 @@ pub struct Session {
     turn: Turn,
     turns: TurnLog,
     conversation: Conversation,
+    lineage: Lineage,
     settings: Settings,
     queue: Queue,
     requests: Requests,
     conduct: Conduct,
     workspace: Workspace,
+    own_command: OwnCommand,
+    pull_watch: PullWatch,
     spend: Spend,
     quota: QuotaWatch,
     driving: Driving,
@@ -144,6 +156,7 @@ impl Session {
                 cwd,
                 created_at: now,
                 open: true,
+                reviews: seed.reviews,
                 ..Identity::default()
             },
             conversation: Conversation {
@@ -169,6 +182,9 @@ impl Session {
         }
         if let Some(warning) = seed.warning {
             session.notice(Level::Warning, warning, step);
+        }
+        if let Some(bequest) = seed.bequest {
+            session.inherit(bequest, step);
         }
         session.use_client(seed.client);
         session.start(step);
@@ -203,6 +219,9 @@ impl Session {
             turn: Turn::None,
             turns: record.turns,
             conversation: record.conversation,
+            lineage: Lineage::restore(record.lineage, lists.turn_places),
+            own_command: OwnCommand::default(),
+            pull_watch: PullWatch::default(),
             settings: Settings::restore(record.settings),
             queue: Queue::restore(lists.queue),
             requests: Requests::with_rules(record.rules),
@@ -291,6 +310,11 @@ impl Session {
             Input::PartWritten(id, written) => self.part_written(id, written, step),
             Input::FolderJobEnded(outcome) => self.folder_job_ended(*outcome, step),
             Input::CheckEnded(outcome) => self.check_ended(&outcome, step),
+            Input::Ran(ran) => self.own_command.ended(ran, step),
+            Input::PullRequestSeen(found) => {
+                self.pull_watch.looked(now);
+                self.workspace.note_pull_request(found);
+            }
             Input::CommandsRun(running) => self.looked_for_commands(running, step),
             Input::ConfigChanged(config) => self.config = config,
             Input::Company(who) => self.workspace.authorship.note_company(who),
@@ -322,6 +346,9 @@ impl Session {
             self.workspace.advance(&self.identity.cwd, &self.config, step);
             self.release_prompt(step);
             self.requests.advance(step);
+            let watched =
+                self.workspace.work().pull_request.as_ref().filter(|_| self.identity.open);
+            self.pull_watch.advance(watched, self.workspace.origin(), step);
         }
         if !self.run.is_stopping() {
             for (command, reply) in std::mem::take(&mut self.hand_overs) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::inspection::Facts;
 use crate::diff::{FileDiff, Selection, Written, pieces, unified};
 use crate::session::ApprovalId;
-use crate::text::count;
+use crate::text::{count, fenced};
 
 /// A longer diff would crowd the model's context, and the files themselves are there to read.
 const MAX_QUOTED: usize = 12 << 10;
@@ -54,7 +54,7 @@ pub fn note(asked: &[FileDiff], selection: &Selection, written: &[FileDiff]) -> 
     let landed = match unified(written) {
         diff if diff.len() > MAX_QUOTED => "Read the files to see how they are now.\n".into(),
         diff if diff.is_empty() => "No file has changed.\n".into(),
-        diff => format!("This is exactly what is on disk now:\n````diff\n{diff}````\n"),
+        diff => format!("This is exactly what is on disk now:\n{}\n", fenced("diff", &diff)),
     };
     format!(
         "I accepted part of your edit. Your tool call was declined, and I wrote the result myself.\n\

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::conduct::StoredConduct;
+use super::lineage::{StoredLineage, TurnPlace};
 use super::outside::Outside;
 use super::queue::QueuedPrompt;
 use super::quota::Cut;
@@ -39,6 +40,7 @@ pub struct Record {
     pub cut_by_quota: Option<Cut>,
     pub workspace: StoredWorkspace,
     pub outside: Outside,
+    pub lineage: StoredLineage,
 }
 
 impl Record {
@@ -56,6 +58,7 @@ pub struct Lists {
     pub checkpointed_turns: Vec<(u32, Turn)>,
     pub unrecorded_turns: Vec<(u32, ())>,
     pub context_history: Vec<(u32, Option<Context>)>,
+    pub turn_places: Vec<(u32, TurnPlace)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -74,6 +77,8 @@ pub struct Identity {
     pub created_at: Timestamp,
     /// The session has a place on the deck.
     pub open: bool,
+    /// It reviews this session's changes, and may only read.
+    pub reviews: Option<SessionId>,
 }
 
 /// The agent's side of a session.

@@ -17,10 +17,10 @@ use super::{Session, Until, preview};
 use crate::api::Refusal;
 use crate::diff::Written;
 use crate::session::{
-    ApprovalId, Ask, Decider, Event, Level, Occurrence, Prose, Reading, Request, Text, ToolCall,
-    Unasked,
+    ApprovalId, Ask, Decider, Event, Level, Occurrence, Point, Prose, Reading, Request, Text,
+    ToolCall, Unasked,
 };
-use crate::text::printable;
+use crate::text::{count, printable};
 
 impl Session {
     pub(super) fn hear(&mut self, event: Event, step: &mut Step) {
@@ -69,6 +69,17 @@ impl Session {
             Event::ThreadChanged(thread) => {
                 self.driving.begin(&thread, step);
                 self.conversation.thread = Some(thread);
+            }
+            Event::Mark(mark) => {
+                let thread = self.conversation.thread.clone().unwrap_or_default();
+                self.lineage.note_mark(Point { thread, mark: Some(mark) });
+            }
+            Event::NotForked(cause) => {
+                self.lineage.not_forked();
+                self.spend.start_afresh();
+                let text =
+                    format!("The agent gets a recap, since its own fork is not to be had: {cause}");
+                self.notice(Level::Warning, text, step);
             }
             Event::NeedsRestart => self.run.change_process(|process| process.is_outdated = true),
             Event::Reconnecting(cause) => {
@@ -155,7 +166,7 @@ impl Session {
         self.turn.set_retrying(None);
         self.requests.add_arguments(&call, step);
         let (diffs, files) = edits.map(|edits| (edits.diffs, edits.files)).unzip();
-        self.workspace.authorship.note_tool(&call.key, call.tool.status, files);
+        self.workspace.authorship.note_tool(&call, files, step.now);
         // Until the conversation is open, the agent only replays its history.
         let is_history = matches!(self.run, Run::Starting(_));
         self.conduct.note_setting(match self.settings.is_in_sandbox() {
@@ -209,12 +220,13 @@ impl Session {
     }
 
     /// Follows up the requests that were just accepted.
-    pub(super) fn follow_accepted(&mut self) {
+    pub(super) fn follow_accepted(&mut self, step: &Step) {
         for Accepted { request, by, allows_more } in self.requests.take_accepted() {
             if self.is_outside() {
                 continue;
             }
             self.conduct.note_accepted(&request);
+            self.workspace.authorship.note_run(request.tool.as_ref(), Some(step.now));
             if matches!(request.ask, Ask::Plan(_))
                 && matches!(by, Decider::Deck | Decider::CommandLine)
             {
@@ -226,6 +238,7 @@ impl Session {
     pub(super) fn hear_request(&mut self, id: ApprovalId, request: Request, step: &mut Step) {
         self.turns.heard(step.now);
         self.conduct.note_request(&request);
+        self.workspace.authorship.note_run(request.tool.as_ref(), None);
         if self.is_outside() {
             self.identity.open = true;
             // If its call runs, somebody has allowed it, here or in the terminal.
@@ -247,11 +260,12 @@ impl Session {
         let delegation = Delegation {
             accepts_edits: self.settings.accepts_edits() && !self.is_outside(),
             approve: self.supervision.approve,
+            only_reads: self.identity.reviews.is_some(),
         };
         for title in self.requests.inspected(inspection, delegation, &mut self.transcript, step) {
             self.alert(Alert::Waiting, &title, step);
         }
-        self.follow_accepted();
+        self.follow_accepted(step);
     }
 
     pub(super) fn part_written(
@@ -261,7 +275,7 @@ impl Session {
         step: &mut Step,
     ) {
         if let Some(landed) = self.requests.part_written(id, written, &mut self.transcript, step) {
-            self.workspace.authorship.note_edited(landed.files);
+            self.workspace.authorship.note_edited(landed.files, step.now);
             landed.untold.into_iter().for_each(|note| self.workspace.tell_later(&note));
         }
     }
@@ -270,6 +284,13 @@ impl Session {
         match self.workspace.task_ended(outcome, self.turns.count, &mut self.transcript, step) {
             Some(Milestone::WorktreeReady) => self.launch(step),
             Some(Milestone::WorktreeFailed(cause)) => self.fail(cause, step),
+            Some(Milestone::Rewound { turn, files: 0 }) => {
+                self.go_back(turn, "No file had changed", step)
+            }
+            Some(Milestone::Rewound { turn, files }) => {
+                self.go_back(turn, &format!("{} went back", count(files, "file")), step);
+            }
+            Some(Milestone::PullRequestOpened) => self.pull_watch.looked(step.now),
             Some(Milestone::Deleted) => self.leave_journal(step),
             None => {}
         }

@@ -61,6 +61,7 @@ pub struct Landed {
 pub struct Delegation {
     pub accepts_edits: bool,
     pub approve: Option<Approve>,
+    pub only_reads: bool,
 }
 
 #[derive(Default)]
@@ -533,10 +534,14 @@ fn automatic_answer(
     let by_rule = Decider::Rule(names.join(", "));
     let once = Choice::once_among(&request.choices).map(Answer::Choose);
     let plain_once = once.clone().filter(|_| request.is_plain());
+    // A question and a way of signing in belong to no tool call, and change nothing.
+    let is_for_user = matches!(request.ask, Ask::Question(_))
+        || matches!(request.ask, Ask::Other { .. }) && request.tool.is_none();
     match (verdict.action, plain_once, delegation.approve) {
         (rules::Action::Deny, ..) => Some((Answer::Decline, by_rule)),
         (_, _, Some(Approve::None)) => Some((Answer::Decline, Decider::Run(Approve::None))),
         (rules::Action::Allow, Some(once), _) => Some((once, by_rule)),
+        _ if delegation.only_reads && !is_for_user => Some((Answer::Decline, Decider::ReadOnly)),
         (_, Some(once), _) if delegation.accepts_edits && ruling.is_ordinary_edit => {
             Some((once, Decider::EditsMode))
         }

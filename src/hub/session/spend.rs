@@ -144,6 +144,15 @@ impl Spend {
         self.stored.context = None;
     }
 
+    /// The agent's figures for a fork may begin at those of the conversation that it copies.
+    pub fn start_in_fork(&mut self) {
+        self.stored.meter.lose_track();
+    }
+
+    pub fn forget_context(&mut self) {
+        self.stored.context = None;
+    }
+
     pub fn note_metering(&mut self, meters_mid_turn: bool) {
         self.stored.meters_mid_turn |= meters_mid_turn;
     }

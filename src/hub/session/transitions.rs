@@ -4,6 +4,7 @@ use super::effects::{Action, Alert, LaunchJob, Step};
 use super::folder_jobs::Task;
 use super::input::{Launched, Supervision};
 use super::inspection::Site;
+use super::lineage::TurnPlace;
 use super::outside::Arrival;
 use super::quota::{GO_ON, NOT_GOING_ON, Situation};
 use super::record::ConversationOrigin;
@@ -12,7 +13,7 @@ use super::spend::DailySpend;
 use super::turn::Turn;
 use super::{Session, preview};
 use crate::agent::Sandbox;
-use crate::agent::{Opening, Order};
+use crate::agent::{Opening, Order, Purpose};
 use crate::api::Update;
 use crate::cost::Standing;
 use crate::journal::Write;
@@ -38,11 +39,20 @@ impl Session {
         };
         let taken_from = self.outside.take_over();
         self.requests.handed = self.restricting_rules();
+        let purpose = match self.lineage.branching().and_then(|it| it.point.clone()) {
+            Some(point) => Purpose::Fork(point),
+            None => self.conversation.purpose(),
+        };
+        match purpose {
+            Purpose::Fork(_) => self.spend.start_in_fork(),
+            Purpose::New => self.spend.start_afresh(),
+            _ => {}
+        }
         let switch = self.settings.switch();
         let opening = Opening {
             sandbox: Sandbox::with_rules(self.requests.handed.clone()),
             cwd: self.identity.cwd.display().to_string(),
-            purpose: self.conversation.purpose(),
+            purpose,
             settings: self.settings.for_launch(),
             streams: self.supervision.streams,
             switching: switch.is_some(),
@@ -85,6 +95,7 @@ impl Session {
             project: self.workspace.work().project.clone(),
             place: launched.place,
             config: self.config.path.clone(),
+            only_reads: self.identity.reviews.is_some(),
         });
         self.conversation.fallback = launched.fallback;
         self.workspace.learn_root(launched.root);
@@ -119,11 +130,18 @@ impl Session {
         self.conversation.thread = Some(thread);
         self.conversation.origin = ConversationOrigin::Here;
         self.conversation.fallback = None;
+        self.lineage.take_recap();
         if self.transcript.count() == 0 {
             self.identity.cwd.clone_from(&cwd);
             self.workspace.settle_in(project.clone(), root);
         }
-        self.requests.set_site(Site { cwd, project, place, config: self.config.path.clone() });
+        self.requests.set_site(Site {
+            cwd,
+            project,
+            place,
+            config: self.config.path.clone(),
+            only_reads: false,
+        });
         self.identity.open = true;
         self.supervision = Supervision::default();
         self.turns.heard_at = step.now;
@@ -154,7 +172,7 @@ impl Session {
         }
         self.driving.begin(&thread, step);
         self.conversation.thread = Some(thread);
-        if self.conversation.origin == ConversationOrigin::Elsewhere {
+        if self.lineage.opened() || self.conversation.origin == ConversationOrigin::Elsewhere {
             self.conversation.origin = ConversationOrigin::Here;
         }
         // An interrupt that came while the connection was down has not gone out yet.
@@ -167,6 +185,8 @@ impl Session {
         self.identity.open &= !close;
         self.settings.abandon_switch();
         self.workspace.cancel_check(step);
+        self.workspace.cancel_shipping(step);
+        self.own_command.cancel(step);
         match self.run {
             _ if self.has_process() => return self.end_process(After::Stop, step),
             Run::Preparing => self.workspace.cancel_preparing(step),
@@ -209,7 +229,7 @@ impl Session {
         };
         self.withdraw_requests(None, step);
         self.transcript.process_ended();
-        self.workspace.authorship.process_ended();
+        self.workspace.authorship.process_ended(step.now);
         self.conduct.process_ended();
         if self.is_outside() {
             // If it is we who have stopped watching, the turn goes on.
@@ -299,6 +319,7 @@ impl Session {
 impl Session {
     fn begin_next_prompt(&mut self, step: &mut Step) {
         let Some(prompt) = self.queue.take_first(step) else { return };
+        self.workspace.name_branch(&preview(&prompt));
         self.begin_turn(Turn::Checkpointing { since: step.now, prompt: prompt.clone() }, step);
         if self.identity.topic.is_empty() {
             self.identity.topic = preview(&prompt);
@@ -308,8 +329,20 @@ impl Session {
     }
 
     pub(super) fn begin_turn(&mut self, turn: Turn, step: &mut Step) {
+        let place = TurnPlace {
+            item: self.transcript.count(),
+            began: step.now,
+            prompt: match &turn {
+                Turn::Checkpointing { prompt, .. } => preview(prompt),
+                _ => String::new(),
+            },
+            is_outside: self.is_outside(),
+            before: self.memory(),
+            after: None,
+        };
         self.turn = turn;
-        self.turns.began(self.transcript.count(), step.now);
+        self.turns.began(place.item, step.now);
+        self.lineage.turn_began(self.turns.count, place, step);
         if self.is_outside() {
             // No checkpoint is taken, since we cannot hold a terminal's prompt back for one.
             self.identity.open = true;
@@ -325,7 +358,11 @@ impl Session {
         }
         let Turn::Checkpointing { since, prompt } = &self.turn else { return };
         // An agent knows its own commands only at the start of a prompt.
-        let news = if prompt.starts_with('/') { String::new() } else { self.workspace.take_news() };
+        let news = if prompt.starts_with('/') {
+            String::new()
+        } else {
+            self.lineage.take_recap() + &self.workspace.take_news()
+        };
         step.order(Intent::Prompt(news + prompt));
         self.conversation.origin = ConversationOrigin::Here;
         self.turn = Turn::Running { since: *since, retrying: None };
@@ -354,6 +391,10 @@ impl Session {
         } else {
             self.workspace.abandon_turn(self.turns.count);
         }
+        if turn.is_with_agent() {
+            self.lineage.move_on();
+        }
+        self.lineage.turn_ended(self.turns.count, self.memory(), step);
         self.workspace.add_time(step.now.duration_since(since).as_millis().try_into().unwrap_or(0));
         self.settings.turn_ended();
         self.conduct.turn_ended();

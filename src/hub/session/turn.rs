@@ -84,6 +84,11 @@ impl TurnLog {
         self.outcome = Some(outcome);
     }
 
+    /// The last turn was rewound.
+    pub fn forget_ending(&mut self) {
+        (self.outcome, self.last_words, self.unseen) = Default::default();
+    }
+
     /// Of several decks, the one that looked last counts.
     pub fn note_seen(&mut self, glance: Glance, is_focused: bool) {
         self.unseen &= !is_focused;

@@ -1,6 +1,6 @@
 //! All that can be read of a session. Each answer is derived from its state, and none is kept.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
@@ -73,6 +73,7 @@ impl Session {
             items: self.transcript.count(),
             work: self.workspace.work().clone(),
             terminal,
+            reviews: identity.reviews,
         }
     }
 
@@ -92,6 +93,7 @@ impl Session {
             cut_by_quota: self.quota.stored(),
             workspace: self.workspace.stored(),
             outside: self.outside.clone(),
+            lineage: self.lineage.stored().clone(),
         }
     }
 
@@ -138,7 +140,7 @@ impl Session {
 
     /// Whether a prompt waits that nothing holds back.
     pub(super) fn has_prompt_due(&self) -> bool {
-        self.queue.has_prompt_due() && self.spend.held().is_none()
+        self.queue.has_prompt_due() && self.spend.held().is_none() && !self.workspace.is_rewinding()
     }
 
     /// Whether a parked session has a reason to wake.
@@ -172,7 +174,10 @@ impl Session {
 
     /// When [`Session::advance`] next has something to do with no input.
     pub fn deadline(&self) -> Option<Timestamp> {
-        self.parking_time().into_iter().chain(self.requests.deadline()).min()
+        let watched = self.workspace.work().pull_request.as_ref().filter(|_| self.identity.open);
+        let times =
+            [self.parking_time(), self.requests.deadline(), self.pull_watch.deadline(watched)];
+        times.into_iter().flatten().min()
     }
 
     pub(super) fn parking_time(&self) -> Option<Timestamp> {
@@ -232,6 +237,7 @@ impl Session {
             || self.conduct.is_being_judged()
             || self.requests.inspections().is_running()
             || self.requests.is_writing()
+            || self.own_command.is_running()
     }
 
     /// Whether a restart now would cut any work off. A tied session could not be brought back.
@@ -244,6 +250,7 @@ impl Session {
                     || self.settings.has_pending()
                     || self.workspace.has_tasks()
                     || self.workspace.is_checking()
+                    || self.own_command.is_running()
             }
             _ => self.is_in_use(),
         }
@@ -314,6 +321,10 @@ impl Session {
         } else {
             Warning::AlreadyChanged { by, file }
         })
+    }
+
+    pub fn edited_since(&self, since: Timestamp) -> impl Iterator<Item = &PathBuf> {
+        self.workspace.authorship.edited_since(since)
     }
 
     pub fn approvals(&self) -> impl Iterator<Item = &Approval> {

@@ -10,14 +10,18 @@ use serde::{Deserialize, Serialize};
 
 use super::authorship::Authorship;
 use super::effects::{Action, Step};
-use super::folder_jobs::{CheckJob, CheckOutcome, FolderJob, FolderOutcome, Task};
-use crate::api::{Origin, Refusal, Undo};
+use super::folder_jobs::{
+    CheckJob, CheckOutcome, FolderJob, FolderOutcome, Retract, ShipOutcome, Task,
+};
+use crate::api::{Origin, Refusal, Shipped};
 use crate::config::{Config, Followed};
 use crate::hub::caller::ReplyTo;
 use crate::journal::List;
-use crate::session::{Checked, Exit, Level, Occurrence, Size, Transcript, Work};
+use crate::session::{Checked, Exit, Level, Occurrence, PullRequest, Size, Transcript, Work};
 use crate::text::count;
-use crate::worktree::{Checkout, Comparison, History, Merged, Recovered, Turn, some_of};
+use crate::worktree::{
+    Checkout, Comparison, History, Naming, Recovered, Retraction, Revert, Turn, some_of,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -28,6 +32,7 @@ pub struct StoredWorkspace {
     pub open_turn: Option<Turn>,
     pub undone: Vec<u32>,
     pub told: Vec<u32>,
+    pub reverts: Vec<Revert>,
     pub news: Vec<String>,
     /// When a task began that changes the repository, and whose end is not known yet.
     pub unfinished: Option<Timestamp>,
@@ -37,6 +42,12 @@ pub struct StoredWorkspace {
 pub enum Milestone {
     WorktreeReady,
     WorktreeFailed(String),
+    /// This many files went back to before this turn, and the conversation is to follow.
+    Rewound {
+        turn: u32,
+        files: usize,
+    },
+    PullRequestOpened,
     Deleted,
 }
 
@@ -66,12 +77,33 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn restore(stored: StoredWorkspace, turns: Vec<Turn>, unrecorded: Vec<u32>) -> Workspace {
-        let StoredWorkspace { mut work, checkout, open_turn, undone, told, news, unfinished } =
-            stored;
+        let StoredWorkspace {
+            mut work,
+            checkout,
+            open_turn,
+            undone,
+            told,
+            reverts,
+            news,
+            unfinished,
+        } = stored;
         work.check.take_if(|check| check.passed.is_none());
         let (turns, unrecorded) = (Arc::new(turns), Arc::new(unrecorded));
-        let history = History { checkout, open: open_turn, turns, unrecorded, undone, told };
-        let waiting = unfinished.into_iter().map(Task::Recover).collect();
+        let history = History {
+            checkout,
+            open: open_turn,
+            turns,
+            unrecorded,
+            undone,
+            told,
+            reverts,
+            witness: None,
+        };
+        let naming = history.checkout.as_ref().and_then(|checkout| match &checkout.naming {
+            Naming::After(task) => Some(Task::NameBranch(task.clone())),
+            Naming::Settled | Naming::AwaitsTask => None,
+        });
+        let waiting = unfinished.into_iter().map(Task::Recover).chain(naming).collect();
         Workspace { work, history, news, waiting, unfinished, ..Workspace::default() }
     }
 
@@ -82,6 +114,7 @@ impl Workspace {
             open_turn: self.history.open.clone(),
             undone: self.history.undone.clone(),
             told: self.history.told.clone(),
+            reverts: self.history.reverts.clone(),
             news: self.news.clone(),
             unfinished: self.unfinished,
         }
@@ -93,6 +126,14 @@ impl Workspace {
 
     pub fn checkout(&self) -> Option<&Checkout> {
         self.history.checkout.as_ref()
+    }
+
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
+    pub fn origin(&self) -> Option<&Arc<Origin>> {
+        self.origin.as_ref()
     }
 
     pub fn has_open_turn(&self) -> bool {
@@ -128,6 +169,36 @@ impl Workspace {
 
     pub fn is_ending_turn(&self) -> bool {
         self.tasks().any(|task| matches!(task, Task::EndTurn))
+    }
+
+    /// No prompt may begin meanwhile, since it would go to the old conversation.
+    pub fn is_rewinding(&self) -> bool {
+        self.tasks().any(|task| match task {
+            Task::Retract { what: Retract::Rewind { applies, .. }, .. } => *applies,
+            task => matches!(task, Task::Recover(_)),
+        })
+    }
+
+    /// Ends the hook or the push that runs, if one does.
+    pub fn cancel_shipping(&self, step: &mut Step) {
+        if self.running.as_ref().is_some_and(|running| matches!(running.task, Task::Ship(..))) {
+            step.act(Action::CancelFolderCommand);
+        }
+    }
+
+    pub fn name_branch(&mut self, task: &str) {
+        let checkout = self.history.checkout.as_mut();
+        if let Some(checkout) = checkout.filter(|it| it.naming == Naming::AwaitsTask) {
+            checkout.naming = Naming::After(task.into());
+            self.schedule(Task::NameBranch(task.into()));
+        }
+    }
+
+    /// Takes a newer state of the pull request, unless another one has taken its place.
+    pub fn note_pull_request(&mut self, found: PullRequest) {
+        if let Some(known) = self.work.pull_request.as_mut().filter(|it| it.url == found.url) {
+            *known = found;
+        }
     }
 
     pub fn is_being_deleted(&self) -> bool {
@@ -174,6 +245,9 @@ impl Workspace {
             if task.changes_repository() {
                 self.unfinished = Some(step.now);
             }
+            // All in a worktree is the session's.
+            let is_shared = self.history.checkout.is_none() && self.has_open_turn();
+            let witness = is_shared.then(|| self.authorship.witness()).flatten();
             self.running = Some(RunningTask { task: task.clone(), is_abandoned: false });
             step.act(Action::Folder(Box::new(FolderJob {
                 task,
@@ -181,7 +255,7 @@ impl Workspace {
                 root: self.work.root.clone().unwrap_or_default(),
                 cwd: cwd.to_owned(),
                 project: self.work.project.clone(),
-                history: self.history.clone(),
+                history: History { witness, ..self.history.clone() },
                 config: config.clone(),
                 origin: self.origin.clone(),
                 guest: None,
@@ -196,7 +270,7 @@ impl Workspace {
 
     pub fn cancel_preparing(&mut self, step: &mut Step) {
         self.abandon(|task| matches!(task, Task::MakeWorktree | Task::SetUpWorktree));
-        step.act(Action::CancelSetUp);
+        step.act(Action::CancelFolderCommand);
     }
 
     pub fn tidy(&mut self) {
@@ -211,6 +285,7 @@ impl Workspace {
 
     pub fn begin_turn(&mut self, number: u32, config: &Config, step: &mut Step) {
         self.outdate_check();
+        self.authorship.turn_began(step.now);
         if self.takes_checkpoints(config) {
             return self.schedule(Task::BeginTurn { number, began: step.now });
         }
@@ -242,7 +317,16 @@ impl Workspace {
     }
 
     pub fn tell_later(&mut self, news: &str) {
-        self.news.push(format!("[{news}]\n\n"));
+        self.news.push(bracketed(news));
+    }
+
+    /// The agent has lost all from this turn on.
+    pub fn forget_from(&mut self, turn: u32) {
+        self.news.clear();
+        self.history.forget_from(turn);
+        for revert in self.history.reverts.clone().iter().filter(|it| it.after_turn + 1 >= turn) {
+            self.tell_later(&reverted(revert));
+        }
     }
 
     /// What the agent has yet to hear of the user's work on its files. It then counts as told.
@@ -318,7 +402,7 @@ impl Workspace {
         self.unfinished = None;
         match outcome {
             FolderOutcome::Recovered(recovered) => {
-                self.recovered(recovered, turns, transcript, step)
+                return self.recovered(recovered, turns, transcript, step);
             }
             FolderOutcome::WarmedUp | FolderOutcome::Measured(Err(_)) => {}
             FolderOutcome::TurnBegun { .. } if !is_wanted => {}
@@ -341,6 +425,8 @@ impl Workspace {
                 if let Some((checkout, copied)) = self.history.checkout.as_mut().zip(copied) {
                     checkout.copied = copied;
                     checkout.is_set_up = outcome.is_ok();
+                    let inherited = checkout.heritage.take_if(|_| outcome.is_ok());
+                    self.waiting.extend(inherited.map(|_| Task::Measure));
                 }
                 let milestone =
                     outcome.map_or_else(Milestone::WorktreeFailed, |()| Milestone::WorktreeReady);
@@ -355,20 +441,26 @@ impl Workspace {
             FolderOutcome::CheckpointsDropped(reply, dropped) => answer(reply, dropped, step),
             FolderOutcome::Diffed(reply, changes) => {
                 if let Some(all) = changes.as_ref().ok().filter(|changes| changes.turn.is_none()) {
-                    self.work.size = Size::of(&all.diffs);
+                    self.work.size = Size::of(all.credited());
                 }
                 answer(reply, changes, step);
             }
-            FolderOutcome::Undone(reply, undo, changes) => {
-                if let Some(done) = changes.as_ref().ok().filter(|_| undo.applies) {
-                    let undo = Undo { turn: done.turn, ..undo };
-                    self.undone(undo, done.diffs.len(), transcript, step);
+            FolderOutcome::BranchNamed(named) => {
+                if let Some(checkout) = &mut self.history.checkout {
+                    checkout.naming = Naming::Settled;
+                    checkout.branch = named.unwrap_or(checkout.branch.clone());
+                    self.work.branch = Some(checkout.branch.clone());
                 }
-                answer(reply, changes, step);
             }
-            FolderOutcome::Merged(reply, merged) => {
-                let words = merged.map(|merged| self.merged(merged, turns, transcript, step));
-                answer(reply, words, step);
+            FolderOutcome::Retracted(reply, outcome) => {
+                let done = outcome.as_ref().ok().and_then(|(changes, what)| {
+                    self.retracted(what.as_ref()?, changes.diffs.len(), transcript, step)
+                });
+                answer(reply, outcome.map(|(changes, _)| changes), step);
+                return done;
+            }
+            FolderOutcome::Shipped(reply, outcome) => {
+                return self.shipped(reply, *outcome, turns, transcript, step);
             }
         }
         None
@@ -381,20 +473,13 @@ impl Workspace {
         turns: u32,
         transcript: &mut Transcript,
         step: &mut Step,
-    ) {
+    ) -> Option<Milestone> {
         match recovered {
             Ok(None) => {}
-            Ok(Some(Recovered::Undone { turn, redo, files })) => {
-                self.undone(
-                    Undo { turn: Some(turn), redo, applies: true },
-                    files,
-                    transcript,
-                    step,
-                );
+            Ok(Some(Recovered::Undone { what, files })) => {
+                return self.retracted(&what, files, transcript, step);
             }
-            Ok(Some(Recovered::Merged(words))) => {
-                self.merged(Merged::Work(words), turns, transcript, step);
-            }
+            Ok(Some(Recovered::Merged(words))) => self.merged(words, turns, transcript, step),
             Ok(Some(Recovered::WorktreeMade(checkout))) => {
                 self.worktree_made(checkout, false);
             }
@@ -402,6 +487,7 @@ impl Workspace {
                 transcript.notice(Level::Warning, words, step.now);
             }
         }
+        None
     }
 
     fn turn_ended(
@@ -452,41 +538,87 @@ impl Workspace {
         self.work.kept = kept;
     }
 
-    fn undone(&mut self, undo: Undo, files: usize, transcript: &mut Transcript, step: &mut Step) {
-        let Some(turn) = undo.turn else { return };
-        self.history.undone.retain(|number| *number != turn);
-        let what = if undo.redo {
-            step.log(Occurrence::Redo { turn });
-            "restored"
-        } else {
-            step.log(Occurrence::Undo { turn });
-            self.history.undone.push(turn);
-            "undone"
-        };
-        let text = format!("Turn {turn} was {what}: {}", count(files, "file"));
-        transcript.notice(Level::Info, text, step.now);
+    fn retracted(
+        &mut self,
+        what: &Retraction,
+        files: usize,
+        transcript: &mut Transcript,
+        step: &mut Step,
+    ) -> Option<Milestone> {
+        self.history.note(what);
         self.outdate_check();
+        self.work.merged_after = None;
         self.waiting.push_front(Task::Measure);
+        let counted = count(files, "file");
+        let (occurrence, text) = match *what {
+            Retraction::Rewind(turn) => return Some(Milestone::Rewound { turn, files }),
+            Retraction::Undo(turn) => {
+                (Occurrence::Undo { turn }, format!("Turn {turn} was undone: {counted}"))
+            }
+            Retraction::Redo(turn) => {
+                (Occurrence::Redo { turn }, format!("Turn {turn} was restored: {counted}"))
+            }
+            Retraction::Revert(ref revert) => {
+                self.tell_later(&reverted(revert));
+                let files = revert.what.clone();
+                (Occurrence::Revert { files, redo: false }, format!("Reverted {}", revert.what))
+            }
+            Retraction::Unrevert(ref revert) => {
+                let (files, untold) = (revert.what.clone(), bracketed(&reverted(revert)));
+                if self.news.pop_if(|news| *news == untold).is_none() {
+                    self.tell_later(&format!("I put back what I had reverted: {files}."));
+                }
+                (Occurrence::Revert { files, redo: true }, format!("Put back {}", revert.what))
+            }
+        };
+        step.log(occurrence);
+        transcript.notice(Level::Info, text, step.now);
+        None
     }
 
-    fn merged(
+    fn shipped(
         &mut self,
-        merged: Merged,
+        reply: ReplyTo<Shipped>,
+        outcome: ShipOutcome,
         turns: u32,
         transcript: &mut Transcript,
         step: &mut Step,
-    ) -> String {
-        match merged {
-            Merged::Preview(words) | Merged::Nothing(words) => words,
-            Merged::Work(words) => {
-                self.work.merged_after = Some(turns);
-                self.work.kept = None;
-                step.log(Occurrence::Merge { into: self.work.merges_into.clone() });
-                transcript.notice(Level::Info, words.clone(), step.now);
-                words
-            }
+    ) -> Option<Milestone> {
+        answer(reply, outcome.reply, step);
+        if let Some((commit, words)) = outcome.commit {
+            self.work.committed_after = Some(turns);
+            step.log(Occurrence::Commit { commit });
+            transcript.notice(Level::Info, words, step.now);
         }
+        outcome.merged.into_iter().for_each(|words| self.merged(words, turns, transcript, step));
+        let opened = self.work.pull_request.insert(outcome.pull_request?);
+        step.log(Occurrence::PullRequest { url: opened.url.clone() });
+        transcript.notice(
+            Level::Info,
+            format!("Pushed {} for {}", opened.branch, opened.url),
+            step.now,
+        );
+        Some(Milestone::PullRequestOpened)
     }
+
+    fn merged(&mut self, words: String, turns: u32, transcript: &mut Transcript, step: &mut Step) {
+        self.work.merged_after = Some(turns);
+        self.work.kept = None;
+        step.log(Occurrence::Merge { into: self.work.merges_into.clone() });
+        transcript.notice(Level::Info, words, step.now);
+    }
+}
+
+fn reverted(revert: &Revert) -> String {
+    format!(
+        "I reverted {}. Do not bring that back, and read a file before you edit it.",
+        revert.what
+    )
+}
+
+/// News stands apart from the prompt that it comes with.
+fn bracketed(news: &str) -> String {
+    format!("[{news}]\n\n")
 }
 
 fn answer<T: Serialize>(reply: ReplyTo<T>, outcome: Result<T, String>, step: &mut Step) {

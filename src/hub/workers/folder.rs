@@ -8,17 +8,15 @@ use futures_util::FutureExt;
 use jiff::Timestamp;
 use tokio::sync::Mutex;
 
+use super::env_of;
+use super::retract::Retractor;
 use super::shell::Shell;
-use crate::api::{Changes, Undo};
+use super::ship::Shipper;
+use crate::api::Changes;
 use crate::config::{Env, Project, tilde};
 use crate::hub::session::{FolderJob, FolderOutcome, Task};
 use crate::session::{Exit, Size};
-use crate::worktree::{
-    Checkout, Comparison, Error, Merged, Removal, Reversal, Store, Tally, Turn, some_of,
-};
-
-const HEAD_MOVED: &str = "Commits were made or merged since this turn began, and they stay. What \
-    is undone of them becomes an uncommitted change, which a later commit or merge carries on.";
+use crate::worktree::{Checkout, Comparison, Error, Removal, Store, Tally, Turn, some_of};
 
 pub struct FolderWorker {
     job: FolderJob,
@@ -41,10 +39,7 @@ impl FolderWorker {
         tally: Arc<Mutex<Tally>>,
         shell: Shell,
     ) -> FolderWorker {
-        let env = job
-            .origin
-            .as_ref()
-            .map_or_else(|| std::env::vars_os().collect(), |origin| origin.env.clone());
+        let env = env_of(job.origin.as_deref());
         let limit = job.config.config.checkpoints.max_file_bytes();
         let store = Store::new(data, shell.reporter.session, [&job.root, &job.cwd], &env, limit);
         FolderWorker { job, env, store, tally, shell }
@@ -85,11 +80,18 @@ impl FolderWorker {
             Task::Diff { reply, turn } => {
                 FolderOutcome::Diffed(reply, caught(self.diff(turn)).await)
             }
-            Task::Undo { reply, undo, remarks } => {
-                FolderOutcome::Undone(reply, undo, caught(self.undo(undo, remarks)).await)
+            Task::NameBranch(task) => FolderOutcome::BranchNamed(
+                caught(self.checkout().name_after(&task, &self.store)).await,
+            ),
+            Task::Retract { reply, what, remarks } => {
+                let retractor = Retractor { job: &self.job, store: &self.store };
+                FolderOutcome::Retracted(reply, caught(retractor.run(what, remarks)).await)
             }
-            Task::Merge { reply, subject, applies } => {
-                FolderOutcome::Merged(reply, caught(self.merge(&subject, applies)).await)
+            Task::Ship(reply, order) => {
+                let mut shipper =
+                    Shipper::new(&self.job, &self.store, &self.env, self.shell, *order);
+                let outcome = caught(shipper.run()).await;
+                FolderOutcome::Shipped(reply, Box::new(shipper.conclude(outcome)))
             }
         }
     }
@@ -105,7 +107,9 @@ impl FolderWorker {
 
     async fn end_turn(&self) -> Result<(Comparison, Option<Size>), Error> {
         let changes = match &self.job.history.open {
-            Some(open) => self.store.end_turn(open.number).await?,
+            Some(open) => {
+                self.store.end_turn(open.number, self.job.history.witness.clone()).await?
+            }
             None => Comparison::default(),
         };
         if changes.files.is_empty() && self.job.history.open.is_some() {
@@ -135,7 +139,8 @@ impl FolderWorker {
         checkout.mark_retry(&self.store).await?;
         *copied = Some(checkout.copy_in(copy).await?);
         if let Some(line) = setup {
-            let exit = self.shell.clone().run("set-up", &line, &self.job.root, &self.env).await;
+            let exit =
+                self.shell.clone().run("set-up", &line, &self.job.root, &self.env).await.exit;
             if exit != Exit::Code(0) || !self.shell.is_wanted() {
                 checkout.mark_failure(&self.store).await.ok();
                 return Err(Error::Refused(format!(
@@ -192,57 +197,39 @@ impl FolderWorker {
             let numbers: Vec<String> = changes.removed_turns.iter().map(u32::to_string).collect();
             format!("Left out, since its checkpoint was removed: turn {}.", some_of(&numbers))
         });
-        let remarks =
-            [left_out(&changes), mixed, removed, history.gaps().filter(|_| turn.is_none())];
+        let unaccounted = (!changes.unaccounted.is_empty()).then(|| {
+            let paths = some_of(&Vec::from_iter(&changes.unaccounted));
+            format!("No tool call of the session accounts for {paths}, shown last and not counted.")
+        });
+        let gaps = history.gaps().filter(|_| turn.is_none());
+        let remarks = [unaccounted, left_out(&changes), mixed, removed, gaps].into_iter().flatten();
         Ok(Changes {
-            root: self.job.root.clone(),
             turn,
-            turns: history.numbers(),
-            diffs: self.store.diffs(&changes).await?,
-            remarks: remarks.into_iter().flatten().collect(),
+            remarks: remarks.collect(),
+            ..shown(&changes, &self.job, &self.store).await?
         })
-    }
-
-    async fn undo(&self, undo: Undo, mut remarks: Vec<String>) -> Result<Changes, Error> {
-        let (store, history) = (&self.store, &self.job.history);
-        let Undo { turn, redo, applies } = undo;
-        let turn = history.pick(turn, redo).map_err(Error::Refused)?;
-        let Turn { number, head, doubt, .. } = turn.clone();
-        if history.checkout.as_ref().is_some_and(|checkout| !checkout.exists) {
-            return Err(Error::Refused(
-                "Its worktree was removed when the session was closed.".into(),
-            ));
-        }
-        let changes = store.turn(number).await?;
-        remarks.extend(doubt.filter(|_| !redo).into_iter().chain(left_out(&changes)));
-        if !redo && store.head().await != head {
-            remarks.push(HEAD_MOVED.into());
-        }
-        let reversal = Reversal::of(store, if redo { changes } else { changes.reversed() }).await?;
-        let diffs = store.diffs(&reversal.steps).await?;
-        if applies {
-            let left = reversal.apply(store, turn, redo, self.job.began).await?;
-            remarks.extend(left.map(|left| left.as_leftover()));
-        }
-        let root = self.job.root.clone();
-        Ok(Changes { root, turn: Some(number), turns: history.numbers(), diffs, remarks })
-    }
-
-    async fn merge(&self, subject: &str, applies: bool) -> Result<Merged, Error> {
-        let checkout = self.checkout();
-        let merged = match checkout.exists {
-            true => checkout.merge(&self.store, subject, applies, self.job.began).await?,
-            false => Merged::Nothing("Nothing to merge: the session has no worktree now.".into()),
-        };
-        match merged {
-            // There is nothing to confirm.
-            Merged::Nothing(why) if !applies => Err(Error::Refused(why)),
-            merged => Ok(merged),
-        }
     }
 }
 
-fn left_out(changes: &Comparison) -> Option<String> {
+/// A comparison as diffs. Those that the session does not account for come last.
+pub(super) async fn shown(
+    changes: &Comparison,
+    job: &FolderJob,
+    store: &Store,
+) -> Result<Changes, Error> {
+    let mut files = Vec::from_iter(changes.files.keys().zip(store.diffs(changes).await?));
+    files.sort_by_key(|(path, _)| changes.unaccounted.contains(*path));
+    Ok(Changes {
+        root: job.root.clone(),
+        turns: job.history.numbers(),
+        versions: files.iter().map(|(path, _)| changes.version_of(path)).collect(),
+        unaccounted: files.iter().filter(|(path, _)| changes.unaccounted.contains(*path)).count(),
+        diffs: files.into_iter().map(|(_, diff)| diff).collect(),
+        ..Changes::default()
+    })
+}
+
+pub(super) fn left_out(changes: &Comparison) -> Option<String> {
     let paths = Vec::from_iter(&changes.uncovered);
     (!paths.is_empty()).then(|| {
         format!(

@@ -11,6 +11,10 @@ fn rules_in_force(site: &Site, own: &[Rule], configs: &Configs) -> (Vec<Rule>, O
     let followed = configs.read(&site.config);
     let written = followed.config.rules.iter().chain(own).cloned();
     let mut rules = rules::for_project(written, &site.project);
+    if site.only_reads {
+        rules.retain(|rule| rule.action != Action::Allow);
+        rules.push(Rule::new(Action::Allow, Pattern::Reads));
+    }
     // While the file has a mistake, the last good config may still deny but not allow.
     rules.retain(|rule| followed.mistake.is_none() || rule.action != Action::Allow);
     (rules, followed.mistake)

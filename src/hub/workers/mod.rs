@@ -7,10 +7,12 @@ mod judge;
 mod launch;
 mod notify;
 mod relay;
+mod retract;
 mod shell;
+mod ship;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -26,17 +28,17 @@ use self::shell::Shell;
 use super::Message;
 use super::caller::{Caller, ReplyTo};
 use super::configs::Configs;
-use super::session::{Action, FolderJob, Input, Task};
+use super::session::{Action, FolderJob, Input, LookJob};
 use super::ssh_agents::SshAgents;
 use crate::agent::{Diagnostics, Order};
-use crate::api::{Refusal, request};
-use crate::config::Paths;
+use crate::api::{Origin, Refusal, request};
+use crate::config::{Env, Paths};
 use crate::journal::{self, Journal};
 use crate::outside::Link;
 use crate::platform;
 use crate::rules::Place;
 use crate::session::{SessionId, Thread};
-use crate::worktree::{self, Tally};
+use crate::worktree::{self, Gh, Tally};
 
 /// There is room for an answer to every request that an agent may have open, and more.
 const ORDERS: usize = 1024;
@@ -60,13 +62,19 @@ impl Reporter {
     }
 }
 
+/// The client's environment, or without one the hub's.
+fn env_of(origin: Option<&Origin>) -> Env {
+    origin.map_or_else(|| std::env::vars_os().collect(), |origin| origin.env.clone())
+}
+
 /// What the workers keep for one session.
 #[derive(Default)]
 struct Handles {
     orders: Option<mpsc::Sender<Order>>,
     diagnostics: Diagnostics,
-    /// Dropping one of these two ends the command.
-    set_up: Option<watch::Sender<()>>,
+    /// Dropping one of these three ends the command.
+    folder_command: Option<watch::Sender<()>>,
+    own_command: Option<watch::Sender<()>>,
     check: Option<watch::Sender<()>>,
     tally: Arc<Mutex<Tally>>,
 }
@@ -131,13 +139,27 @@ impl Workers {
                 self.answer(session, move || platform::runs_a_command(pid), into_input);
             }
             Action::Folder(job) => self.start_folder_job(*job, reporter),
-            Action::CancelSetUp => handles.set_up = None,
+            Action::CancelFolderCommand => handles.folder_command = None,
             Action::Check(job) => {
                 let (wanting, wanted) = watch::channel(());
                 handles.check = Some(wanting);
                 tokio::spawn(Shell { reporter, wanted }.check(*job));
             }
             Action::CancelCheck => handles.check = None,
+            Action::Run(job) => {
+                let (wanting, wanted) = watch::channel(());
+                handles.own_command = Some(wanting);
+                tokio::spawn(Shell { reporter, wanted }.own_command(*job));
+            }
+            Action::CancelRun => handles.own_command = None,
+            Action::LookAtPullRequest(job) => {
+                let LookJob { known, origin } = *job;
+                // In no repository, `gh` runs nothing that an agent may have set up.
+                let gh = Gh::new(Path::new("/"), &env_of(origin.as_deref()));
+                tokio::spawn(async move {
+                    reporter.send(vec![Input::PullRequestSeen(gh.refresh(known).await)]).await;
+                });
+            }
             Action::Notify(notification) => {
                 tokio::spawn(notify::run(*notification, handles.diagnostics.clone()));
             }
@@ -162,9 +184,7 @@ impl Workers {
     fn start_folder_job(&mut self, job: FolderJob, reporter: Reporter) {
         let handles = self.handles.entry(reporter.session).or_default();
         let (wanting, wanted) = watch::channel(());
-        if matches!(job.task, Task::SetUpWorktree) {
-            handles.set_up = Some(wanting);
-        }
+        handles.folder_command = Some(wanting);
         let shell = Shell { reporter: reporter.clone(), wanted };
         let worker = FolderWorker::new(job, &self.paths.data, Arc::clone(&handles.tally), shell);
         self.folder_jobs += 1;

@@ -8,10 +8,15 @@ use tokio::sync::watch;
 
 use super::Reporter;
 use crate::agent::{Diagnostics, Process};
+use crate::api::Ran;
 use crate::config::Env;
-use crate::hub::session::{CheckJob, CheckOutcome, Input};
+use crate::hub::session::{CheckJob, CheckOutcome, Input, RunJob};
 use crate::session::{Event, Exit, Text, Tool, ToolCall, ToolKind, ToolStatus};
+use crate::text::printable;
 use crate::worktree::without_repository;
+
+/// This much of the end of a command's output can be handed to an agent.
+const MAX_KEPT: usize = 16 << 10;
 
 #[derive(Clone)]
 pub struct Shell {
@@ -28,7 +33,7 @@ impl Shell {
     pub async fn check(mut self, job: CheckJob) {
         let started = Instant::now();
         let outcome = if tokio::fs::metadata(&job.root).await.is_ok_and(|root| root.is_dir()) {
-            let exit = self.run("check", &job.command, &job.root, &job.origin.env).await;
+            let exit = self.run("check", &job.command, &job.root, &job.origin.env).await.exit;
             CheckOutcome::Ran { exit, millis: started.elapsed().as_millis() as u64 }
         } else {
             CheckOutcome::FolderGone
@@ -36,17 +41,35 @@ impl Shell {
         self.reporter.send(vec![Input::CheckEnded(outcome)]).await;
     }
 
+    pub async fn own_command(mut self, job: RunJob) {
+        let ran = self.run("you", &job.command, &job.cwd, &job.origin.env).await;
+        self.reporter.send(vec![Input::Ran(ran)]).await;
+    }
+
     /// `purpose` stands before the command in the transcript.
-    pub async fn run(&mut self, purpose: &str, line: &str, folder: &Path, env: &Env) -> Exit {
+    pub async fn run(&mut self, purpose: &str, line: &str, folder: &Path, env: &Env) -> Ran {
+        self.run_as(purpose, line, line, folder, env).await
+    }
+
+    /// `shown` is the command as people know it, and `line` is what runs.
+    pub async fn run_as(
+        &mut self,
+        purpose: &str,
+        shown: &str,
+        line: &str,
+        folder: &Path,
+        env: &Env,
+    ) -> Ran {
         let key = format!("\0{}", jiff::Timestamp::now());
         let call = |status, exit_code| {
-            let title = format!("{purpose}: {line}");
+            let title = format!("{purpose}: {shown}");
             let tool = Tool { kind: ToolKind::Run, title, status, exit_code, ..Tool::default() };
             let call = ToolCall { key: key.clone(), tool, ..ToolCall::default() };
             vec![Input::UserCommand(Box::new(call))]
         };
         self.reporter.send(call(ToolStatus::Running, None)).await;
-        let exit = self.stream(line, &key, folder, env).await;
+        let mut output = String::new();
+        let exit = self.stream(line, &key, folder, env, &mut output).await;
         let exit = exit.unwrap_or_else(|error| Exit::NotStarted(error.to_string()));
         let (status, code) = match exit {
             Exit::Code(0) if self.is_wanted() => (ToolStatus::Done, Some(0)),
@@ -54,7 +77,7 @@ impl Shell {
             _ => (ToolStatus::Failed, None),
         };
         self.reporter.send(call(status, code)).await;
-        exit
+        Ran { command: shown.into(), exit, output: printable(&output).trim_end().into() }
     }
 
     /// The command runs what an agent has written, so it gets a keeper and, with that, the guard.
@@ -64,6 +87,7 @@ impl Shell {
         key: &str,
         folder: &Path,
         env: &Env,
+        kept: &mut String,
     ) -> std::io::Result<Exit> {
         let command = ["sh".into(), "-c".into(), format!("exec 2>&1 </dev/null\n{line}")];
         let mut env = without_repository(env);
@@ -80,6 +104,10 @@ impl Shell {
             let cut = bytes.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
             let text = String::from_utf8_lossy(&bytes[..bytes.len() - cut]).into_owned();
             bytes.drain(..bytes.len() - cut);
+            *kept += &text;
+            if kept.len() > MAX_KEPT {
+                kept.replace_range(..kept.ceil_char_boundary(kept.len() - MAX_KEPT), "[…]");
+            }
             let output = Event::Output { key: key.into(), text: Text::Append(text) };
             self.reporter.send(vec![Input::Agent(output)]).await;
         }

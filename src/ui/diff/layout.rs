@@ -141,6 +141,17 @@ impl Layout {
         last.map_or(first.rows.start, |last| (first.rows.start + offset).min(last.rows.end - 1))
     }
 
+    /// The indexes of the lines on a row: none on a heading, and the new one first of two.
+    pub fn indexes_on(&self, row: usize) -> impl Iterator<Item = usize> {
+        let entry = self.entries_on(&(row..row + 1)).first().filter(|it| !it.anchor.displaced);
+        let indexes = entry.map(|entry| match entry.part {
+            Part::Note(_) => [None, None],
+            Part::Line { .. } => [Some(entry.anchor.line), None],
+            Part::Pair { old, new, .. } => [new, old],
+        });
+        indexes.into_iter().flatten().flatten()
+    }
+
     /// Of two lines side by side, the new one.
     pub fn line_on<'a>(
         &self,

@@ -6,8 +6,8 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Widget};
 
-use super::{ChangesScreen, Confirm, Flow, Layer, LineDialog, stepped, travel};
-use crate::api::{Changes, request};
+use super::{ChangesScreen, Flow, Layer, LineDialog, stepped, travel};
+use crate::api::{Changes, Shipment, request};
 use crate::cost::short_count;
 use crate::session::{Checked, Header, Level, SessionId, Size};
 use crate::text::{count, duration};
@@ -19,6 +19,7 @@ use crate::ui::keymap::{Action, Scope};
 use crate::ui::look::{
     Hint, Look, bold, on_border, put, put_ends, put_rows, row, scrolled_to, span, take_top,
 };
+use crate::ui::shipping;
 use crate::ui::text::plain;
 use crate::ui::view::{Canvas, Status};
 
@@ -95,17 +96,6 @@ impl CompareScreen {
     }
 }
 
-pub fn offer_merge(app: &mut App, header: &Header) {
-    let (session, origin) = (header.id, app.origin.clone());
-    let command = move |applies| request::Merge { session, applies, origin: origin.clone() };
-    app.call(command(false), move |app, preview: String| {
-        let merge = move |app: &mut App| {
-            app.call(command(true), |app, done: String| app.say(Level::Info, done))
-        };
-        app.open(Confirm::new("Merge it?", &preview).option('m', "merge", merge));
-    });
-}
-
 fn check_line(check: Option<&Checked>, look: &mut Look) -> Vec<Span<'static>> {
     let Some(check) = check else {
         let key = look.keymap.key(Scope::Compare, Action::Check);
@@ -130,9 +120,7 @@ fn facts(header: &Header, look: &mut Look) -> Vec<Line<'static>> {
     let Size { files, added, removed } = work.size;
     let text = |text: &str| vec![span(text, Style::new())];
     let mut branch = text(work.branch.as_deref().unwrap_or_default());
-    branch.extend(
-        (work.merged_after == Some(header.turns)).then(|| span("  ✓ merged", bold(theme.ok))),
-    );
+    branch.extend(header.is_merged().then(|| span("  ✓ merged", bold(theme.ok))));
     let mark = totals.token_mark();
     let tokens = format!(
         "{} in · {} out{mark}",
@@ -248,7 +236,7 @@ impl Layer for CompareScreen {
             Some(Action::Right) => self.current = stepped(self.current, 1, self.members.len()),
             Some(Action::Open | Action::Changes) => ChangesScreen::open(app, header.id),
             Some(Action::Check) => self.ask_for_check(&header, app),
-            Some(Action::Merge) => offer_merge(app, &header),
+            Some(Action::Merge) => shipping::offer(app, header.id, Shipment::VerifiedMerge),
             _ => return self.wheel(travel(action, 20).unwrap_or_default(), app),
         }
         Flow::Stay

@@ -6,13 +6,14 @@ use ratatui::style::Style;
 use ratatui::text::Line;
 
 use super::{Common, Flow, Layer, common};
+use crate::text::reveal;
 use crate::ui::app::App;
-use crate::ui::card::command_rows;
+use crate::ui::card::{command_rows, prefixed};
 use crate::ui::editor::Editor;
 use crate::ui::input::{Input, Key};
 use crate::ui::keymap::Action;
 use crate::ui::look::{Hint, Look, bold, cells, fixed_hints, put, put_rows, span, take_top};
-use crate::ui::text::{Row, plain};
+use crate::ui::text::{Row, plain, wrap};
 use crate::ui::view::Canvas;
 
 pub const WIDTH: u16 = 64;
@@ -76,6 +77,11 @@ impl LineDialog {
             complaint: String::new(),
             submit: Box::new(submit),
         }
+    }
+
+    /// The text is the user's own, so typing adds to it.
+    pub fn for_editing(self) -> LineDialog {
+        LineDialog { is_offered: false, ..self }
     }
 }
 
@@ -144,7 +150,42 @@ pub struct Confirm {
     title: String,
     question: String,
     command: Option<&'static str>,
+    text: Option<LongText>,
     options: Vec<(char, &'static str, Act)>,
+}
+
+/// A text that may need scrolling.
+#[derive(Default)]
+struct LongText {
+    text: String,
+    first: usize,
+    /// No option counts until the end has been in view.
+    is_unread: bool,
+}
+
+impl LongText {
+    /// Its rows within this height. A last row says how many more there are.
+    fn rows(&mut self, width: usize, height: usize, look: &Look) -> Vec<Row> {
+        let lines = self.text.lines().map(|line| {
+            wrap(
+                &[span(&reveal(&line.replace('\t', "    ")), Style::new())],
+                width.saturating_sub(2),
+            )
+        });
+        let all = prefixed(lines.flatten().collect(), |_| span("│ ", look.theme.faint));
+        let height = if all.len() > height { height.saturating_sub(1).max(1) } else { height };
+        self.first = self.first.min(all.len().saturating_sub(height));
+        let (above, below) = (self.first, all.len().saturating_sub(self.first + height));
+        self.is_unread &= below > 0;
+        let mut rows = Vec::from_iter(all.into_iter().skip(above).take(height));
+        let duty = if self.is_unread { " Read to the end first." } else { "" };
+        let more =
+            (above + below > 0).then(|| format!("↑ {above} ↓ {below} more. ↑↓ scroll.{duty}"));
+        rows.extend(
+            more.into_iter().flat_map(|more| plain(&more, look.theme.attention, width)).take(1),
+        );
+        rows
+    }
 }
 
 impl Confirm {
@@ -153,6 +194,7 @@ impl Confirm {
             title: title.into(),
             question: question.into(),
             command: None,
+            text: None,
             options: Vec::new(),
         }
     }
@@ -160,6 +202,24 @@ impl Confirm {
     /// Shows the command that would run below the question, as a card would.
     pub fn command(self, command: &'static str) -> Confirm {
         Confirm { command: Some(command), ..self }
+    }
+
+    /// Shows a text of any length below the question.
+    pub fn text(self, text: &str) -> Confirm {
+        Confirm { text: Some(LongText { text: text.into(), ..LongText::default() }), ..self }
+    }
+
+    /// As [`Confirm::text`], from its end.
+    pub fn output(self, text: &str) -> Confirm {
+        Confirm {
+            text: Some(LongText { text: text.into(), first: usize::MAX, is_unread: false }),
+            ..self
+        }
+    }
+
+    /// As [`Confirm::text`], for a text that must be seen in full before an option counts.
+    pub fn must_read(self, text: &str) -> Confirm {
+        Confirm { text: Some(LongText { text: text.into(), first: 0, is_unread: true }), ..self }
     }
 
     pub fn option(
@@ -183,7 +243,11 @@ impl Layer for Confirm {
     }
 
     fn key(&mut self, key: &Key, _: Option<Action>, app: &mut App) -> Flow {
+        if let Common::Move(rows) = common(key) {
+            return self.wheel(rows, app);
+        }
         match self.options.iter().position(|(letter, ..)| key.text() == Some(*letter)) {
+            Some(_) if self.text.as_ref().is_some_and(|text| text.is_unread) => return Flow::Stay,
             Some(index) if !key.rushed => self.options.swap_remove(index).2(app),
             // Prose that opened this by chance must not go on to answer it.
             _ if key.text().is_some() => app.guard.disarm(key.at),
@@ -193,13 +257,26 @@ impl Layer for Confirm {
         Flow::Close
     }
 
+    fn wheel(&mut self, rows: isize, _: &mut App) -> Flow {
+        self.text.iter_mut().for_each(|text| text.first = text.first.saturating_add_signed(rows));
+        Flow::Stay
+    }
+
     fn draw(&mut self, canvas: &mut Canvas, screen: Rect, buffer: &mut Buffer) {
-        let wanted = cells(self.command.map_or(0, str::len) + 2).clamp(52, 96);
+        let longest =
+            self.text.iter().flat_map(|it| it.text.lines()).chain(self.command).map(str::len).max();
+        let wanted = cells(longest.unwrap_or_default() + 2).clamp(52, 96);
         let (look, width) = (&mut *canvas.look, inner_width(wanted, screen));
         let mut question = plain(&self.question, Style::new(), width.into());
         if let Some(command) = self.command {
             question.push(Row::default());
             question.extend(command_rows(command, width.into(), look));
+        }
+        if let Some(text) = &mut self.text {
+            let room =
+                usize::from(screen.height).saturating_sub(question.len() + self.options.len() + 7);
+            question.push(Row::default());
+            question.extend(text.rows(width.into(), room.max(2), look));
         }
         let mut area = look.dialog(
             &self.title,

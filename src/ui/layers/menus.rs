@@ -35,6 +35,7 @@ pub fn open_palette(app: &mut App) {
                 | Action::DeclineWithNote
                 | Action::Always
                 | Action::AllowReads
+                | Action::Amend
                 | Action::Palette
         )
     };

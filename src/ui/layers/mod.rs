@@ -2,6 +2,7 @@
 
 mod always;
 mod changes;
+mod comments;
 mod compare;
 mod costs;
 mod dialogs;
@@ -11,6 +12,7 @@ mod form;
 mod inbox;
 mod mcp;
 mod menus;
+mod message;
 mod new_session;
 mod outside;
 mod page;
@@ -21,13 +23,14 @@ mod sessions;
 mod setup;
 mod status;
 mod suggest;
+mod undo;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 pub use self::always::AlwaysMenu;
 pub use self::changes::ChangesScreen;
-pub use self::compare::{CompareScreen, offer_merge};
+pub use self::compare::CompareScreen;
 pub use self::costs::CostScreen;
 pub use self::dialogs::{Awaiting, Confirm, LineDialog};
 pub use self::digest::Digest;
@@ -39,14 +42,17 @@ pub use self::menus::{
     copy_item, open_budget, open_control, open_history, open_options, open_palette, open_search,
     switch_agent,
 };
+pub use self::message::MessageDialog;
 pub use self::new_session::NewSessionDialog;
 pub use self::outside::OutsidePage;
 pub use self::page::Page;
+pub use self::picker::{Entry, Picker};
 pub use self::review::ReviewScreen;
 pub use self::rules::{offer_import, open_rules};
 pub use self::sessions::SessionFinder;
 pub use self::setup::{Readiness, agent_lines, agents_here, needs_sign_in, offer_sign_in};
 pub use self::status::StatusSheet;
+pub use self::undo::UndoScreen;
 use super::app::App;
 use super::input::{Input, Key};
 use super::keymap::{Action, Scope, name_of};

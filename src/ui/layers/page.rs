@@ -62,9 +62,10 @@ fn help(width: usize, look: &Look) -> Vec<Row> {
         if group.iter().any(|binding| binding.action == Action::Send) {
             lines.extend(entry("esc esc", "Interrupt the turn"));
             lines.extend(entry("@ /", "Complete a file, or a command"));
+            lines.extend(entry("!command", "Run it in the session's folder"));
             lines.extend(entry("/clear /new", "Start a new conversation"));
             lines.extend(entry("/compact", "Summarise it to free context"));
-            lines.extend(entry("/model", "Also /status, /diff, /cost, /help"));
+            lines.extend(entry("/model", "Also /rewind, /fork, /diff, /cost…"));
         }
         if group.iter().any(|binding| binding.action == Action::Help) {
             lines.extend(entry("config.toml", "Themes in [ui], keys in [keys]"));

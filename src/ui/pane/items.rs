@@ -6,7 +6,8 @@ use ratatui::text::{Line, Span};
 
 use crate::session::segment::Segment;
 use crate::session::{
-    Body, Decider, Item, Level, Prose, Step, StepStatus, Tool, ToolKind, ToolStatus, Unasked,
+    Body, Decider, Decision, Item, Level, Prose, Step, StepStatus, Tool, ToolKind, ToolStatus,
+    Unasked,
 };
 use crate::text::{clean, count, duration, truncate_left};
 use crate::ui::card::{command_rows, counts, marked, prefixed};
@@ -132,11 +133,20 @@ fn step_rows(step: &Step, width: usize, look: &Look) -> Vec<Row> {
 }
 
 /// What stands at the right end of a tool's row.
+/// The decision, if the edit was accepted in part.
+fn written_part(tool: &Tool) -> Option<&Decision> {
+    tool.decision.as_ref().filter(|decision| decision.written.is_some())
+}
+
 fn tool_facts(tool: &Tool, look: &Look) -> Vec<Span<'static>> {
     let theme = &look.theme;
     let mut facts: Vec<Vec<Span>> = Vec::new();
     let mut add = |text: String, style| facts.push(vec![Span::styled(text, style)]);
     match (tool.status, tool.decision.as_ref().map(|decision| &decision.by)) {
+        _ if let Some(part) = written_part(tool) => add(part.answer.clone(), theme.accent),
+        (ToolStatus::Declined, Some(Decider::ReadOnly)) => {
+            add("declined: read-only".into(), theme.dim)
+        }
         (ToolStatus::Asking, _) => add("waiting".into(), theme.attention),
         (ToolStatus::Declined, Some(Decider::Rule(_))) => add("denied by rule".into(), theme.error),
         (ToolStatus::Declined | ToolStatus::Abandoned, _) => {
@@ -174,6 +184,7 @@ fn tool_rows(
     look: &mut Look,
 ) -> Vec<Row> {
     let (mark, style) = match tool.status {
+        _ if written_part(tool).is_some() => ("✓", look.theme.accent),
         ToolStatus::Running => (look.spinner(), look.theme.working),
         ToolStatus::Asking => ("◆", look.theme.attention),
         ToolStatus::Done => ("✓", look.theme.ok),

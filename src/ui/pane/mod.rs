@@ -10,6 +10,7 @@ mod viewport;
 pub use composer::{Composer, fuzzy};
 pub use scrollback::Scrollback;
 
+use crate::api::{Ran, Shipment};
 use crate::session::{Controls, Header};
 
 pub struct Pane {
@@ -19,6 +20,10 @@ pub struct Pane {
     pub composer: Composer,
     /// A prompt from a linked pane goes to all the linked ones.
     pub linked: bool,
+    /// The user's last `!command`, until its output is passed on.
+    pub last_command: Option<Ran>,
+    /// The message of a commit, a merge or a pull request that was not made.
+    pub refused_message: Option<(Shipment, String)>,
 }
 
 impl Pane {
@@ -29,6 +34,8 @@ impl Pane {
             scrollback: Scrollback::default(),
             composer: Composer::default(),
             linked: false,
+            last_command: None,
+            refused_message: None,
         }
     }
 }

@@ -7,6 +7,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
+use super::{Marks, Tag};
 use crate::diff::{CONTEXT, Check, FileDiff, Kind};
 use crate::text::{reveal, truncate_left, width};
 use crate::ui::text::{Row, clip, paint};
@@ -57,12 +58,13 @@ impl Areas {
     pub fn draw(
         &self,
         files: &[FileDiff],
+        marks: &Marks,
         position: &Position,
         buffer: &mut Buffer,
         theme: &Theme,
     ) {
         if !self.list.is_empty() {
-            draw_list(files, position.file, self.list, buffer, theme);
+            draw_list(files, marks, position.file, self.list, buffer, theme);
         }
         draw_scroll_bar(position, self.scroll_bar, buffer, theme);
         put(status(files, position, self.status.width.into(), theme), self.status, buffer);
@@ -93,18 +95,31 @@ fn counts(added: usize, removed: usize, theme: &Theme) -> Vec<Span<'static>> {
     shown.map(|(sign, count, style)| Span::styled(format!("{sign}{count} "), style)).collect()
 }
 
-fn draw_list(files: &[FileDiff], current: usize, area: Rect, buffer: &mut Buffer, theme: &Theme) {
+fn draw_list(
+    files: &[FileDiff],
+    marks: &Marks,
+    current: usize,
+    area: Rect,
+    buffer: &mut Buffer,
+    theme: &Theme,
+) {
     let inner = Rect { width: area.width - 1, ..area };
     let room = usize::from(inner.width);
     let title = vec![Span::styled(format!(" {} files", files.len()), theme.dim)];
-    let total = |count: fn(&FileDiff) -> usize| files.iter().map(count).sum();
+    let counts_in =
+        |index: &usize| !matches!(marks.tags.get(index), Some(Tag::Unaccounted | Tag::Dropped));
+    let total = |count: fn(&FileDiff) -> usize| {
+        (0..files.len()).filter(counts_in).map(|it| count(&files[it])).sum()
+    };
     let totals = counts(total(|file| file.added), total(|file| file.removed), theme);
     let title = spread(title, Span::default(), totals, room);
 
     let height = usize::from(area.height - 1);
     let first = current.saturating_sub(height / 2).min(files.len().saturating_sub(height));
     let entries = files.iter().enumerate().skip(first);
-    let entries = entries.map(|(index, file)| list_entry(file, index == current, room, theme));
+    let entries = entries.map(|(index, file)| {
+        list_entry(file, marks.tags.get(&index).copied(), index == current, room, theme)
+    });
     for (line, row) in [title].into_iter().chain(entries).zip(inner.rows()) {
         put(line, row, buffer);
     }
@@ -113,7 +128,13 @@ fn draw_list(files: &[FileDiff], current: usize, area: Rect, buffer: &mut Buffer
     }
 }
 
-fn list_entry(file: &FileDiff, current: bool, room: usize, theme: &Theme) -> Line<'static> {
+fn list_entry(
+    file: &FileDiff,
+    tag: Option<Tag>,
+    current: bool,
+    room: usize,
+    theme: &Theme,
+) -> Line<'static> {
     let (letter, style) = match file.kind {
         Kind::Add => ("A ", theme.added),
         Kind::Modify => ("M ", theme.dim),
@@ -127,7 +148,13 @@ fn list_entry(file: &FileDiff, current: bool, room: usize, theme: &Theme) -> Lin
     if file.check != Check::Disk {
         right.insert(0, Span::styled("! ", theme.attention));
     }
-    let path = Span::raw(reveal(&file.path));
+    let mut path = Span::raw(reveal(&file.path));
+    if let Some(tag) = tag {
+        let (word, style) = tag.looks(theme);
+        let word = if tag == Tag::Unaccounted { "other's" } else { word };
+        right = vec![Span::styled(format!("{word} "), style)];
+        path = if tag == Tag::Amended { path } else { path.style(theme.dim) };
+    }
     let line = spread(vec![pointer, Span::styled(letter, style)], path, right, room);
     line.style(if current { theme.selection } else { Style::new() })
 }

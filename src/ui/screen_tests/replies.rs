@@ -15,7 +15,8 @@ use crate::session::{Context, Position, SessionId, Thread};
 
 pub fn changes(turn: Option<u32>) -> Changes {
     let diffs = transcripts::diffs();
-    Changes { root: PROJECT.into(), turn, turns: vec![1, 2], diffs, remarks: Vec::new() }
+    let versions = diffs.iter().map(|file| file.path.clone()).collect();
+    Changes { root: PROJECT.into(), turn, turns: vec![1, 2], diffs, versions, ..Changes::default() }
 }
 
 pub fn hits() -> Vec<Hit> {

@@ -19,17 +19,21 @@ enum Own {
     Model,
     Status,
     Diff,
+    Rewind,
+    Fork,
     Cost,
     Help,
 }
 
-const OWN: [(&str, Own, &str); 8] = [
+const OWN: [(&str, Own, &str); 10] = [
     ("help", Own::Help, "Keys and commands"),
     ("clear", Own::Clear, "Start a new conversation in this session"),
     ("compact", Own::Compact, "Summarise the conversation to free context"),
     ("model", Own::Model, "Change the model"),
     ("status", Own::Status, "Model, mode, context and limits"),
     ("diff", Own::Diff, "All that the session changed"),
+    ("rewind", Own::Rewind, "Take files and conversation back to before a turn"),
+    ("fork", Own::Fork, "Start a new session from a turn"),
     ("cost", Own::Cost, "What has been spent"),
     ("new", Own::Clear, "Start a new conversation, as /clear does"),
 ];
@@ -78,7 +82,9 @@ pub fn intercept(app: &mut App, session: SessionId) -> bool {
 fn run(app: &mut App, session: SessionId, own: Own, words: &str) {
     let is_outside = app.panes.get(&session).is_some_and(|pane| pane.header.held_by().is_some());
     match own {
-        Own::Clear | Own::Compact | Own::Model | Own::Diff if is_outside => {
+        Own::Clear | Own::Compact | Own::Model | Own::Diff | Own::Rewind | Own::Fork
+            if is_outside =>
+        {
             super::outside::refer_to_terminal(app)
         }
         Own::Clear => conversation::clear(app, session),
@@ -87,6 +93,8 @@ fn run(app: &mut App, session: SessionId, own: Own, words: &str) {
         Own::Model => set(app, session, Control::MODEL, words),
         Own::Status => app.open(StatusSheet(session)),
         Own::Diff => ChangesScreen::open(app, session),
+        Own::Rewind => super::going_back::choose_rewind(app, session),
+        Own::Fork => super::going_back::choose_fork(app, session),
         Own::Cost => app.open(CostScreen::default()),
         Own::Help => app.open(Page::Help { first: 0 }),
     }

@@ -130,10 +130,15 @@ impl App {
         let is_busy = matches!(pane.header.state, State::Working | State::Waiting);
         let has_draft = !pane.composer.editor.is_empty();
         let held_by = pane.header.held_by();
+        let (work, is_review) = (&pane.header.work, pane.header.reviews.is_some());
+        let has_uncommitted = work.size.files > 0
+            && !pane.header.is_merged()
+            && work.committed_after != Some(pane.header.turns);
         let wanted = if scope == Scope::Composer {
             hints.truncate(2);
             vec![
                 (true, Action::Send, if is_busy { "queue" } else { "send" }),
+                (pane.last_command.is_some(), Action::PassOutput, "pass the output on"),
                 (others_wait && !has_draft, Action::NextWaiting, "next waiting"),
                 (is_busy && has_draft, Action::Steer, "steer"),
                 (is_busy && !has_draft, Action::ClearOrInterrupt, "interrupt"),
@@ -151,6 +156,8 @@ impl App {
                 (self.tiling.panes.len() < self.panes.len(), Action::FindSession, "sessions"),
                 (is_busy, Action::Interrupt, "interrupt"),
                 (pane.header.work.size.files > 0, Action::Changes, "changes"),
+                (is_review && !is_busy, Action::SendFindings, "send findings back"),
+                (has_uncommitted && !is_busy, Action::Commit, "commit"),
                 (pane.header.work.branch.is_some(), Action::Compare, "compare"),
                 (true, Action::New, "new"),
                 (

@@ -4,10 +4,11 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use crate::cost::{Standing, short_count};
-use crate::session::{Asks, Header, Mode, Size};
+use crate::session::{Asks, Checks, Header, Mode, PullRequest, PullState, Size};
 use crate::text::{count, truncate, width};
 use crate::ui::card::line_counts;
 use crate::ui::look::{Look, badge, bold, on_border, span};
+use crate::ui::theme::Theme;
 
 /// A task is cut to this before the project and the branch give way.
 const SHORTEST_TASK: usize = 22;
@@ -66,6 +67,20 @@ pub fn size(size: Size, look: &Look) -> Vec<Span<'static>> {
     [span(&files, look.theme.dim)].into_iter().chain(lines).collect()
 }
 
+/// A pull request's number, with a symbol for its state and its checks.
+pub fn pull_mark(pull: &PullRequest, theme: &Theme) -> Span<'static> {
+    let (symbol, style) = match (pull.state, pull.checks) {
+        (PullState::Unknown, _) => ("?", theme.attention),
+        (PullState::Merged, _) => ("↳", theme.ok),
+        (PullState::Closed, _) => ("■", theme.dim),
+        (_, Checks { failed: 1.., .. }) => ("✗", theme.error),
+        (_, Checks { pending: 1.., .. }) => ("●", theme.working),
+        (_, Checks { passed: 1.., .. }) => ("✓", theme.ok),
+        _ => ("○", theme.dim),
+    };
+    span(&format!("#{} {symbol}", pull.number()), style)
+}
+
 /// The mode always shows, and loudly if the agent will not ask or has not.
 pub fn mode(header: &Header, look: &Look) -> Span<'static> {
     let Header { mode, unasked, tolerated, .. } = header;
@@ -97,6 +112,9 @@ pub fn mode(header: &Header, look: &Look) -> Span<'static> {
         Asks::Commands => badge(&format!("▲ edits unasked: {name}"), look.theme.attention),
         Asks::OutsideSandbox => badge("▲ sandbox", look.theme.attention),
         _ if name == Mode::EDITS => badge("▲ accepts edits", look.theme.attention),
+        Asks::EditsAndCommands if header.reviews.is_some() => {
+            span(" read-only review ", look.theme.accent)
+        }
         _ if name.is_empty() => Span::default(),
         Asks::Unknown => span(&format!(" {unknown} "), look.theme.attention),
         _ => span(&format!(" {name} "), look.theme.dim),
@@ -125,6 +143,9 @@ pub fn meters(header: &Header, with_size: bool, room: usize, look: &Look) -> Lin
     let long = counts(format!("{input} in · {cached} cached · {output} out"));
     let short = counts(format!("{} tokens", short_count(tokens.total())));
     let changed = if with_size { size(header.work.size, look) } else { Vec::new() };
+    let pull = Vec::from_iter(header.work.pull_request.iter().map(|pull| pull_mark(pull, theme)));
+    let both = Vec::from_iter([changed, pull].into_iter().filter(|part| !part.is_empty()));
+    let changed = both.join(&span(" · ", theme.dim));
     let forms = [
         [context(8), long.clone(), changed.clone()],
         [context(0), long, changed.clone()],

@@ -8,6 +8,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Line;
 
+use super::edges::pull_mark;
 use super::{Canvas, Status, Summary};
 use crate::config::{RosterMode, tilde};
 use crate::cost::{Source, Totals};
@@ -208,6 +209,9 @@ fn draw_session(
     ];
     let mut right =
         Line::from_iter(summary.alarm.map(|alarm| span(&format!("{alarm} "), theme.error)));
+    right.extend(
+        header.work.pull_request.iter().flat_map(|pull| [pull_mark(pull, theme), " ".into()]),
+    );
     right.push_span(span(&format!("{age:>3}"), theme.dim));
     if area.width > 32 && summary.alarm.is_none() || area.width >= WIDE {
         right.push_span(span(&format!(" {:>6}", short_cost(&header.totals)), theme.money));

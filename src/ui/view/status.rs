@@ -27,6 +27,8 @@ pub enum Status {
     /// A turn ended and nobody has looked.
     Done,
     Idle,
+    /// All that it has done was merged.
+    Merged,
     Parked,
     Stopped,
 }
@@ -39,6 +41,7 @@ impl Status {
             State::Starting => Status::Starting,
             State::Stopping => Status::Stopping,
             State::Failed => Status::Failed,
+            State::Idle | State::Stopped if header.is_merged() => Status::Merged,
             State::Stopped => Status::Stopped,
             State::Idle if header.at_limit.is_some_and(|limit| limit.is_held) => Status::AtQuota,
             State::Idle if header.held.is_some() => Status::Held,
@@ -76,6 +79,7 @@ impl Status {
             Status::Stopping => "stopping",
             Status::Done => "done",
             Status::Idle => "idle",
+            Status::Merged => "merged",
             Status::Parked => "parked",
             Status::Stopped => "stopped",
         }
@@ -91,6 +95,7 @@ impl Status {
             Status::Starting | Status::Stopping => ("◌", theme.dim),
             Status::Done => ("✓", bold(theme.ok)),
             Status::Idle | Status::Parked => ("○", theme.dim),
+            Status::Merged => ("↳", theme.ok),
             Status::Stopped => ("■", theme.dim),
         };
         (symbol, self.word(), style)

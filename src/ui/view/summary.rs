@@ -34,6 +34,15 @@ impl Summary {
             (Status::Working | Status::Starting, _) => {
                 header.activity.as_ref().map(ToString::to_string).or(header.doing.clone())
             }
+            (Status::Merged, _) => Some(format!(
+                "merged into {}",
+                header.work.merges_into.as_deref().unwrap_or_default()
+            )),
+            _ if let Some(pull) =
+                header.work.pull_request.as_ref().filter(|_| status.is_at_rest()) =>
+            {
+                Some(pull.label())
+            }
             _ if header.outcome == Some(Outcome::Interrupted) => Some("interrupted".into()),
             _ => error.cloned().or(Some(header.last_words.line.clone())),
         };

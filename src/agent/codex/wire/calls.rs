@@ -203,7 +203,6 @@ impl StartThread {
             sandbox,
             config,
             model,
-            model_provider: None,
         }
     }
 }
@@ -221,21 +220,55 @@ pub struct ResumeThread {
     config: Map<String, Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     model: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    model_provider: Option<String>,
 }
 
 impl ResumeThread {
-    /// The same settings, for a copy of the thread on another provider.
-    pub fn fork(self, provider: String) -> ForkThread {
-        ForkThread(ResumeThread { model_provider: Some(provider), ..self })
+    /// The same settings, for a copy of the thread, perhaps on another provider or up to a turn.
+    pub fn fork(self, model_provider: Option<String>, last_turn_id: Option<String>) -> ForkThread {
+        let ResumeThread {
+            thread_id,
+            exclude_turns,
+            cwd,
+            approval_policy,
+            approvals_reviewer,
+            sandbox,
+            config,
+            model,
+            ..
+        } = self;
+        ForkThread {
+            thread_id,
+            exclude_turns,
+            cwd,
+            approval_policy,
+            approvals_reviewer,
+            sandbox,
+            config,
+            model,
+            model_provider,
+            last_turn_id,
+        }
     }
 }
 
 #[derive(Serialize)]
 #[cfg_attr(test, derive(serde::Deserialize))]
-#[serde(transparent)]
-pub struct ForkThread(ResumeThread);
+#[serde(rename_all = "camelCase")]
+pub struct ForkThread {
+    thread_id: String,
+    exclude_turns: bool,
+    cwd: String,
+    approval_policy: ApprovalPolicy,
+    approvals_reviewer: Reviewer,
+    sandbox: SandboxMode,
+    config: Map<String, Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    model_provider: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_turn_id: Option<String>,
+}
 
 /// Subscribes to a thread and leaves its settings alone.
 #[derive(Serialize)]

@@ -24,6 +24,8 @@ fn user_move() -> impl Strategy<Value = UserMove> {
         4 => flag().prop_map(|afresh| Resume { afresh }),
         2 => select(vec![None, Some(1), Some(1_000_000)]).prop_map(SetBudget),
         12 => select(vec![Interrupt, Switch, Wait, Unqueue, Diff, Undo, Merge, Check, AddRule, Leave]),
+        2 => (0..3u32, any::<bool>()).prop_map(|(back, keeps_files)| Rewind { back, keeps_files }),
+        1 => Just(RunCommand),
         1 => Just(Remove),
         4 => select(vec![HandOver, Hide, OpenInTerminal, OpenInTerminal, StopWatching]),
     ]

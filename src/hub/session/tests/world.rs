@@ -13,7 +13,7 @@ use super::super::run::Run;
 use super::super::turn::Turn;
 use super::super::*;
 use crate::agent::Order;
-use crate::api::{Access, Changes, Seen, Undo};
+use crate::api::{Access, Changes, Ran, Rewind, Seen, Ship, Shipment, Undo};
 use crate::cost::{Budget, Counted, Report, Tokens};
 use crate::hub::caller::{Caller, ClientId};
 use crate::hub::outbox::{Outbox, Released};
@@ -23,7 +23,7 @@ use crate::session::{
     AgentMode, Answer, ApprovalId, Ask, Asks, Choice, Decider, Deed, Effect, Event, Exit, Intent,
     ModeKind, Native, Request, SessionId, Terminal, Tool, ToolCall, ToolKind, ToolStatus, Warning,
 };
-use crate::worktree::{self, Checkout, Comparison, Merged};
+use crate::worktree::{self, Checkout, Comparison, Retraction};
 
 #[derive(Clone, Debug)]
 pub enum Move {
@@ -62,6 +62,11 @@ pub enum UserMove {
     Unqueue,
     Diff,
     Undo,
+    Rewind {
+        back: u32,
+        keeps_files: bool,
+    },
+    RunCommand,
     Merge,
     Check,
     AddRule,
@@ -187,6 +192,8 @@ impl World {
             supervision: Supervision::default(),
             client: client(),
             warning: None,
+            bequest: None,
+            reviews: None,
         };
         let (now, mut outbox) = (Timestamp::UNIX_EPOCH, Outbox::default());
         let caller = Caller { client: ClientId(0), call: 0 };
@@ -301,17 +308,36 @@ impl World {
             UserMove::Wait => Command::Wait(caller.expecting()),
             UserMove::Unqueue => Command::Unqueue(caller.expecting()),
             UserMove::Diff => Command::Diff { reply: caller.expecting(), turn: None },
-            UserMove::Undo => {
-                let undo = Undo { turn: None, redo: false, applies: true };
-                Command::Undo {
-                    reply: caller.expecting(),
-                    undo,
-                    remarks: Vec::new(),
-                    client: client(),
-                }
-            }
+            UserMove::Undo | UserMove::Rewind { .. } => Command::Retract {
+                reply: caller.expecting(),
+                wish: match one {
+                    UserMove::Rewind { back, keeps_files } => {
+                        let turn = self.session.turns.count.saturating_sub(back);
+                        Wish::Rewind(Rewind {
+                            turn,
+                            keeps_files,
+                            recap: "A recap".into(),
+                            applies: true,
+                        })
+                    }
+                    _ => Wish::Undo(Undo { turn: None, redo: false, applies: true }),
+                },
+                remarks: Vec::new(),
+                client: client(),
+            },
+            UserMove::RunCommand => Command::Run {
+                reply: caller.expecting(),
+                command: "ls".into(),
+                origin: client().origin,
+            },
             UserMove::Merge => {
-                Command::Merge { reply: caller.expecting(), applies: true, client: client() }
+                let ship = Ship {
+                    what: Shipment::Merge,
+                    message: None,
+                    applies: true,
+                    seen_hooks: Vec::new(),
+                };
+                Command::Ship { reply: caller.expecting(), ship, client: client() }
             }
             UserMove::Check => Command::Check {
                 reply: caller.expecting(),
@@ -430,7 +456,7 @@ impl World {
                         vec![Event::Blocked, Event::TurnEnded(Outcome::Failed("Quota".into()))]
                     }
                     _ if agent.is_interrupted => vec![Event::TurnEnded(Outcome::Interrupted)],
-                    _ => vec![Event::TurnEnded(Outcome::Completed)],
+                    _ => vec![Event::Mark("m".into()), Event::TurnEnded(Outcome::Completed)],
                 });
                 agent.in_turn = false;
                 agent.is_prompted = false;
@@ -546,7 +572,10 @@ impl World {
                 assert!(self.agent.replace(Agent::default()).is_none(), "a second process");
             }
             Action::Order(order) => self.hear_order(order),
-            Action::Notify(_) | Action::CancelCheck | Action::CancelSetUp => {}
+            Action::Notify(_)
+            | Action::CancelCheck
+            | Action::CancelRun
+            | Action::CancelFolderCommand => {}
             job => {
                 let is_alike = |other: &Action| variant(other) == variant(&job);
                 let is_alone = matches!(job, Action::Judge(_)) || !self.jobs.iter().any(is_alike);
@@ -609,6 +638,7 @@ impl World {
                 checkpointed_turns: self.stored.list(List::CheckpointedTurns),
                 unrecorded_turns: self.stored.list(List::UnrecordedTurns),
                 context_history: self.stored.list(List::ContextHistory),
+                turn_places: self.stored.list(List::TurnPlaces),
             };
             let restored =
                 Session::restore(serde_json::from_str(record).unwrap(), lists, client().config);
@@ -641,6 +671,9 @@ fn finish(job: Action, luck: u8) -> Input {
             (luck % 2 == 1).then(|| Breach { title: job.title, rules: vec![deny_rule()] })
         )),
         Action::LookForCommands(_) => Input::CommandsRun(fails),
+        Action::Run(job) => {
+            Input::Ran(Ran { command: job.command, exit: Exit::Code(0), output: String::new() })
+        }
         Action::Check(_) if fails => Input::CheckEnded(CheckOutcome::FolderGone),
         Action::Check(_) => Input::CheckEnded(CheckOutcome::Ran { exit: Exit::Code(0), millis: 1 }),
         Action::Folder(job) => Input::FolderJobEnded(Box::new(folder_outcome(*job, fails))),
@@ -709,13 +742,23 @@ fn folder_outcome(job: FolderJob, fails: bool) -> FolderOutcome {
             FolderOutcome::CheckpointsDeleted(reply, unless(fails, ()))
         }
         Task::Diff { reply, .. } => FolderOutcome::Diffed(reply, unless(fails, Changes::default())),
-        Task::Undo { reply, undo, .. } => {
-            let turn = job.history.pick(None, false).map(|turn| turn.number);
-            let changes = turn.map(|turn| Changes { turn: Some(turn), ..Changes::default() });
-            FolderOutcome::Undone(reply, undo, changes)
+        Task::NameBranch(task) => FolderOutcome::BranchNamed(unless(fails, task)),
+        Task::Retract { reply, what, .. } => {
+            let done = match what {
+                Retract::Rewind { turn, .. } => unless(fails, Retraction::Rewind(turn)),
+                _ => job.history.pick(None, false).map(|turn| Retraction::Undo(turn.number)),
+            };
+            FolderOutcome::Retracted(reply, done.map(|done| (Changes::default(), Some(done))))
         }
-        Task::Merge { reply, .. } => {
-            FolderOutcome::Merged(reply, unless(fails, Merged::Work("Merged".into())))
+        Task::Ship(reply, _) => {
+            let merged = unless(fails, "Merged".into()).ok();
+            let outcome = ShipOutcome {
+                commit: None,
+                merged,
+                pull_request: None,
+                reply: unless(fails, Default::default()),
+            };
+            FolderOutcome::Shipped(reply, Box::new(outcome))
         }
     }
 }
