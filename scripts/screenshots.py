@@ -173,14 +173,18 @@ def recording(studio: Studio) -> None:
     studio.run("gifsicle", "-O3", "--loopcount", *frames, "-o", str(studio.out / "demo.gif"))
 
 
-def real(studio: Studio) -> None:
-    """The real agents, whose model is the rig's script."""
-    agents = ("codex", "claude", "gemini")
+def use_real_agents(studio: Studio, agents: tuple[str, ...]) -> None:
+    """Their model is the rig's script."""
     (studio.home / "deck").mkdir(exist_ok=True)
     with open(studio.home / "deck/config.toml", "w") as config:
         for agent in agents:
             command = [str(ROOT / "tests/rig/agent"), "--stock", agent, str(studio.home / agent)]
             config.write(f"[agents.{agent}]\ncommand = {json.dumps(command)}\n")
+
+
+def real(studio: Studio) -> None:
+    agents = ("codex", "claude", "gemini")
+    use_real_agents(studio, agents)
     (studio.project / "upload.py").write_text("def upload(client, body):\n    client.put(body)\n    return len(body)\n")
     studio.run("git", "init", "-qb", "main")
     studio.run("git", "add", ".")
@@ -206,8 +210,49 @@ def real(studio: Studio) -> None:
         studio.shoot("compare")
 
 
+UPLOAD = """import logging
+
+from shop.client import Client
+
+log = logging.getLogger(__name__)
+
+
+def upload(client: Client, body: bytes) -> int:
+    check_size(body)
+    url = client.url_for(body)
+    headers = client.headers()
+    client.put(url, headers, body)
+    return len(body)
+
+
+def check_size(body: bytes) -> None:
+    if not body:
+        raise ValueError("nothing to upload")
+    if len(body) > LIMIT:
+        raise ValueError("too large")
+"""
+
+
+def hunks(studio: Studio) -> None:
+    """The real Codex asks for an edit of three hunks, and one is dropped."""
+    use_real_agents(studio, ("codex",))
+    (studio.project / "upload.py").write_text(UPLOAD)
+    new = UPLOAD.replace("import logging", "import logging\nfrom functools import partial", 1)
+    new = new.replace("client.put(url, headers, body)", "retry(3, partial(client.put, url, headers, body))")
+    new += '    print("DEBUG", len(body))\n'
+    with studio.deck(110, 26, "-a", "codex", "--name", "Retry uploads"):
+        studio.see("idle")
+        studio.run(studio.binary, "send", "1", "write upload.py " + new.replace("\n", r"\n"))
+        studio.see("pick hunks")
+        studio.press("Escape", "d")
+        studio.see("REVIEW")
+        studio.press("]", "]", "x")
+        studio.see("2 of 3 hunks")
+        studio.shoot("hunks")
+
+
 def main() -> None:
-    scenes = {scene.__name__: scene for scene in (demo, crowd, requests, narrow, recording, real)}
+    scenes = {scene.__name__: scene for scene in (demo, crowd, requests, narrow, recording, real, hunks)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("binary")
     parser.add_argument("scenes", nargs="*", metavar="scene", help=", ".join(scenes))

@@ -291,6 +291,7 @@ impl Session {
                 self.go_back(turn, &format!("{} went back", count(files, "file")), step);
             }
             Some(Milestone::PullRequestOpened) => self.pull_watch.looked(step.now),
+            Some(Milestone::BranchNamed) => self.identity.branch = None,
             Some(Milestone::Deleted) => self.leave_journal(step),
             None => {}
         }

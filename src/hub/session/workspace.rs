@@ -48,6 +48,7 @@ pub enum Milestone {
         files: usize,
     },
     PullRequestOpened,
+    BranchNamed,
     Deleted,
 }
 
@@ -451,6 +452,7 @@ impl Workspace {
                     checkout.branch = named.unwrap_or(checkout.branch.clone());
                     self.work.branch = Some(checkout.branch.clone());
                 }
+                return Some(Milestone::BranchNamed);
             }
             FolderOutcome::Retracted(reply, outcome) => {
                 let done = outcome.as_ref().ok().and_then(|(changes, what)| {

@@ -62,7 +62,7 @@ impl Marks {
                 |index: &usize| files[file].lines.get(*index).is_some_and(|it| it.is_change());
             for cell in area.positions() {
                 let struck = lines.iter().any(is_change) && buffer[cell].symbol() != " ";
-                let style = Style::reset().patch(theme.faint);
+                let style = Style::reset().patch(theme.dim);
                 buffer[cell].set_style(if struck {
                     style.add_modifier(Modifier::CROSSED_OUT)
                 } else {
@@ -75,9 +75,14 @@ impl Marks {
         self.mark_sought(area, buffer, theme);
         let places = lines.iter().map(|line| Some(*line)).chain(is_heading.then_some(None));
         let comment = places.into_iter().find_map(|line| self.comments.get(&(file, line)));
-        let room = usize::from(area.width / 2).saturating_sub(4);
-        let comment =
-            comment.map(|text| badge(&format!("◆ {}", truncate(&clean(text), room)), theme.accent));
+        // A comment covers no more of its line than its mark needs.
+        let cells = (area.x..area.right()).rev().map(|x| buffer[(x, area.y)].symbol());
+        let room = cells.take_while(|symbol| *symbol == " ").count().saturating_sub(5);
+        let label_of = |text: &String| match room {
+            0..4 => "◆".into(),
+            _ => format!("◆ {}", truncate(&clean(text), room)),
+        };
+        let comment = comment.map(|text| badge(&label_of(text), theme.accent));
         let tag = self.tags.get(&file).filter(|_| is_heading).map(|tag| tag.looks(theme));
         if let Some(label) =
             label.or(comment).or(tag.map(|(word, style)| badge(word, style))).filter(|_| !continues)

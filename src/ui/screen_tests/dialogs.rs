@@ -60,11 +60,6 @@ fn confirmations() {
     check_keys("confirm_close", || session(1).working(), "X");
     check_keys("confirm_leave", || session(1), "q");
     check_keys("confirm_mode", || session(1), "m\t\n");
-    check("confirm_merge", |deck| {
-        deck.add([session(1).in_worktree(Some(true))]);
-        deck.keys("W");
-        deck.reply("Merging watchdeck/uploads into main changes 3 files.");
-    });
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use super::data::{self, session};
 use super::deck::Deck;
 use super::{check, check_with_styles, replies};
-use crate::api::Changes;
+use crate::api::{Changes, ReviewNotes};
 use crate::cost::Statement;
 use crate::mcp_client::Inspection;
 
@@ -66,10 +66,12 @@ fn changes() {
     check("changes_waiting", |deck| open(deck, "D"));
     check("changes", |deck| {
         open(deck, "D");
+        deck.reply(ReviewNotes::default());
         deck.reply(replies::changes(None));
     });
     check("changes_comment", |deck| {
         open(deck, "D");
+        deck.reply(ReviewNotes::default());
         deck.reply(replies::changes(None));
         deck.keys("jcImport it from the prelude");
     });

@@ -13,6 +13,7 @@ mod panes;
 mod picture;
 mod quota;
 mod replies;
+mod reviewing;
 mod transcripts;
 
 use std::fs;

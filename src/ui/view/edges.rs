@@ -143,9 +143,6 @@ pub fn meters(header: &Header, with_size: bool, room: usize, look: &Look) -> Lin
     let long = counts(format!("{input} in · {cached} cached · {output} out"));
     let short = counts(format!("{} tokens", short_count(tokens.total())));
     let changed = if with_size { size(header.work.size, look) } else { Vec::new() };
-    let pull = Vec::from_iter(header.work.pull_request.iter().map(|pull| pull_mark(pull, theme)));
-    let both = Vec::from_iter([changed, pull].into_iter().filter(|part| !part.is_empty()));
-    let changed = both.join(&span(" · ", theme.dim));
     let forms = [
         [context(8), long.clone(), changed.clone()],
         [context(0), long, changed.clone()],
@@ -156,9 +153,13 @@ pub fn meters(header: &Header, with_size: bool, room: usize, look: &Look) -> Lin
         [context(0), Vec::new(), Vec::new()],
     ];
     let cost = cost(header, look);
+    let pull = Vec::from_iter(header.work.pull_request.iter().map(|pull| pull_mark(pull, theme)));
     let line = |parts: [Vec<Span<'static>>; 3]| {
-        let parts: Vec<_> =
-            parts.into_iter().chain([cost.clone()]).filter(|part| !part.is_empty()).collect();
+        let parts: Vec<_> = parts
+            .into_iter()
+            .chain([pull.clone(), cost.clone()])
+            .filter(|part| !part.is_empty())
+            .collect();
         let pad = Span::raw(if parts.is_empty() { "" } else { " " });
         Line::from([vec![pad.clone()], parts.join(&span(" · ", theme.dim)), vec![pad]].concat())
     };

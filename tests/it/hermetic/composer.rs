@@ -89,7 +89,7 @@ fn files_and_the_agents_commands_are_completed() {
     agent.done();
     home.wait("1");
     let deck = compose(&home);
-    deck.step("/re", "Look it over");
+    deck.step("/rev", "Look it over");
     deck.step("\t", "› /review");
     deck.step("@upl", "@src/upload.rs");
     deck.step("\r", "› /review @src/upload.rs");
@@ -112,7 +112,7 @@ fn the_editor_gets_the_terminal_and_the_draft() {
     deck.step("\x07", "editing draft");
     deck.step("and more\n", "› draft and more");
     deck.step("\x07", "editing draft and more");
-    deck.step("fail\n", "the draft is as it was");
+    deck.step("fail\n", "the text is as it was");
     deck.keys("\r");
     assert_eq!(agent.prompted(), "draft and more");
 }

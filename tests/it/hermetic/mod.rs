@@ -23,6 +23,7 @@ mod launching;
 #[cfg(target_os = "linux")]
 mod limits;
 mod notify;
+mod partial;
 #[cfg(target_os = "linux")]
 mod processes;
 mod protocol;
@@ -32,6 +33,7 @@ mod revisions;
 mod roster;
 mod rules;
 mod settings;
+mod shell;
 mod slowness;
 mod terminal;
 mod transcript;

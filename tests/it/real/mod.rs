@@ -29,6 +29,7 @@ mod denies;
 mod lifecycle;
 mod modes;
 mod quota;
+mod reviewing;
 mod sandbox;
 mod session;
 mod whole_bill;

@@ -7,9 +7,9 @@ real! {
     fn two_agents_are_compared_and_one_is_merged() {
         let home = Rig(Home::new());
         home.real("codex").real("claude").repository(&[("a.txt", "one\n")]);
-        let task = "run git branch --show-current > made.txt";
+        let task = "run basename $PWD > made.txt";
         let deck = home.deck((160, 40), &["-a", "codex", "-a", "claude", "--worktree", "-p", task]);
-        deck.see("watchdeck/claude-2");
+        deck.see("watchdeck/run-basename-pwd-made-txt-2");
         for agent in ["codex", "claude"] {
             assert_eq!(Session { home: &home, id: agent.into() }.finish("approve").len(), 1);
         }
@@ -17,17 +17,17 @@ real! {
         deck.see("DECK");
         deck.press("1");
         deck.press("=");
-        deck.see("+ watchdeck/codex-1");
-        deck.see("+ watchdeck/claude-2");
+        deck.see("+ project-codex-1");
+        deck.see("+ project-claude-2");
         deck.until("both costs", |screen| screen.matches("2k in · 400 out").count() == 2);
         deck.step("t", "Check each one");
         deck.prompt("grep codex made.txt");
         deck.see("✓ passed");
         deck.see("✗ failed");
         deck.step("W", "Merge it?");
-        deck.press("m");
+        deck.press("\r");
         deck.see("✓ merged");
-        assert_eq!(home.read("made.txt").unwrap(), "watchdeck/codex-1\n");
+        assert_eq!(home.read("made.txt").unwrap(), "project-codex-1\n");
 
         let folders = ["codex", "claude"].map(|agent| home.folder(agent));
         home.ok(&["stop", "codex"]);

@@ -251,3 +251,17 @@ impl Agent {
 /// Codex's own thread and turn, and those of a sub-agent.
 pub const PARENT: (&str, &str) = ("t", "u");
 pub const CHILD: (&str, &str) = ("child", "v");
+
+/// Thirty numbered lines, of which these are in capitals. Lines 2, 15 and 28 lie in three hunks.
+pub fn numbered(changed: &[usize]) -> String {
+    let line =
+        |number| format!("{} {number}\n", if changed.contains(&number) { "LINE" } else { "line" });
+    (1..=30).map(line).collect()
+}
+
+/// A shell script, as a file that can be run.
+pub fn write_script(file: &std::path::Path, script: &str) {
+    std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+    std::fs::write(file, format!("#!/bin/sh\n{script}\n")).unwrap();
+    std::fs::set_permissions(file, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+}

@@ -13,6 +13,7 @@ macro_rules! with_git {
 }
 
 mod checkpoints;
+mod committing;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod faults;
 mod keeping;
@@ -20,6 +21,10 @@ mod landing;
 mod layouts;
 mod mending;
 mod merging;
+mod pull_requests;
+mod reverting;
+mod reviewing;
+mod rewinding;
 mod screens;
 mod starting;
 mod undoing;
@@ -27,7 +32,9 @@ mod undoing;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::scene::{self, Agent};
+use serde_json::json;
+
+use crate::support::scene::{self, Agent, as_update};
 use crate::support::{Home, Puppet};
 
 /// A home whose project has `a.txt` and `b.txt` committed.
@@ -71,6 +78,11 @@ impl Agent {
     /// Runs a script in its folder, as an agent's command would, and ends the turn.
     fn does(&self, home: &Home, script: &str) {
         sh(&home.folder(&self.session), script);
+        self.update(as_update(
+            "tool_call",
+            scene::command("script"),
+            json!({"status": "completed"}),
+        ));
         self.done();
         assert_eq!(home.wait(&self.session), "idle");
     }
@@ -82,6 +94,16 @@ impl Agent {
         self.does(home, script);
         prompt
     }
+}
+
+/// Gives the user's own git a name to commit under.
+fn give_identity(home: &Home) {
+    std::fs::write(home.root.join(".gitconfig"), "[user]\nname = User\nemail = user@localhost\n")
+        .unwrap();
+}
+
+fn write_hook(home: &Home, name: &str, script: &str) {
+    scene::write_script(&home.project.join(".git/hooks").join(name), script);
 }
 
 /// Stdout and stderr of a command that must succeed.

@@ -1,20 +1,66 @@
 use super::home;
-use crate::support::scene::{Agent, ESC, attach, has};
+use crate::support::scene::{Agent, ESC, attach, has, numbered, write_script, written};
 use crate::support::until;
 
 with_git! {
-    fn a_comment_on_a_line_becomes_a_prompt() {
+    fn comments_collect_outlive_the_deck_and_go_as_one_prompt() {
         let home = home();
         let mut agent = Agent::in_worktree(&home);
-        agent.does(&home, "echo 'a new line' > new.txt");
+        agent.does(&home, "printf 'a new line\\nanother\\n' > new.txt");
         let deck = attach(&home);
         deck.see("project:watchdeck/acp-1");
-        deck.see(" 1 file +1 ");
+        deck.see(" 1 file +2 ");
         deck.step("D", "a new line");
         deck.step("c", "Comment for the agent");
-        deck.prompt("Why this?");
+        deck.prompt("Why this");
+        deck.see("◆ Why this");
+        deck.press("j");
+        deck.press("c");
+        deck.see("> another");
+        deck.prompt("And this?");
+        deck.see("send 2 comments");
+        agent.hears_nothing();
+        drop(deck);
+
+        let deck = attach(&home);
+        deck.step("D", "◆ And this?");
+        deck.step("c", "An empty comment is removed");
+        deck.prompt(" one?");
+        deck.see("◆ Why this one?");
+        deck.press("S");
+        deck.see("Send 2 comments?");
+        deck.press("s");
         let prompt = agent.prompted();
-        has(&prompt, "new.txt, line 1:\n> a new line\n\nWhy this?");
+        has(&prompt, "new.txt, line 1:\n> a new line\n\nWhy this one?\n\nAbout new.txt, line 2:\n> another\n\nAnd this?");
+        deck.see_no("◆ And this?");
+    }
+
+    fn a_hunk_is_found_copied_opened_and_reverted_and_a_file_is_seen_until_it_changes() {
+        let home = home();
+        home.write("n.txt", &numbered(&[]));
+        let mut agent = Agent::acp(&home);
+        agent.does(&home, &format!("printf '{}' > n.txt", numbered(&[2, 15, 28])));
+        let editor = home.root.join("vim");
+        write_script(&editor, "echo \"$1\" > ../opened");
+        let deck = home.deck_with((120, 40), &[], &[("EDITOR", editor.to_str().unwrap())]);
+        deck.see("i to write a prompt");
+        deck.step("D", "hunk 1/3");
+        deck.step("/", "Search the changes");
+        deck.prompt("ine 15");
+        deck.see("hunk 2/3");
+        deck.press("C");
+        deck.sent("\x1b]52;c;bGluZSAxMgpsaW5lIDEzCmxpbmUgMTQKTElORSAxNQps");
+        deck.press("e");
+        assert_eq!(written(&home, "../opened"), "+15");
+        deck.see("hunk 2/3");
+        deck.press("x");
+        deck.see_no("LINE 15");
+        assert_eq!(home.read("n.txt").unwrap(), numbered(&[2, 28]));
+        deck.press("v");
+        deck.see("✓ seen");
+        agent.next_does(&home, "echo more >> n.txt");
+        deck.see("+ more");
+        deck.see_no("✓ seen");
     }
 
     fn an_undo_is_shown_before_it_is_done() {

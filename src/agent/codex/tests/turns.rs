@@ -32,8 +32,8 @@ fn only_a_limit_or_signing_in_blocks_further_turns() {
         server.begin_turn();
         let turn = json!({"id": "u", "status": "failed", "error": {"codexErrorInfo": info}});
         let events = server.notify("turn/completed", json!({"threadId": "t", "turn": turn}));
-        assert_eq!(events[0] == Event::Blocked, blocks, "{info}");
-        assert!(matches!(events[usize::from(blocks)], Event::TurnEnded(Outcome::Failed(_))));
+        assert_eq!(events.contains(&Event::Blocked), blocks, "{info}");
+        assert!(matches!(events[events.len() - 1], Event::TurnEnded(Outcome::Failed(_))));
     }
 }
 
@@ -42,7 +42,7 @@ fn a_turn_lasts_while_a_sub_agent_works_and_an_interrupt_stops_that() {
     let mut server = Server::open();
     server.begin_turn();
     child_turn(&mut server, "turn/started");
-    assert_eq!(server.end_turn(), []);
+    assert_eq!(server.end_turn(), [Event::Mark("u".into())]);
     server.intend(Intent::Interrupt);
     assert_eq!(server.expect("turn/interrupt")["params"]["threadId"], "child");
     let events = child_turn(&mut server, "turn/completed");
