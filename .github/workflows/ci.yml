@@ -23,6 +23,14 @@ jobs:
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
 
+  macos:
+    runs-on: macos-15
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: cargo test --locked --no-fail-fast
+
   binaries:
     needs: check
     strategy:
@@ -36,14 +44,12 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - run: cargo build --release --locked
-      - run: >
-          tar czf watchdeck-${{ matrix.target }}.tar.gz
-          README.md LICENSE assets/prices.LICENSE assets/syntaxes.LICENSE -C target/release watchdeck
+      - run: cargo build --profile dist --locked
+      - run: scripts/pack target/dist/watchdeck ${{ matrix.target }} packed
       - uses: actions/upload-artifact@v4
         with:
           name: watchdeck-${{ matrix.target }}
-          path: watchdeck-${{ matrix.target }}.tar.gz
+          path: packed/*
 
   release:
     if: startsWith(github.ref, 'refs/tags/')
@@ -55,6 +61,6 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           merge-multiple: true
-      - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --generate-notes ./*.tar.gz
+      - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --generate-notes ./*.tar.gz ./*.tgz
         env:
           GH_TOKEN: ${{ github.token }}

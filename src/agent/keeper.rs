@@ -16,7 +16,10 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
-use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, setsid, wait};
+use rustix::process::{
+    Pid, Signal, WaitOptions, kill_process, kill_process_group, setsid, test_kill_process_group,
+    wait,
+};
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
@@ -27,6 +30,7 @@ use crate::session::Exit;
 const EOF_GRACE: Duration = Duration::from_secs(3);
 const TERM_GRACE: Duration = Duration::from_secs(1);
 const KILL_INTERVAL: Duration = Duration::from_millis(20);
+const ORPHAN_INTERVAL: Duration = Duration::from_millis(100);
 /// A process that even KILL does not end, such as another user's, is left after this long.
 const GIVE_UP: Duration = Duration::from_secs(10);
 
@@ -41,18 +45,22 @@ struct Keeper {
     hub: UnixStream,
     agent: Pid,
     agent_ended: bool,
+    /// Where orphans do not come to us, they are found by this.
+    mark_of_orphans: Option<Mark>,
     /// Readable after a child has ended.
     children: UnixStream,
 }
 
-/// Whether a keeper of this hub is among a process's ancestors.
+/// Whether a keeper of this hub is among a process's ancestors, or was before it was orphaned.
 pub fn has_our_keeper(lineage: &[u32]) -> bool {
+    let is_marked = |pid: &u32| Mark::of(*pid).is_some_and(Mark::is_of_this_hub);
     lineage.windows(2).any(|pair| pair[1] == std::process::id() && may_be_keeper(pair[0]))
+        || !platform::ADOPTS_ORPHANS && lineage.iter().any(is_marked)
 }
 
 /// Whether a process is a keeper, of this hub or of any other. One that cannot be read may be.
 fn may_be_keeper(pid: u32) -> bool {
-    platform::first_argument(pid).map_or(true, |word| word.is_some_and(|word| word == b"keeper"))
+    platform::first_argument(pid).map_or(true, |word| word.is_some_and(|word| word == "keeper"))
 }
 
 /// Does the clean-up of a keeper that was killed, and blocks until it is done.
@@ -79,8 +87,11 @@ pub fn keep(command: &[OsString]) -> io::Result<()> {
     let (children, stop) = (on_signals(&[SIGCHLD])?, on_signals(&[SIGTERM, SIGINT, SIGHUP])?);
     let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let input = receive_descriptor(&hub)?;
-    let mark = Mark::put_on_this_process();
-    let spawned = Command::new(program).args(arguments).stdin(input).process_group(0).spawn();
+    let mut command = Command::new(program);
+    let mark = Mark::put_on(&mut command);
+    let spawned = command.args(arguments).stdin(input).process_group(0).spawn();
+    // The command holds the agent's stdin, which the hub must see closed once the agent has gone.
+    drop(command);
     let agent = match spawned {
         Ok(agent) => agent,
         Err(error) => {
@@ -91,7 +102,9 @@ pub fn keep(command: &[OsString]) -> io::Result<()> {
     report(&hub, &Report::Started { pid: agent.id(), mark });
     // Holding the agent's stdout open would hide from the hub that the agent has closed it.
     rustix::stdio::dup2_stdout(std::fs::File::options().write(true).open("/dev/null")?)?;
-    let mut keeper = Keeper { hub, agent: Pid::from_child(&agent), agent_ended: false, children };
+    let (agent, mark_of_orphans) =
+        (Pid::from_child(&agent), mark.filter(|_| !platform::ADOPTS_ORPHANS));
+    let mut keeper = Keeper { hub, agent, agent_ended: false, mark_of_orphans, children };
     keeper.watch(&stop);
     keeper.end_everything();
     Ok(())
@@ -111,22 +124,34 @@ impl Keeper {
 
     fn end_everything(&mut self) {
         self.reap_until(EOF_GRACE, |keeper| keeper.agent_ended);
-        if self.reap() || !platform::ADOPTS_ORPHANS {
+        if self.is_any_left() {
             self.signal_all(Signal::TERM);
             self.reap_until(TERM_GRACE, |_| false);
         }
         let started = Instant::now();
-        while self.reap() && started.elapsed() < GIVE_UP {
+        while self.is_any_left() && started.elapsed() < GIVE_UP {
             self.signal_all(Signal::KILL);
             self.reap_until(KILL_INTERVAL, |_| false);
         }
     }
 
-    /// Waits until `done`, until no child is left, or for `limit`.
+    fn orphans(&self) -> Vec<u32> {
+        self.mark_of_orphans.map(Mark::bearers).unwrap_or_default()
+    }
+
+    fn is_any_left(&mut self) -> bool {
+        self.reap()
+            || !platform::ADOPTS_ORPHANS && test_kill_process_group(self.agent).is_ok()
+            || !self.orphans().is_empty()
+    }
+
+    /// Waits until `done`, until no process is left, or for `limit`.
     fn reap_until(&mut self, limit: Duration, done: impl Fn(&Keeper) -> bool) {
         let deadline = Instant::now() + limit;
-        while self.reap() && !done(self) {
+        while self.is_any_left() && !done(self) {
             let Some(left) = deadline.checked_duration_since(Instant::now()) else { return };
+            // No signal tells of an orphan's end.
+            let left = if platform::ADOPTS_ORPHANS { left } else { left.min(ORPHAN_INTERVAL) };
             let timeout = Timespec::try_from(left).unwrap_or_default();
             poll(&mut [PollFd::new(&self.children, PollFlags::IN)], Some(&timeout)).ok();
         }
@@ -157,7 +182,7 @@ impl Keeper {
         if !self.agent_ended || !platform::ADOPTS_ORPHANS {
             kill_process_group(self.agent, signal).ok();
         }
-        signal_each(&platform::descendants(std::process::id()), signal);
+        signal_each(&[platform::descendants(std::process::id()), self.orphans()].concat(), signal);
     }
 }
 

@@ -88,6 +88,13 @@ impl Process {
         Ok((Process { pid, keeper, mark, reports, lifeline, stderr, exit: None }, pipes))
     }
 
+    /// Signals its process group, as a terminal would.
+    pub fn signal(&self, signal: Signal) {
+        if let Some(group) = i32::try_from(self.pid).ok().and_then(Pid::from_raw) {
+            kill_process_group(group, signal).ok();
+        }
+    }
+
     /// Has the keeper end the agent, after the grace that follows closing its stdin.
     pub async fn end(&mut self) {
         self.lifeline.shutdown().await.ok();
@@ -105,11 +112,11 @@ impl Process {
         if let Some(mark) = self.mark.filter(|_| !has_cleaned_up) {
             tokio::task::spawn_blocking(move || keeper::end_bearers(mark)).await.ok();
         }
-        self.exit.take().unwrap_or_else(|| {
+        let exit = self.exit.take();
+        exit.unwrap_or_else(|| {
             // Somebody killed the keeper, and the agent must not run on unwatched.
-            let group = i32::try_from(self.pid).ok().and_then(Pid::from_raw);
-            if let Some(group) = group.filter(|_| self.mark.is_none()) {
-                kill_process_group(group, Signal::KILL).ok();
+            if self.mark.is_none() {
+                self.signal(Signal::KILL);
             }
             Exit::KeeperDied
         })

@@ -138,8 +138,8 @@ pub struct Ship {
     /// Without one, the message is the one that a preview offers.
     pub message: Option<String>,
     pub applies: bool,
-    /// The user has seen these, and lets them run.
-    pub seen_hooks: Vec<ChangedHook>,
+    /// The user has agreed to this preview, and with that to its changed hooks.
+    pub seen: Option<Shipped>,
 }
 
 /// What shipping did, or would do.
@@ -147,6 +147,8 @@ pub struct Ship {
 pub struct Shipped {
     pub words: String,
     pub message: String,
+    /// The message would be used.
+    pub has_message: bool,
     pub files: Vec<String>,
     pub remarks: Vec<String>,
     /// The names of the hooks that apply. A plain merge skips them.

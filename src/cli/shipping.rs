@@ -73,8 +73,7 @@ async fn carry_out(
     let call = async |ship| {
         hub.call(request::Ship { session: header.id, ship, origin: client.origin() }).await
     };
-    let mut ship =
-        Ship { what, message: args.message.clone(), applies: false, seen_hooks: Vec::new() };
+    let mut ship = Ship { what, message: args.message.clone(), applies: false, seen: None };
     if what != Shipment::Merge {
         let preview = call(ship.clone()).await?;
         show(&preview);
@@ -96,7 +95,7 @@ async fn carry_out(
         if message.is_none() {
             return stop(preview, "");
         }
-        ship = Ship { message, seen_hooks: preview.changed_hooks, ..ship };
+        ship = Ship { message, seen: Some(preview), ..ship };
     }
     let shipped = call(Ship { applies: true, ..ship }).await?;
     let outcome = shipped.refused.as_ref().map_or(Ok(()), |ran| {

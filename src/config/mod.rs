@@ -29,7 +29,7 @@ pub use file::expand_home;
 pub use followed::Followed;
 pub use import::Import;
 pub use mistake::{Mistake, nearest};
-pub use paths::{Paths, branch_of, home_dir, project_of, root_of, tilde};
+pub use paths::{Paths, branch_of, home_dir, project_of, root_of, tilde, worktree_folders};
 pub use project::{Checkpoints, Project};
 pub use server::{McpServer, McpTransport};
 

@@ -73,12 +73,26 @@ impl Paths {
 
     /// What an agent should not touch unnoticed.
     pub fn own(&self) -> Vec<PathBuf> {
-        vec![self.config.clone(), self.themes(), self.data.clone()]
+        let mut own = vec![self.config.clone(), self.themes(), self.data.clone()];
+        own.extend(
+            worktree_folders(&self.data).into_iter().filter(|it| !it.starts_with(&self.data)),
+        );
+        own
     }
 
     pub fn create_data(&self) -> io::Result<()> {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.data)
     }
+}
+
+/// Where a data folder's worktrees are. New ones go to the first. make, autoconf and node-gyp
+/// stumble over the space in macOS's `Application Support`, so they go elsewhere from there.
+pub fn worktree_folders(data: &Path) -> Vec<PathBuf> {
+    let home = home_dir().map(|home| home.canonicalize().unwrap_or(home));
+    let real = data.canonicalize().unwrap_or(data.to_owned());
+    let home = home.filter(|home| real.starts_with(home.join("Library/Application Support")));
+    let elsewhere = home.map(|home| home.join(".watchdeck/worktrees"));
+    elsewhere.into_iter().chain([data.join("worktrees")]).collect()
 }
 
 pub fn home_dir() -> Option<PathBuf> {

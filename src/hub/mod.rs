@@ -453,7 +453,7 @@ impl Hub {
                 if let Some((witness, open)) =
                     job.history.witness.as_mut().zip(job.history.open.as_ref())
                 {
-                    witness.claimed = self.sessions.edited_by_others(id, open.began);
+                    witness.claimed.extend(self.sessions.edited_by_others(id, open.began));
                 }
             }
             self.workers.perform(id, action);

@@ -198,7 +198,7 @@ async fn turn_away(mut stream: UnixStream, cause: NoDescriptors) {
 /// already gone cannot be placed, and is taken for an agent.
 fn is_agent(pid: u32, guard: &Guard) -> bool {
     let has_agent = |line: Vec<u32>| has_our_keeper(&line) || guard.covers(&line);
-    platform::HAS_PROCESS_TREE && platform::lineage(pid).is_none_or(has_agent)
+    platform::lineage(pid).is_none_or(has_agent)
 }
 
 /// Whether the peer is an agent, and which terminal or script it belongs to.

@@ -117,7 +117,7 @@ async fn receive(stream: UnixStream, agents: Agents, routes: Routes) -> Option<(
     let greeting = timeout(GREETING_TIME, read_json(&mut reader)).await.ok()??;
     let Greeting { from, pid, payload } = serde_json::from_value(greeting).ok()?;
     // A process that is no ancestor cannot be the agent, and must not lose its rights by a claim.
-    let pid = pid.filter(|pid| !platform::HAS_PROCESS_TREE || lineage.contains(pid));
+    let pid = pid.filter(|pid| lineage.contains(pid));
     let agent = pid.map(Process::with_id);
     agent.into_iter().for_each(|agent| agents.note(agent));
     let hooks = match from {

@@ -1,18 +1,22 @@
 //! Every call and fact that differs between Linux and macOS.
 
 mod descriptors;
+mod desktop;
 mod editor;
 mod files;
 mod mark;
 mod processes;
 mod program;
 mod socket;
+mod table;
 
 use std::io;
+use std::path::Path;
 
 pub use descriptors::{
     NoDescriptors, check_spare_descriptors, is_descriptor_shortage, raise_descriptor_limit,
 };
+pub use desktop::{copy_natively, notify_natively};
 pub use editor::{edit_file, edit_text};
 pub use files::{FolderWatch, allocate, free_space, replace_file};
 pub use mark::Mark;
@@ -20,8 +24,6 @@ pub use processes::{Process, ProcessFamily, descendants, first_argument, lineage
 pub use program::{Program, own_program};
 pub use socket::SocketAddress;
 
-/// Whether a process's ancestors and descendants can be found.
-pub const HAS_PROCESS_TREE: bool = cfg!(target_os = "linux");
 /// Whether [`adopt_orphans`] has any effect.
 pub const ADOPTS_ORPHANS: bool = cfg!(target_os = "linux");
 /// Whether the usual file system ignores letter case.
@@ -38,4 +40,10 @@ pub fn adopt_orphans() -> io::Result<()> {
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
     Ok(())
+}
+
+/// Whether a path is at or below a folder, as the usual file system sees it.
+pub fn is_below(path: &Path, folder: &Path) -> bool {
+    let lower = |path: &Path| std::path::PathBuf::from(path.to_string_lossy().to_lowercase());
+    path.starts_with(folder) || IGNORES_CASE && lower(path).starts_with(lower(folder))
 }

@@ -6,10 +6,13 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-/// This very program, also after an upgrade has replaced its file.
+/// This very program, also after an upgrade has replaced its file. If that was removed, macOS
+/// can only take the one on `PATH`.
 pub fn own_program() -> PathBuf {
     let on_disk = std::env::current_exe().ok().filter(|path| path.exists());
-    on_disk.unwrap_or_else(|| "/proc/self/exe".into())
+    on_disk.unwrap_or_else(|| {
+        if cfg!(target_os = "linux") { "/proc/self/exe" } else { "watchdeck" }.into()
+    })
 }
 
 /// A program's file as it was at one time.

@@ -196,11 +196,11 @@ mod tests {
         assert_eq!(peer.hear().await, json!({"jsonrpc": "2.0", "method": "note", "params": {}}));
     }
 
-    #[tokio::test(start_paused = true)]
+    #[tokio::test]
     async fn a_timeout_names_the_method_and_its_id_is_not_used_again() {
         let (client, _incoming, mut peer) = connect();
-        let error = client.call("slow", &()).await.unwrap_err();
-        assert_eq!(error.to_string(), "`slow` got no reply in 30 s");
+        let error = client.call_timeout("slow", &(), Duration::from_secs(1)).await.unwrap_err();
+        assert_eq!(error.to_string(), "`slow` got no reply in 1 s");
         let (reply, ()) = tokio::join!(client.call("next", &()), async {
             for _ in 0..2 {
                 let call = peer.hear().await;
@@ -210,7 +210,7 @@ mod tests {
         assert_eq!(reply.unwrap().value(), "next");
     }
 
-    #[tokio::test(start_paused = true)]
+    #[tokio::test]
     async fn every_waiting_call_fails_when_the_peer_goes() {
         let (client, _incoming, mut peer) = connect();
         let (a, b, ()) = tokio::join!(client.call("a", &()), client.call("b", &()), async move {

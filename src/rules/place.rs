@@ -170,11 +170,9 @@ impl Place {
     fn sensitivity(&self, path: &Path) -> Option<Sensitivity> {
         let inside = path.strip_prefix(&self.folder).ok();
         let holds_folder = |own: &Path| self.folder.starts_with(own) && self.folder != own;
-        if self
-            .own
-            .iter()
-            .any(|own| path.starts_with(own) && !(inside.is_some() && holds_folder(own)))
-        {
+        if self.own.iter().any(|own| {
+            crate::platform::is_below(path, own) && !(inside.is_some() && holds_folder(own))
+        }) {
             return Some(Sensitivity::OwnSettings);
         }
         let in_worktree = self.folder.iter().any(|part| part == "worktrees");

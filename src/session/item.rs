@@ -145,6 +145,9 @@ pub struct Tool {
     /// The call ran with no accepted request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unasked: Option<Unasked>,
+    /// The user has typed this command, and wants to read its output.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_typed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

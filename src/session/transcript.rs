@@ -157,6 +157,7 @@ impl Transcript {
         tool.millis = told.millis.or(tool.millis).or(measured);
         tool.exit_code = told.exit_code;
         tool.kind = told.kind;
+        tool.is_typed = told.is_typed;
         tool.title = bounded(told.title);
         tool.input = told.input.map(bounded);
     }

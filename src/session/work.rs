@@ -141,3 +141,10 @@ pub struct ChangedHook {
     /// It names the whole content, of which `text` may be only the start.
     pub version: String,
 }
+
+impl ChangedHook {
+    /// It stands for this hook with this very content.
+    pub fn seal(&self) -> String {
+        format!("{} {}", self.version, self.name)
+    }
+}

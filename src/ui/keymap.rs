@@ -280,7 +280,7 @@ const TABLE: &[(&str, &[Row])] = { use Action::*; &[
         ("mcp", Mcp, DECK, "T", "MCP servers and their tools"),
         ("refresh", Refresh, &[Scope::Page], "r", "There: connect again"),
         ("palette", Palette, DECK, ":", "Command palette"),
-        ("help", Help, DECK, "?", "Help"),
+        ("help", Help, TEXTS, "?", "Help"),
         ("quit", Quit, DECK, "q", "Leave"),
         ("suspend", Suspend, EVERYWHERE, "ctrl-z", "Suspend"),
         ("repaint", Repaint, EVERYWHERE, "ctrl-l", "Repaint the screen"),

@@ -8,7 +8,7 @@ use super::app::{App, Effect};
 use super::holdback::{Outcome, Place, SLOW_LETTER, Stakes};
 use super::input::{Input, Key};
 use super::keymap::{Action, Scope};
-use super::layers::{Flow, Layer};
+use super::layers::{Flow, Layer, Page};
 use super::pane::Pane;
 use super::{shell, slash};
 use crate::api::request;
@@ -140,6 +140,7 @@ impl App {
         match action {
             Some(Action::Suspend) => self.effects.push(Effect::Suspend),
             Some(Action::Repaint) => self.effects.push(Effect::Repaint),
+            Some(Action::Help) if scope == Scope::Review => self.open(Page::Help { first: 0 }),
             _ if !self.layers.is_empty() => {
                 self.with_layer(|layer, app| layer.key(&key, action, app))
             }

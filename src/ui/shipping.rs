@@ -10,7 +10,7 @@ use crate::session::{ChangedHook, Level, SessionId};
 pub fn offer(app: &mut App, session: SessionId, what: Shipment) {
     let refused = app.panes.get(&session).and_then(|pane| pane.refused_message.clone());
     let message = refused.filter(|(theirs, _)| *theirs == what).map(|(_, message)| message);
-    let ship = Ship { what, message, applies: false, seen_hooks: Vec::new() };
+    let ship = Ship { what, message, applies: false, seen: None };
     if what == Shipment::PullRequest {
         app.say(Level::Info, "Asking gh…");
     }
@@ -22,11 +22,11 @@ pub fn offer(app: &mut App, session: SessionId, what: Shipment) {
 
 /// The user has agreed to the message. Hooks that an agent may have written are shown first.
 pub fn go_on(app: &mut App, session: SessionId, what: Shipment, agreed: Shipped) {
-    let Shipped { message, changed_hooks, .. } = agreed;
     let shown =
         |ChangedHook { name, text, .. }: &ChangedHook| format!("── {name}\n{}\n", text.trim_end());
-    let text = Vec::from_iter(changed_hooks.iter().map(shown)).join("\n");
-    let ship = Ship { what, message: Some(message), applies: true, seen_hooks: changed_hooks };
+    let text = Vec::from_iter(agreed.changed_hooks.iter().map(shown)).join("\n");
+    let ship =
+        Ship { what, message: Some(agreed.message.clone()), applies: true, seen: Some(agreed) };
     if text.is_empty() || what == Shipment::Merge {
         return apply(app, session, ship);
     }

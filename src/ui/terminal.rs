@@ -135,12 +135,14 @@ pub fn ask_for_background() -> io::Result<()> {
 }
 
 pub fn copy(text: &str) -> io::Result<()> {
+    crate::platform::copy_natively(text);
     execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))
 }
 
 pub fn alert(message: &str, bell: bool, desktop: bool) -> io::Result<()> {
     let mut out = io::stdout();
     if desktop {
+        crate::platform::notify_natively(&clean(message));
         let notification = format!("\x1b]9;watchdeck: {}\x1b\\", clean(message));
         match std::env::var_os("TMUX") {
             Some(_) => write!(out, "\x1bPtmux;{}\x1b\\", notification.replace('\x1b', "\x1b\x1b"))?,

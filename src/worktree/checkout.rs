@@ -14,6 +14,7 @@ use super::listing::written_submodules;
 use super::manifest::Manifest;
 use super::store::{FAILED, START};
 use super::{Heritage, Store, aside, disk, heritage};
+use crate::config::worktree_folders;
 use crate::ids::SessionId;
 
 /// The paths that git took for changes before the agent began.
@@ -77,7 +78,7 @@ async fn free_branch(git: &Git, wanted: &str) -> Result<String> {
 
 /// The first words of a task that fit in a branch's name, if it has any.
 fn task_slug(task: &str) -> Option<String> {
-    let words = task.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let words = task.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     let longer = words.scan(String::new(), |slug, word| {
         *slug += &format!("{}{word}", if slug.is_empty() { "" } else { "-" });
         Some(slug.to_lowercase())
@@ -97,8 +98,8 @@ impl Checkout {
         let name = slug(name);
         let name = format!("{}-{session}", name.trim_end_matches(&format!("-{session}")));
         // A session of a journal that was moved away may have left its worktree under this name.
-        let mut folders =
-            numbered(format!("{project}-{name}")).map(|name| data.join("worktrees").join(name));
+        let worktrees = worktree_folders(data).swap_remove(0);
+        let mut folders = numbered(format!("{project}-{name}")).map(|name| worktrees.join(name));
         Checkout {
             folder: folders.find(|folder| !folder.exists()).unwrap_or_default(),
             branch: format!("watchdeck/{name}"),
@@ -143,8 +144,11 @@ impl Checkout {
                 })?
             }
         };
+        let mut remarks = Vec::new();
         if let Some(heritage) = &self.heritage {
-            self.base = heritage.gather(store).await?;
+            let remark;
+            (self.base, remark) = heritage.gather(store).await?;
+            remarks.extend(remark);
         }
         self.branch = free_branch(&git, &self.branch).await?;
         (self.exists, self.is_set_up, self.copied) = (true, false, Vec::new());
@@ -160,7 +164,6 @@ impl Checkout {
         let attempt = added.and_then(|()| pending.commit());
         pending.conclude(&git, attempt, |cause| Error::NotMade(cause.into())).await?;
 
-        let mut remarks = Vec::new();
         if self.from.is_none() {
             remarks.push("HEAD was detached, so there is no branch to merge this work into".into());
         }

@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use tempfile::TempDir;
 
 use super::blobs::BlobId;
 use super::checkout::{dirty, quoted};
+use super::disk::has_file;
 use super::error::{Result, cannot, refuse};
 use super::git::Git;
 use super::intent::Access;
@@ -27,11 +29,22 @@ pub struct CommitPlan {
     _access: Access,
 }
 
-/// A command that makes the commit, with what it needs.
+/// A command that makes the commit from an index of its own, so that the user's stays as it is.
 pub struct Prepared {
     pub command: String,
-    untracked: Vec<PathBuf>,
     _files: TempDir,
+}
+
+/// Puts these paths of a checkout, as they are now, into the index that `staging` has.
+pub(super) async fn stage(git: &Git, staging: &Git, paths: &[PathBuf]) -> Result<()> {
+    // Deletions go first: a folder of theirs may have become a file or a link.
+    // So do files that git was told to forget and ignore.
+    let seen = git.call("ls-files -z --cached --others --exclude-standard").list().await?;
+    let seen = BTreeSet::from_iter(seen);
+    let (present, gone): (Vec<_>, Vec<_>) =
+        paths.iter().partition(|path| seen.contains(*path) && has_file(&git.folder, path));
+    staging.call("update-index --force-remove -z --stdin").paths(gone).run().await?;
+    staging.call("update-index --add --replace -z --stdin").paths(present).run().await
 }
 
 pub(super) async fn branch_of(git: &Git) -> Result<Option<String>> {
@@ -82,35 +95,60 @@ impl CommitPlan {
         format!("{} on {branch}", count(self.paths.len(), "file"))
     }
 
-    /// Tells git of the new files, which [`Prepared::take_back`] undoes.
     pub async fn prepare(&self, store: &Store, message: &str) -> Result<Prepared> {
         store.prepare()?;
+        let git = &store.theirs;
         let files = tempfile::tempdir_in(&store.folder).map_err(cannot("write", &store.folder))?;
-        let [text, list] = ["message", "paths"].map(|name| files.path().join(name));
+        let [text, index] = ["message", "index"].map(|name| files.path().join(name));
         fs::write(&text, message.replace('\0', "")).map_err(cannot("write", &text))?;
-        fs::write(&list, literally(&self.paths)).map_err(cannot("write", &list))?;
-        let others = store.theirs.call("ls-files -z --others --exclude-standard").list().await?;
-        let wanted = BTreeSet::from_iter(&self.paths);
-        let untracked = Vec::from_iter(others.into_iter().filter(|path| wanted.contains(path)));
-        if !untracked.is_empty() {
-            let add = store.theirs.call("add -N --pathspec-file-nul --pathspec-from-file=-");
-            add.input(literally(&untracked)).must_finish().run().await?;
+        let staging = git.clone().with("GIT_INDEX_FILE", &index);
+        if git.commit_of("HEAD").await?.is_some() {
+            // A copy knows which files are unchanged or left out. git trusts it by its time.
+            let [theirs] = git.places(["index"]).await?;
+            if let Ok(written) = theirs.metadata().and_then(|found| found.modified()) {
+                let copied = fs::copy(&theirs, &index).and_then(|_| fs::File::open(&index));
+                copied
+                    .and_then(|copy| copy.set_modified(written))
+                    .map_err(cannot("write", &index))?;
+            }
+            staging.call("read-tree --reset HEAD").run().await?;
         }
-        let mut command = format!("git commit --cleanup=whitespace -F {}", quoted(&text));
-        if !self.paths.is_empty() {
-            let extent = if self.is_merging { "include" } else { "only" };
-            command +=
-                &format!(" --{extent} --pathspec-file-nul --pathspec-from-file={}", quoted(&list));
-        }
-        Ok(Prepared { command, untracked, _files: files })
+        stage(git, &staging, &self.paths).await?;
+        let command = format!(
+            "GIT_INDEX_FILE={} git commit --cleanup=whitespace -F {}",
+            quoted(&index),
+            quoted(&text)
+        );
+        Ok(Prepared { command, _files: files })
     }
-}
 
-impl Prepared {
-    /// Leaves the index as it was, after a commit that was not made.
-    pub async fn take_back(self, store: &Store) -> Result<()> {
-        let forget = store.theirs.call("update-index --force-remove -z --stdin");
-        forget.paths(&self.untracked).must_finish().run().await
+    /// Brings the user's index up to a commit that was made. Returns what they should know of it.
+    pub async fn settle(&self, store: &Store, commit: &str) -> Vec<String> {
+        let git = &store.theirs;
+        let listing = git.call("diff-tree -r -z --root --name-only --no-commit-id").arg(commit);
+        let mut added = listing.list().await.unwrap_or_default();
+        let planned = BTreeSet::from_iter(&self.paths);
+        added.retain(|path| !planned.contains(path));
+        let paths = [&self.paths[..], &added].concat();
+        let reset = || {
+            git.call("reset -q --pathspec-file-nul --pathspec-from-file=-").input(literally(&paths))
+        };
+        let mut outcome = Ok(());
+        // An editor's git may hold the index for a moment.
+        for _ in 0..if paths.is_empty() { 0 } else { 30 } {
+            outcome = reset().must_finish().run().await;
+            if outcome.is_ok() {
+                break;
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        let remarks = [
+            (!added.is_empty()).then(|| format!("A hook has put more into the commit: {}.", some_of(&added))),
+            outcome.err().map(|cause| {
+                format!("The index still has the old versions. Run `git restore --staged` on these files. {cause}")
+            }),
+        ];
+        remarks.into_iter().flatten().collect()
     }
 }
 
@@ -146,13 +184,32 @@ async fn in_shared_checkout(
         );
     }
 
-    let committed = committed_blobs(git, &paths).await?;
-    let is_shared = |(path, committed): &(&PathBuf, Option<_>)| {
+    let mut shared = Vec::new();
+    for (path, committed) in paths.iter().zip(committed_blobs(git, &paths).await?) {
+        let is_known = |blob| versions.contains(&(path.clone(), blob));
         let now = file_at(&git.folder, path).ok().flatten().map(|file| file.blob);
-        changes.mixed.contains(*path)
-            || [*committed, now].iter().any(|blob| !versions.contains(&((*path).clone(), *blob)))
-    };
-    let shared = Vec::from_iter(paths.iter().zip(committed).filter(is_shared).map(|(it, _)| it));
+        let stored = versions.range((path.clone(), None)..).take_while(|(other, _)| other == path);
+        let stored =
+            Vec::from_iter(stored.filter_map(|(_, blob)| Some(store.blobs().file((*blob)?))));
+        let began_as_committed = is_known(committed)
+            || match committed {
+                // A checkpoint has the checkout's bytes, which a filter or `autocrlf` may convert.
+                Some(committed) => {
+                    let converted = git
+                        .call("hash-object --path")
+                        .arg(path)
+                        .arg("--")
+                        .args(stored)
+                        .line()
+                        .await;
+                    converted.is_ok_and(|ids| ids.contains(&committed.to_string()))
+                }
+                None => false,
+            };
+        if changes.mixed.contains(path) || !is_known(now) || !began_as_committed {
+            shared.push(path);
+        }
+    }
     let remarks = [
         (!shared.is_empty()).then(|| {
             format!(

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::error::{Error, Result, cannot, refuse};
 use super::manifest::Manifest;
-use super::undo::draft;
-use super::{Checkout, Checkpoint, Comparison, Store, aside, disk};
+use super::undo::{draft, file_at};
+use super::{Checkout, Checkpoint, Comparison, Store, aside, disk, some_of};
 use crate::ids::SessionId;
 
 /// In the fork's checkpoints, the files wait in this folder until its set-up has run.
@@ -21,6 +21,7 @@ pub struct Heritage {
     pub session: SessionId,
     pub root: PathBuf,
     pub checkout: Option<Checkout>,
+    pub earlier: Vec<Checkpoint>,
     /// These came after the place of the fork.
     pub later: Vec<Checkpoint>,
     /// These came before it, and a rewind has taken them back.
@@ -30,8 +31,9 @@ pub struct Heritage {
 }
 
 impl Heritage {
-    /// Copies what differs from a commit into the fork's store, and returns that commit.
-    pub(super) async fn gather(&self, own: &Store) -> Result<String> {
+    /// Copies what differs from a commit into the fork's store, and returns that commit, with a
+    /// remark on the files that no turn has left as they are.
+    pub(super) async fn gather(&self, own: &Store) -> Result<(String, Option<String>)> {
         let source = own.of_other(self.session, &self.root);
         let git = &source.theirs;
         let then = git.commit_of(self.head.as_deref().unwrap_or("HEAD")).await?;
@@ -45,7 +47,8 @@ impl Heritage {
         if let Some(turn) = back.removed_turns.first() {
             return Err(Error::CheckpointRemoved(*turn));
         }
-        let changed = git.call("diff-index -z --name-only").arg(&base).arg("--").list().await?;
+        let changed =
+            git.call("diff -z --name-only --no-renames").arg(&base).arg("--").list().await?;
         let untracked = git.call("ls-files -z --others --exclude-standard").list().await?;
         let mut paths = BTreeSet::from_iter(changed.into_iter().chain(untracked));
         if let Some(checkout) = &self.checkout {
@@ -53,6 +56,17 @@ impl Heritage {
             let [_, provided] = checkout.uncommitted(&source).await?;
             provided.iter().for_each(|path| _ = paths.remove(path));
         }
+        let mut earlier = Comparison::default();
+        source.add_up(&mut earlier, &self.earlier).await?;
+        let earlier = earlier.credited();
+        let is_foreign = |path: &&PathBuf| {
+            let left = earlier.files.get(*path).map(|[_, left]| left);
+            !back.files.contains_key(*path) && left != file_at(&self.root, path).ok().as_ref()
+        };
+        let foreign = Vec::from_iter(paths.iter().filter(is_foreign));
+        let remark = (!foreign.is_empty()).then(|| {
+            format!("These were taken as they are now, with changes that no turn has made, and count as this session's work: {}", some_of(&foreign))
+        });
         paths.extend(back.files.keys().cloned());
         let ids = back.files.values().filter_map(|[_, then]| Some(then.as_ref()?.blob)).collect();
         let (blobs, root) = (source.blobs_with(ids).await?, self.root.clone());
@@ -74,7 +88,7 @@ impl Heritage {
             Ok(gone)
         });
         own.save(GONE, Manifest::listing(gone.await?).encode()).await?;
-        Ok(base)
+        Ok((base, remark))
     }
 }
 

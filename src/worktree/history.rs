@@ -59,7 +59,7 @@ impl Checkpoint {
     }
 
     pub(super) fn files(self) -> [String; 3] {
-        ["before", "after", "unaccounted"].map(|part| match self {
+        ["before", "after", "others"].map(|part| match self {
             Checkpoint::Turn(number) => format!("turn-{number}.{part}"),
             Checkpoint::Revert { number, .. } => format!("revert-{number}.{part}"),
         })
@@ -148,11 +148,6 @@ impl History {
                 self.undone.extend(later.into_iter().rev().map(Checkpoint::turn));
             }
         }
-    }
-
-    /// The agent has lost all from this turn on, and with it whatever it was told of undoing.
-    pub fn forget_from(&mut self, first: u32) {
-        self.told = self.undone.iter().copied().filter(|turn| *turn >= first).collect();
     }
 
     /// The turns that have something to show.

@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
+use serde_json::{Map, Value};
 
 use super::blobs::BlobId;
 use super::credit::changed_at;
@@ -15,12 +16,21 @@ use super::{Store, aside, disk};
 use crate::config::tilde;
 use crate::session::ChangedHook;
 
-/// The usual hook runners take their commands from these files.
+/// The usual hook runners take their commands from files whose names begin like this.
 #[rustfmt::skip]
 const RUNNERS_FILES: &[&str] = &[
-    ".pre-commit-config.yaml", "lefthook.yml", "lefthook.yaml", "lefthook.toml", "lefthook-local.yml",
-    ".lefthook.yml", ".lintstagedrc", ".lintstagedrc.json", ".lintstagedrc.js",
-    "lint-staged.config.js", "lint-staged.config.mjs", ".overcommit.yml",
+    ".pre-commit-config.", "prek.toml", "lefthook", ".lefthook", ".lintstagedrc", "lint-staged.config.",
+    ".huskyrc", ".simple-git-hooks.", ".overcommit.",
+];
+/// Others take them from these keys of `package.json`.
+const RUNNERS_KEYS: &[&str] =
+    &["lint-staged", "nano-staged", "husky", "simple-git-hooks", "pre-commit"];
+/// `git lfs install` writes these into a config that much else writes to.
+const KNOWN_SETTINGS: &[&str] = &[
+    "filter.lfs.clean\ngit-lfs clean -- %f",
+    "filter.lfs.smudge\ngit-lfs smudge -- %f",
+    "filter.lfs.process\ngit-lfs filter-process",
+    "filter.lfs.required\ntrue",
 ];
 /// The settings by which a commit or a push runs a program.
 const PROGRAM_KEYS: &str = r"^(core\.(hookspath|fsmonitor|sshcommand|askpass)|gpg\..*(program|command)|filter\..*|credential\..*helper|hook\..*|remote\..*\.receivepack)$";
@@ -53,14 +63,40 @@ impl Hooks {
         names.iter().filter(runs).map(|name| name.to_string()).collect()
     }
 
+    /// Those of these hooks that git cannot run, and that were changed from this time on.
+    pub fn switched_off(&self, names: &[&str], since: Timestamp) -> Vec<String> {
+        let is_off = |name: &&&str| {
+            self.present(&[name]).is_empty() && is_changed(&self.folder.join(name), since)
+        };
+        names.iter().filter(is_off).map(|name| name.to_string()).collect()
+    }
+
     /// All that these hooks and git's settings would run, and that was changed from this time on.
-    pub async fn changed(&self, names: &[&str], since: Timestamp) -> Result<Vec<ChangedHook>> {
+    /// A file that is as it was in the commit `base` is not changed, whatever its time says.
+    pub async fn changed(
+        &self,
+        names: &[&str],
+        since: Timestamp,
+        base: Option<&str>,
+    ) -> Result<Vec<ChangedHook>> {
         let mut changed = self.changed_settings(since).await?;
         if self.present(names).is_empty() {
             return Ok(changed);
         }
         let (folder, root) = (self.folder.clone(), self.git.folder.clone());
-        changed.extend(aside(move || changed_files(&folder, &root, since)).await?);
+        for file in aside(move || changed_files(&folder, &root, since)).await? {
+            let inner = file.strip_prefix(&self.git.folder).ok().map(|it| it.display().to_string());
+            let now = commands_in(&file, fs::read(&file).map_err(cannot("read", &file))?);
+            let then = match base.zip(inner.as_ref()) {
+                Some((base, path)) => {
+                    self.git.call("cat-file blob").arg(format!("{base}:{path}")).bytes().await.ok()
+                }
+                None => None,
+            };
+            if !now.is_empty() && then.is_none_or(|then| commands_in(&file, then) != now) {
+                changed.push(shown(inner.unwrap_or_else(|| tilde(&file)), &now));
+            }
+        }
         Ok(changed)
     }
 
@@ -73,7 +109,7 @@ impl Hooks {
             let Some(file) = origin.strip_prefix("file:").map(|it| self.git.folder.join(it)) else {
                 continue;
             };
-            if !is_changed(&file, since) {
+            if !is_changed(&file, since) || KNOWN_SETTINGS.contains(setting) {
                 continue;
             }
             let (name, line) = (tilde(&file), setting.replacen('\n', " = ", 1) + "\n");
@@ -90,7 +126,7 @@ fn is_changed(file: &Path, since: Timestamp) -> bool {
 }
 
 /// A hook may call any file beside it, so the whole folder counts.
-fn changed_files(folder: &Path, root: &Path, since: Timestamp) -> Result<Vec<ChangedHook>> {
+fn changed_files(folder: &Path, root: &Path, since: Timestamp) -> Result<BTreeSet<PathBuf>> {
     // husky's hooks are in `.husky/_`, and call the files above them.
     let top = folder.parent().filter(|_| folder.ends_with("_")).unwrap_or(folder);
     let real = top.canonicalize().map_err(cannot("read", top))?;
@@ -102,15 +138,28 @@ fn changed_files(folder: &Path, root: &Path, since: Timestamp) -> Result<Vec<Cha
     if !is_changed(top, since) {
         files.retain(is_new);
     }
-    files.extend(
-        RUNNERS_FILES.iter().map(|name| root.join(name)).filter(|it| it.is_file() && is_new(it)),
-    );
-    let read = |file: PathBuf| {
-        let name =
-            file.strip_prefix(root).map_or_else(|_| tilde(&file), |it| it.display().to_string());
-        Ok(shown(name, &fs::read(&file).map_err(cannot("read", &file))?))
+    let is_of_runner = |file: &PathBuf| {
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        name == "package.json" || RUNNERS_FILES.iter().any(|start| name.starts_with(start))
     };
-    files.into_iter().map(read).collect()
+    let at_top = disk::inside(root).map_err(cannot("read", root))?.into_iter();
+    files.extend(at_top.filter(|it| is_of_runner(it) && it.is_file() && is_new(it)));
+    Ok(files)
+}
+
+/// The part of a file that hooks take commands from.
+fn commands_in(file: &Path, bytes: Vec<u8>) -> Vec<u8> {
+    match serde_json::from_slice::<Map<String, Value>>(&bytes) {
+        Ok(mut package) if file.ends_with("package.json") => {
+            package.retain(|key, _| RUNNERS_KEYS.contains(&key.as_str()));
+            if package.is_empty() {
+                Vec::new()
+            } else {
+                format!("{:#}", Value::from(package)).into()
+            }
+        }
+        _ => bytes,
+    }
 }
 
 fn shown(name: String, bytes: &[u8]) -> ChangedHook {

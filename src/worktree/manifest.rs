@@ -99,7 +99,7 @@ pub struct Comparison {
     pub folders: [BTreeMap<PathBuf, u32>; 2],
     /// No tool call of the session accounts for these of the files.
     pub unaccounted: BTreeSet<PathBuf>,
-    /// In a sum of turns: the files that something else changed between two of them.
+    /// Something else has changed these of the session's files too, during a turn or between two.
     pub mixed: BTreeSet<PathBuf>,
     /// In a sum of turns: those that it lacks, because their checkpoints were removed.
     pub removed_turns: Vec<u32>,
@@ -170,6 +170,7 @@ impl Comparison {
         self.files.retain(|_, [old, new]| old != new);
         self.unaccounted.retain(|path| self.files.contains_key(path));
         self.uncovered.extend(later.uncovered);
+        self.mixed.extend(later.mixed);
     }
 
     /// Adds a revert, which leaves a file's changes with whoever made them.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::disk::has_file;
+use super::commit::stage;
 use super::error::{Error, Result, cannot, refuse};
 use super::git::{Git, fields, path_of};
 use super::intent::Access;
@@ -189,14 +189,7 @@ impl Checkout {
             tempfile::tempdir_in(&store.folder).map_err(cannot("write", &store.folder))?;
         let staging = git.clone().with("GIT_INDEX_FILE", scratch.path().join("index"));
         staging.call("read-tree").arg(tip).bytes().await?;
-        // Deletions go first: a folder of theirs may have become a file or a link.
-        // So do files that git was told to forget and ignore.
-        let seen = git.call("ls-files -z --cached --others --exclude-standard").list().await?;
-        let seen = BTreeSet::from_iter(seen);
-        let (present, gone): (Vec<_>, Vec<_>) =
-            work.iter().partition(|path| seen.contains(*path) && has_file(&self.folder, path));
-        staging.call("update-index --force-remove -z --stdin").paths(gone).bytes().await?;
-        staging.call("update-index --add --replace -z --stdin").paths(present).bytes().await?;
+        stage(git, &staging, &work).await?;
         let tree = staging.call("write-tree").line().await?;
         let parents: Vec<&str> = [tip].into_iter().chain(merging.as_deref()).collect();
         committer.commit(&tree, &parents, subject).await

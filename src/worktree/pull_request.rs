@@ -135,6 +135,7 @@ pub struct PushPlan {
     pub subjects: Vec<String>,
     /// The local base has this many commits that its remote lacks, which go along.
     pub from_base: usize,
+    pub last_message: String,
 }
 
 async fn remote_for(git: &Git, branch: &str) -> Result<String> {
@@ -199,9 +200,10 @@ impl PushPlan {
 
         let local = git.commit_of(&format!("refs/heads/{base}")).await?;
         let pushed = git.commit_of(&format!("refs/remotes/{remote}/{base}")).await?;
-        let Some(start) = pushed.or(local.clone()) else {
+        let Some(start) = pushed else {
             refuse!(
-                "This repository has no branch {base}. Run `git fetch {remote}`, and try again."
+                "As far as this repository knows, {remote} has no branch {base} for the pull request \
+                 to go into. Push {base}, or run `git fetch {remote}`, and try again."
             );
         };
         let since = async |start: &str| {
@@ -212,7 +214,24 @@ impl PushPlan {
         let subjects = since(&start).await?;
         let own = since(local.as_ref().unwrap_or(&start)).await?.len();
         let from_base = subjects.len().saturating_sub(own);
-        Ok(PushPlan { branch, remote, push_url, repository, base, head, subjects, from_base })
+        if subjects.is_empty() {
+            refuse!(
+                "{branch} has no commit that {remote}/{base} lacks. Commit the session's work first."
+            );
+        }
+        let last_message =
+            git.call("rev-list -1 --no-commit-header --format=%B HEAD").line().await?;
+        Ok(PushPlan {
+            branch,
+            remote,
+            push_url,
+            repository,
+            base,
+            head,
+            subjects,
+            from_base,
+            last_message,
+        })
     }
 
     pub fn words(&self, open: Option<&PullRequest>) -> String {

@@ -9,6 +9,7 @@ use super::error::{Error, Result, cannot};
 use super::git::Git;
 use super::intent::{Change, DONE, Intent, PATIENCE, Record, TAKEN_BACK};
 use super::{Checkout, Retraction, Store, disk, some_of};
+use crate::config::worktree_folders;
 
 /// A git that outlived its hub holds up the next one's start for this long.
 const PATIENCE_AT_START: Duration = Duration::from_secs(2);
@@ -30,7 +31,7 @@ pub enum Recovered {
 /// other users. Returns what it could not do.
 pub async fn recover(data: &Path) -> Vec<Error> {
     let mut errors = Vec::new();
-    for folder in ["checkpoints", "worktrees"].map(|name| data.join(name)) {
+    for folder in worktree_folders(data).into_iter().chain([data.join("checkpoints")]) {
         if folder.exists() {
             errors.extend(disk::make_private(&folder).map_err(cannot("close", &folder)).err());
         }

@@ -22,6 +22,7 @@ impl Store {
         let (blobs, mut steps) = (self.blobs(), changes.reversed());
         steps.unaccounted.clear();
         steps.uncovered.clear();
+        steps.mixed.clear();
         aside(move || {
             for ((path, sides), diff) in steps.files.iter_mut().zip(&diffs) {
                 *sides = sides_for(&root, path, sides, diff, &hunks, &blobs)?;

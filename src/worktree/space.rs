@@ -10,6 +10,7 @@ use super::cache::Cache;
 use super::error::{Result, cannot};
 use super::held::Held;
 use super::{aside, disk};
+use crate::config::worktree_folders;
 use crate::ids::SessionId;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -36,7 +37,7 @@ impl Usage {
         let mut usage = Usage {
             sessions: Vec::new(),
             shared: measure(&data.join("checkpoints/shared"))?,
-            worktrees: measure(&data.join("worktrees"))?,
+            worktrees: worktree_folders(data).iter().map(|it| measure(it)).sum::<Result<_>>()?,
         };
         for (session, folder) in session_folders(data)? {
             let modified = folder.metadata().and_then(|found| found.modified()).ok();

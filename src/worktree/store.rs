@@ -25,6 +25,8 @@ const BEGUN: &str = "begun";
 pub(super) const START: &str = "start";
 /// A worktree as a failed set-up left it.
 pub(super) const FAILED: &str = "failed";
+/// In the list of what others changed in a turn, this marks a file that the session changed too.
+const MIXED: &str = "mixed";
 pub(super) const SNAPSHOTS: [&str; 3] = [BEGUN, START, FAILED];
 
 #[derive(Clone)]
@@ -87,14 +89,11 @@ impl Store {
 
     /// What has changed since the running turn began.
     pub async fn turn_so_far(&self, witness: Option<Witness>) -> Result<Comparison> {
-        let (changes, root) = (self.since(BEGUN).await?, self.extent.root.clone());
-        let Some(witness) = witness.filter(|_| !changes.files.is_empty()) else {
-            return Ok(changes);
-        };
-        aside(move || {
-            Ok(Comparison { unaccounted: witness.unaccounted(&root, &changes), ..changes })
-        })
-        .await
+        let changes = self.since(BEGUN).await?;
+        match witness {
+            Some(witness) => witness.annotate(changes, &self.theirs).await,
+            None => Ok(changes),
+        }
     }
 
     pub async fn end_turn(&self, turn: u32, witness: Option<Witness>) -> Result<Comparison> {
@@ -113,10 +112,12 @@ impl Store {
     }
 
     pub async fn record(&self, checkpoint: Checkpoint, comparison: &Comparison) -> Result<()> {
-        let ([before, after], [old, new, unaccounted]) = (comparison.sides(), checkpoint.files());
-        if !comparison.unaccounted.is_empty() {
-            self.save(&unaccounted, Manifest::listing(comparison.unaccounted.clone()).encode())
-                .await?;
+        let ([before, after], [old, new, others]) = (comparison.sides(), checkpoint.files());
+        let mut listing = Manifest::listing(comparison.unaccounted.clone());
+        listing.unseen.extend(comparison.mixed.iter().map(|path| (path.clone(), MIXED.into())));
+        match listing.unseen.is_empty() {
+            true => self.discard(&[&others]).await,
+            false => self.save(&others, listing.encode()).await?,
         }
         self.save(&old, before.encode()).await?;
         self.save(&new, after.encode()).await
@@ -127,21 +128,27 @@ impl Store {
     }
 
     pub async fn recorded(&self, checkpoint: Checkpoint) -> Result<Comparison> {
-        let [before, after, unaccounted] = checkpoint.files();
-        let unaccounted = match self.manifest(&unaccounted).await {
-            Err(error) if error.is_missing_file() => BTreeSet::new(),
-            listing => listing?.unseen.into_keys().collect(),
+        let [before, after, others] = checkpoint.files();
+        let others = match self.manifest(&others).await {
+            Err(error) if error.is_missing_file() => Manifest::default(),
+            listing => listing?,
         };
-        match tokio::try_join!(self.manifest(&before), self.manifest(&after)) {
-            Ok((before, after)) => {
-                aside(move || Ok(Comparison { unaccounted, ..Comparison::of(&before, &after) }))
-                    .await
-            }
+        let (before, after) = match tokio::try_join!(self.manifest(&before), self.manifest(&after))
+        {
             Err(error) if error.is_missing_file() => {
-                Err(Error::CheckpointRemoved(checkpoint.turn()))
+                return Err(Error::CheckpointRemoved(checkpoint.turn()));
             }
-            Err(error) => Err(error),
-        }
+            both => both?,
+        };
+        aside(move || {
+            let mut comparison = Comparison::of(&before, &after);
+            for (path, how) in others.unseen {
+                if how == MIXED { &mut comparison.mixed } else { &mut comparison.unaccounted }
+                    .insert(path);
+            }
+            Ok(comparison)
+        })
+        .await
     }
 
     /// Adds what these checkpoints recorded to a sum. It notes those that were removed.

@@ -21,7 +21,10 @@ pub struct Authorship {
     /// A call of which only the end is told began after this. It is `None` in a turn that we missed.
     last_heard: Option<Timestamp>,
     spans: Vec<Range<Timestamp>>,
-    edited_in_turn: HashSet<PathBuf>,
+    /// Each file has the time by which its last edit had ended.
+    edited_in_turn: HashMap<PathBuf, Timestamp>,
+    /// These changed under a waiting edit, while the agent did nothing to them.
+    changed_by_others: HashSet<PathBuf>,
     /// Each file has the time of its last edit.
     edited_ever: HashMap<PathBuf, Timestamp>,
     company: BTreeSet<String>,
@@ -59,7 +62,7 @@ impl Authorship {
             (ToolStatus::Declined, _) => {}
             (ToolStatus::Done, Some(files)) => self.note_edited(files, now),
             // An edit that was cut off may have been written.
-            (ToolStatus::Abandoned, Some(files)) => self.edited_in_turn.extend(files),
+            (ToolStatus::Abandoned, Some(files)) => self.note_edited(files, now),
             _ => {}
         }
         if may_write_any && *status != ToolStatus::Declined {
@@ -76,24 +79,36 @@ impl Authorship {
     }
 
     pub fn note_edited(&mut self, files: Vec<PathBuf>, now: Timestamp) {
-        self.edited_in_turn.extend(files.iter().cloned());
+        self.edited_in_turn.extend(files.iter().map(|file| (file.clone(), now)));
         self.edited_ever.extend(files.into_iter().map(|file| (file, now)));
     }
 
+    /// A file has changed since an edit of it was asked for at this time.
+    pub fn note_stale(&mut self, file: &Path, since: Timestamp) {
+        let was_at_work = self.edited_in_turn.get(file).is_some_and(|at| *at >= since)
+            || self.spans.iter().any(|span| span.end >= since)
+            || self.running.values().any(Option::is_some);
+        if !was_at_work {
+            self.changed_by_others.insert(file.to_owned());
+        }
+    }
+
     /// What was seen of the running turn, unless it began under another hub.
-    pub fn witness(&self) -> Option<Witness> {
+    pub fn witness(&self, is_shared: bool) -> Option<Witness> {
         let open = self.running.values().flatten().map(|since| *since..Timestamp::MAX);
-        let edited = self.edited_in_turn.iter().chain(self.planned.values().flatten());
+        let planned = self.planned.values().flatten().map(|file| (file.clone(), Timestamp::MAX));
         self.last_heard.map(|_| Witness {
-            edited: edited.cloned().collect(),
+            is_shared,
+            edited: self.edited_in_turn.clone().into_iter().chain(planned).collect(),
             spans: self.spans.iter().cloned().chain(open).collect(),
-            claimed: HashSet::new(),
+            claimed: self.changed_by_others.clone(),
         })
     }
 
     /// A new process may use the keys of its tool calls again.
     pub fn process_ended(&mut self, now: Timestamp) {
-        self.edited_in_turn.extend(self.planned.drain().flat_map(|(_, files)| files));
+        self.edited_in_turn
+            .extend(self.planned.drain().flat_map(|(_, files)| files).map(|it| (it, now)));
         self.spans.extend(self.running.drain().filter_map(|(_, since)| Some(since?..now)));
     }
 
@@ -108,8 +123,9 @@ impl Authorship {
         let edited = std::mem::take(&mut self.edited_in_turn);
         let company = std::mem::take(&mut self.company);
         self.spans.clear();
+        self.changed_by_others.clear();
         let unexplained: Vec<_> =
-            changes.files.keys().filter(|path| !edited.contains(&root.join(path))).collect();
+            changes.files.keys().filter(|path| !edited.contains_key(&root.join(path))).collect();
         if !company.is_empty() {
             let who = Vec::from_iter(company).join(" and ");
             Some(format!(

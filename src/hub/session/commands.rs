@@ -397,6 +397,7 @@ impl Session {
             ship,
             subject: if topic.is_empty() { format!("Work of {name}") } else { subject },
             since: self.lineage.first_began().unwrap_or(self.identity.created_at),
+            allowed_hooks: self.workspace.allowed_hooks().to_vec(),
             pull_request: work.pull_request.clone(),
         };
         self.check_folder_is_free(wanted)?;

@@ -75,6 +75,8 @@ pub struct ShipOrder {
     pub subject: String,
     /// A hook that was changed from this time on may be the agent's work.
     pub since: Timestamp,
+    /// The user has seen the hooks with these seals, and let them run.
+    pub allowed_hooks: Vec<String>,
     pub pull_request: Option<PullRequest>,
 }
 
@@ -83,6 +85,7 @@ pub struct ShipOrder {
 pub struct ShipOutcome {
     /// The new commit, and the words for it.
     pub commit: Option<(String, String)>,
+    pub allowed_hooks: Vec<String>,
     pub merged: Option<String>,
     pub pull_request: Option<PullRequest>,
     pub reply: Outcome<Shipped>,

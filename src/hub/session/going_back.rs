@@ -37,6 +37,8 @@ pub struct Bequest {
     pub source: String,
     /// The folder has changes of later turns, which the fork's conversation lacks.
     pub has_later_changes: bool,
+    /// What the user has undone or reverted of the work that the fork knows.
+    pub news: Vec<String>,
 }
 
 impl Session {
@@ -121,7 +123,8 @@ impl Session {
     pub(super) fn go_back(&mut self, turn: u32, files: &str, step: &mut Step) {
         let last = self.turns.count;
         self.lineage.rewind(turn..last + 1, self.transcript.count());
-        self.workspace.forget_from(turn);
+        let news = self.lineage.place(turn).map(|place| place.news.clone()).unwrap_or_default();
+        self.workspace.go_back(news, |turn| self.lineage.is_rewound(turn));
         self.conversation.origin = ConversationOrigin::Unused;
         self.conversation.is_adopted = false;
         self.turns.forget_ending();
@@ -162,7 +165,12 @@ impl Session {
             settings: BTreeMap::new(),
             agent_args: Vec::new(),
             branching: Branching { point, recap: fork.recap },
-            has_later_changes: !new.worktree && !later.is_empty(),
+            has_later_changes: !new.worktree
+                && (!later.is_empty() || self.lineage.is_rewound(turn)),
+            news: self.workspace.news_for_fork(
+                |it| self.lineage.led_to(it, turn),
+                |it| self.lineage.is_rewound(it),
+            ),
             heritage: new.worktree.then(|| self.heritage(turn, later)).transpose()?,
             source: format!("session {id} after turn {turn}"),
         };
@@ -193,13 +201,14 @@ impl Session {
             checkout: history.checkout.clone(),
             rewound: numbers.filter(is_rewound).map(Checkpoint::Turn).collect(),
             head: history.turns.iter().find(|it| it.number > turn).and_then(|it| it.head.clone()),
+            earlier: history.standing_from(0).into_iter().filter(|it| it.turn() <= turn).collect(),
             later,
         })
     }
 
     /// A new session begins as a fork.
     pub(super) fn inherit(&mut self, bequest: Bequest, step: &mut Step) {
-        let Bequest { cwd, topic, branching, source, has_later_changes, .. } = bequest;
+        let Bequest { cwd, topic, branching, source, has_later_changes, news, .. } = bequest;
         let how = match branching.point {
             Some(_) => "by the agent's own fork",
             None => "from the recap below, which goes with the first prompt",
@@ -215,13 +224,14 @@ impl Session {
         self.transcript.output(key, Text::Append(branching.recap.clone()));
         self.identity.topic = topic;
         self.lineage.branch(branching);
+        self.workspace.take_over_news(news);
         if cwd != self.identity.cwd {
             let (old, new) = (cwd.display(), self.identity.cwd.display());
             self.workspace.tell_later(&format!(
                 "You now work in {new}, which is a copy of the files. Use no path in {old} any more."
             ));
         } else if has_later_changes {
-            let text = "The folder has the changes of later turns too. A worktree would have the files as they were.";
+            let text = "The folder has changed since that turn. A worktree would have the files as they were.";
             self.notice(Level::Warning, text, step);
             self.workspace
                 .tell_later("The files have changed since then. Read them before you edit.");

@@ -30,6 +30,8 @@ pub struct TurnPlace {
     /// It ran in a terminal, where no checkpoint is taken.
     pub is_outside: bool,
     pub before: Memory,
+    /// The agent had yet to hear this, of the user's work on its files.
+    pub news: Vec<String>,
     pub after: Option<Memory>,
 }
 

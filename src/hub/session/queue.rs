@@ -46,6 +46,10 @@ impl Queue {
         !self.entries.is_empty() && !self.is_held
     }
 
+    pub fn has_late_steer(&self) -> bool {
+        self.has_prompt_due() && self.entries.front().is_some_and(|it| it.prompt.is_late_steer)
+    }
+
     pub fn is_held(&self) -> bool {
         !self.entries.is_empty() && self.is_held
     }

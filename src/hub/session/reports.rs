@@ -265,6 +265,9 @@ impl Session {
         for title in self.requests.inspected(inspection, delegation, &mut self.transcript, step) {
             self.alert(Alert::Waiting, &title, step);
         }
+        for (file, since) in self.requests.stale_files() {
+            self.workspace.authorship.note_stale(file, since);
+        }
         self.follow_accepted(step);
     }
 

@@ -20,7 +20,7 @@ use crate::journal::Write;
 use crate::rules::{self, Rule};
 use crate::session::{
     Answer, ApprovalId, Approve, Ask, Choice, Decider, Decision, Effect, Intent, Level, Occurrence,
-    Provenance, Reach, Request, ToolCall, Transcript,
+    Provenance, Reach, Request, ToolCall, Transcript, Warning,
 };
 
 /// The card of an edit is checked against the disk this often.
@@ -406,6 +406,14 @@ impl Requests {
             step.order(Intent::DeclineWithNote { key, note: note.clone() });
         }
         Some(Landed { files: written.files, untold: is_withdrawn.then_some(note) })
+    }
+
+    /// The files that have changed under a waiting edit, each with the time of its request.
+    pub fn stale_files(&self) -> impl Iterator<Item = (&Path, Timestamp)> {
+        let stale = self.cards().filter(|card| card.approval().warnings.contains(&Warning::Stale));
+        stale.flat_map(|card| {
+            card.facts().targets.iter().map(|it| (it.absolute.as_path(), card.approval().asked_at))
+        })
     }
 
     /// A part that is being written lands all the same.

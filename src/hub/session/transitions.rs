@@ -338,6 +338,7 @@ impl Session {
             },
             is_outside: self.is_outside(),
             before: self.memory(),
+            news: self.workspace.news().to_vec(),
             after: None,
         };
         self.turn = turn;
@@ -404,6 +405,13 @@ impl Session {
         let error = outcome.error().cloned();
         step.log(Occurrence::Turn { turn: self.turns.count, outcome: outcome.word(), error });
         match outcome {
+            Outcome::Interrupted if self.queue.has_late_steer() => {
+                self.notice(
+                    Level::Info,
+                    "The turn ends here, so that the agent hears what follows",
+                    step,
+                );
+            }
             Outcome::Interrupted => self.notice(Level::Info, "Interrupted", step),
             Outcome::Completed if self.has_prompt_due() => {}
             Outcome::Completed => self.alert(Alert::Finished, "The turn is complete", step),

@@ -34,6 +34,7 @@ pub struct StoredWorkspace {
     pub told: Vec<u32>,
     pub reverts: Vec<Revert>,
     pub news: Vec<String>,
+    pub allowed_hooks: Vec<String>,
     /// When a task began that changes the repository, and whose end is not known yet.
     pub unfinished: Option<Timestamp>,
 }
@@ -65,6 +66,8 @@ pub struct Workspace {
     pub authorship: Authorship,
     /// What the agent is to hear with the next prompt.
     news: Vec<String>,
+    /// The seals of the changed hooks that the user has seen and let run.
+    allowed_hooks: Vec<String>,
     waiting: VecDeque<Task>,
     running: Option<RunningTask>,
     unfinished: Option<Timestamp>,
@@ -86,6 +89,7 @@ impl Workspace {
             told,
             reverts,
             news,
+            allowed_hooks,
             unfinished,
         } = stored;
         work.check.take_if(|check| check.passed.is_none());
@@ -105,7 +109,15 @@ impl Workspace {
             Naming::Settled | Naming::AwaitsTask => None,
         });
         let waiting = unfinished.into_iter().map(Task::Recover).chain(naming).collect();
-        Workspace { work, history, news, waiting, unfinished, ..Workspace::default() }
+        Workspace {
+            work,
+            history,
+            news,
+            allowed_hooks,
+            waiting,
+            unfinished,
+            ..Workspace::default()
+        }
     }
 
     pub fn stored(&self) -> StoredWorkspace {
@@ -117,6 +129,7 @@ impl Workspace {
             told: self.history.told.clone(),
             reverts: self.history.reverts.clone(),
             news: self.news.clone(),
+            allowed_hooks: self.allowed_hooks.clone(),
             unfinished: self.unfinished,
         }
     }
@@ -131,6 +144,10 @@ impl Workspace {
 
     pub fn history(&self) -> &History {
         &self.history
+    }
+
+    pub fn allowed_hooks(&self) -> &[String] {
+        &self.allowed_hooks
     }
 
     pub fn origin(&self) -> Option<&Arc<Origin>> {
@@ -246,9 +263,9 @@ impl Workspace {
             if task.changes_repository() {
                 self.unfinished = Some(step.now);
             }
-            // All in a worktree is the session's.
-            let is_shared = self.history.checkout.is_none() && self.has_open_turn();
-            let witness = is_shared.then(|| self.authorship.witness()).flatten();
+            let is_shared = self.history.checkout.is_none();
+            let witness =
+                self.has_open_turn().then(|| self.authorship.witness(is_shared)).flatten();
             self.running = Some(RunningTask { task: task.clone(), is_abandoned: false });
             step.act(Action::Folder(Box::new(FolderJob {
                 task,
@@ -321,13 +338,33 @@ impl Workspace {
         self.news.push(bracketed(news));
     }
 
-    /// The agent has lost all from this turn on.
-    pub fn forget_from(&mut self, turn: u32) {
-        self.news.clear();
-        self.history.forget_from(turn);
-        for revert in self.history.reverts.clone().iter().filter(|it| it.after_turn + 1 >= turn) {
-            self.tell_later(&reverted(revert));
-        }
+    pub fn news(&self) -> &[String] {
+        &self.news
+    }
+
+    /// The agent goes back to when this was the news. It will never know of the rewound turns.
+    pub fn go_back(&mut self, news: Vec<String>, is_rewound: impl Fn(u32) -> bool) {
+        self.news = news;
+        self.history.told =
+            self.history.undone.iter().copied().filter(|it| is_rewound(*it)).collect();
+    }
+
+    /// What a fork has to hear of the user's work on the files of these turns.
+    pub fn news_for_fork(
+        &self,
+        knows: impl Fn(u32) -> bool,
+        is_rewound: impl Fn(u32) -> bool,
+    ) -> Vec<String> {
+        let mut history = self.history.clone();
+        history.told =
+            history.undone.iter().copied().filter(|it| !knows(*it) || is_rewound(*it)).collect();
+        let reverts = self.history.reverts.iter().filter(|revert| knows(revert.after_turn));
+        let reverts = reverts.map(|revert| bracketed(&reverted(revert)));
+        [history.take_news()].into_iter().chain(reverts).filter(|news| !news.is_empty()).collect()
+    }
+
+    pub fn take_over_news(&mut self, news: Vec<String>) {
+        self.news.extend(news);
     }
 
     /// What the agent has yet to hear of the user's work on its files. It then counts as told.
@@ -587,6 +624,7 @@ impl Workspace {
         step: &mut Step,
     ) -> Option<Milestone> {
         answer(reply, outcome.reply, step);
+        self.allowed_hooks.extend(outcome.allowed_hooks);
         if let Some((commit, words)) = outcome.commit {
             self.work.committed_after = Some(turns);
             step.log(Occurrence::Commit { commit });

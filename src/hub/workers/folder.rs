@@ -191,7 +191,7 @@ impl FolderWorker {
         let changes = history.changes(&self.store, turn).await?;
         let mixed = (!changes.mixed.is_empty()).then(|| {
             let paths = some_of(&Vec::from_iter(&changes.mixed));
-            format!("Changes made between turns show too, in {paths}.")
+            format!("Changes made by others or between turns show too, in {paths}.")
         });
         let removed = (!changes.removed_turns.is_empty()).then(|| {
             let numbers: Vec<String> = changes.removed_turns.iter().map(u32::to_string).collect();

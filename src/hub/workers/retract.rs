@@ -204,8 +204,8 @@ fn reworded(cause: Error, what: &Retraction) -> Error {
     match (cause, what) {
         (Error::ChangedSince(paths), Retraction::Rewind(_)) => Error::Refused(format!(
             "Nothing was rewound, because changes that are not the session's would be lost in {}. \
-             Put those files back as the agent left them, or rewind the conversation alone \
-             (--keep-files).",
+             Rewind the conversation alone (--keep-files), and revert the agent's hunks or undo its \
+             turns one by one.",
             some_of(&paths)
         )),
         (cause, _) => cause,

@@ -1,10 +1,12 @@
 //! A command of the user's, such as a set-up or a check, shown in a transcript as it runs.
 
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use rustix::process::Signal;
 use tokio::io::AsyncReadExt;
 use tokio::sync::watch;
+use tokio::time::sleep_until;
 
 use super::Reporter;
 use crate::agent::{Diagnostics, Process};
@@ -17,6 +19,14 @@ use crate::worktree::without_repository;
 
 /// This much of the end of a command's output can be handed to an agent.
 const MAX_KEPT: usize = 16 << 10;
+
+/// The purpose of a command that the user has typed.
+const TYPED: &str = "you";
+/// A command that is cancelled gets Ctrl-C, and this long to tidy up. pre-commit, for one, puts the
+/// user's unstaged work back on that signal and on no other.
+const TIDYING: Duration = Duration::from_secs(10);
+/// The keeper ends all that is left once the shell has gone, so an interrupted shell stays.
+const LINGER: &str = "trap 'exec >/dev/null 2>&1; sleep 10; exit 130' INT";
 
 #[derive(Clone)]
 pub struct Shell {
@@ -42,7 +52,7 @@ impl Shell {
     }
 
     pub async fn own_command(mut self, job: RunJob) {
-        let ran = self.run("you", &job.command, &job.cwd, &job.origin.env).await;
+        let ran = self.run(TYPED, &job.command, &job.cwd, &job.origin.env).await;
         self.reporter.send(vec![Input::Ran(ran)]).await;
     }
 
@@ -62,8 +72,9 @@ impl Shell {
     ) -> Ran {
         let key = format!("\0{}", jiff::Timestamp::now());
         let call = |status, exit_code| {
-            let title = format!("{purpose}: {shown}");
-            let tool = Tool { kind: ToolKind::Run, title, status, exit_code, ..Tool::default() };
+            let (title, is_typed) = (format!("{purpose}: {shown}"), purpose == TYPED);
+            let tool =
+                Tool { kind: ToolKind::Run, title, status, exit_code, is_typed, ..Tool::default() };
             let call = ToolCall { key: key.clone(), tool, ..ToolCall::default() };
             vec![Input::UserCommand(Box::new(call))]
         };
@@ -89,16 +100,21 @@ impl Shell {
         env: &Env,
         kept: &mut String,
     ) -> std::io::Result<Exit> {
-        let command = ["sh".into(), "-c".into(), format!("exec 2>&1 </dev/null\n{line}")];
+        let command = ["sh".into(), "-c".into(), format!("exec 2>&1 </dev/null; {LINGER}\n{line}")];
         let mut env = without_repository(env);
         env.push(("PWD".into(), folder.into()));
         let (mut process, mut pipes) =
             Process::spawn(&command, &env, folder, &Diagnostics::default()).await?;
         let mut bytes = Vec::with_capacity(16 << 10);
+        let mut given_up_at = None;
         loop {
             tokio::select! {
                 read = pipes.output.read_buf(&mut bytes) => if !matches!(read, Ok(1..)) { break },
-                _ = self.wanted.changed() => break,
+                _ = self.wanted.changed(), if given_up_at.is_none() => {
+                    process.signal(Signal::INT);
+                    given_up_at = Some(Instant::now() + TIDYING);
+                }
+                () = sleep_until(given_up_at.unwrap_or_else(Instant::now).into()), if given_up_at.is_some() => break,
             }
             // A character may be cut in two at the end.
             let cut = bytes.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
@@ -113,8 +129,9 @@ impl Shell {
         }
         tokio::select! {
             exit = process.gone() => return Ok(exit),
-            _ = self.wanted.changed() => process.end().await,
+            _ = self.wanted.changed() => process.signal(Signal::TERM),
         }
+        process.end().await;
         Ok(process.gone().await)
     }
 }

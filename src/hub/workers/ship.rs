@@ -25,6 +25,7 @@ pub struct Shipper<'a> {
     order: ShipOrder,
     shipped: Shipped,
     committed: Option<(String, String)>,
+    allowed_hooks: Vec<String>,
     merged: Option<String>,
     pull_request: Option<PullRequest>,
 }
@@ -42,7 +43,7 @@ impl<'a> Shipper<'a> {
         order: ShipOrder,
     ) -> Shipper<'a> {
         let message = order.ship.message.as_ref().unwrap_or(&order.subject).trim().to_owned();
-        let shipped = Shipped { message, ..Shipped::default() };
+        let shipped = Shipped { message, has_message: true, ..Shipped::default() };
         Shipper {
             job,
             store,
@@ -51,6 +52,7 @@ impl<'a> Shipper<'a> {
             order,
             shipped,
             committed: None,
+            allowed_hooks: Vec::new(),
             merged: None,
             pull_request: None,
         }
@@ -68,12 +70,12 @@ impl<'a> Shipper<'a> {
     }
 
     pub fn conclude(self, outcome: Result<(), String>) -> ShipOutcome {
-        let Shipper { shipped, committed: commit, merged, pull_request, .. } = self;
+        let Shipper { shipped, committed: commit, allowed_hooks, merged, pull_request, .. } = self;
         let reply = outcome.map(|()| shipped).map_err(|cause| match &commit {
             Some((_, words)) => format!("{words} {cause}"),
             None => cause,
         });
-        ShipOutcome { commit, merged, pull_request, reply }
+        ShipOutcome { commit, allowed_hooks, merged, pull_request, reply }
     }
 
     /// Notes which of these hooks apply in a checkout, and which of them were changed.
@@ -82,28 +84,60 @@ impl<'a> Shipper<'a> {
         for name in hooks.present(&names) {
             self.shipped.hooks.extend((!self.shipped.hooks.contains(&name)).then_some(name));
         }
-        let mut changed = hooks.changed(&names, self.order.since).await?;
-        changed.retain(|hook| !self.shipped.changed_hooks.contains(hook));
+        let history = &self.job.history;
+        let first_head = history.turns.first().and_then(|turn| turn.head.as_deref());
+        let base = history.checkout.as_ref().map(|it| it.base.as_str()).or(first_head);
+        let mut changed = hooks.changed(&names, self.order.since, base).await?;
+        changed.retain(|it| {
+            !self.shipped.changed_hooks.contains(it)
+                && !self.order.allowed_hooks.contains(&it.seal())
+        });
         self.shipped.changed_hooks.append(&mut changed);
+        let mut missing = hooks.switched_off(&names, self.order.since);
+        let mut why = "they were made not executable while the session worked";
+        if let (Some(own), None, true) = (&history.checkout, checkout, missing.is_empty()) {
+            missing = Hooks::of(self.store, Some(&own.source)).await?.present(&names);
+            missing.retain(|name| !self.shipped.hooks.contains(name));
+            why = "the worktree lacks them. The project's `setup` can install them";
+        }
+        let remark =
+            format!("These hooks of yours do not run, since {why}: {}.", missing.join(", "));
+        self.shipped.remarks.extend(
+            (!missing.is_empty() && !self.shipped.remarks.contains(&remark)).then_some(remark),
+        );
         Ok(())
     }
 
-    fn check_hooks_are_seen(&self) -> Result<(), Error> {
-        let is_unseen = |hook: &&ChangedHook| !self.order.ship.seen_hooks.contains(hook);
-        let unseen =
-            Vec::from_iter(self.shipped.changed_hooks.iter().filter(is_unseen).map(|it| &it.name));
-        if unseen.is_empty() {
-            return Ok(());
-        }
+    /// The hooks that were changed and have not been shown.
+    fn unseen_hooks(&self) -> Vec<&String> {
+        let seen = self.order.ship.seen.as_ref().map_or(&[][..], |seen| &seen.changed_hooks);
+        self.shipped
+            .changed_hooks
+            .iter()
+            .filter(|it| !seen.contains(it))
+            .map(|it| &it.name)
+            .collect()
+    }
+
+    fn check_is_as_shown(&mut self) -> Result<(), Error> {
+        let Shipped { words, files, changed_hooks, .. } = &self.shipped;
+        let is_other = |seen: &Shipped| seen.words != *words || seen.files != *files;
+        let changed = match self.unseen_hooks() {
+            unseen if !unseen.is_empty() => some_of(&unseen),
+            _ if self.order.ship.seen.as_ref().is_some_and(is_other) => "what would go".into(),
+            _ => {
+                self.allowed_hooks = changed_hooks.iter().map(ChangedHook::seal).collect();
+                return Ok(());
+            }
+        };
         refused(format!(
-            "Nothing was run: {} changed since you last looked. Try again to see it.",
-            some_of(&unseen)
+            "Nothing was run: {changed} changed since you last looked. Try again to see it."
         ))
     }
 
     /// Tells whether the command has passed.
     async fn passes(&mut self, shown: &str, line: &str, folder: &Path) -> bool {
-        let ran = self.shell.run_as("you", shown, line, folder, self.env).await;
+        let ran = self.shell.run_as("ship", shown, line, folder, self.env).await;
         self.shipped.refused = (!ran.has_passed()).then_some(ran);
         self.shipped.refused.is_none()
     }
@@ -119,7 +153,7 @@ impl<'a> Shipper<'a> {
         self.shipped.files = plan.paths.iter().map(|path| path.display().to_string()).collect();
         self.shipped.words = format!("This commits {}.", plan.words());
         if self.order.ship.applies {
-            self.check_hooks_are_seen()?;
+            self.check_is_as_shown()?;
             self.make_commit(plan).await?;
         }
         Ok(())
@@ -133,10 +167,12 @@ impl<'a> Shipper<'a> {
         let Some(commit) = self.store.head().await.filter(|head| Some(head) != before.as_ref())
         else {
             self.shipped.words = "Nothing was committed.".into();
-            return prepared.take_back(self.store).await;
+            return Ok(());
         };
         self.shipped.refused = None;
-        self.shipped.words = format!("Committed {} as {}.", plan.words(), &commit[..7]);
+        let words = [format!("Committed {} as {}.", plan.words(), &commit[..7])];
+        self.shipped.words =
+            [&words, &plan.settle(self.store, &commit).await[..]].concat().join(" ");
         self.shipped.commit = Some(commit.clone());
         self.committed = Some((commit, self.shipped.words.clone()));
         Ok(())
@@ -177,11 +213,13 @@ impl<'a> Shipper<'a> {
         if let Some(target) = &target {
             self.survey(Some(target), &[AFTER_MERGE]).await?;
         }
+        let plan = CommitPlan::of(store, &self.job.history).await?;
         if !ship.applies {
+            // With all its work committed, a message would go nowhere.
+            self.shipped.has_message = !plan.is_empty();
             return Ok(());
         }
-        self.check_hooks_are_seen()?;
-        let plan = CommitPlan::of(store, &self.job.history).await?;
+        self.check_is_as_shown()?;
         if plan.is_empty() {
             drop(plan)
         } else {
@@ -208,11 +246,9 @@ impl<'a> Shipper<'a> {
 
     /// The merge may itself have brought a new hook into the checkout, which nobody has seen.
     async fn after_merge(&mut self, target: &Path) -> Result<(), Error> {
-        let is_safe = self
-            .survey(Some(target), &[AFTER_MERGE])
-            .await
-            .and_then(|()| self.check_hooks_are_seen());
-        if is_safe.is_err() {
+        if self.survey(Some(target), &[AFTER_MERGE]).await.is_err()
+            || !self.unseen_hooks().is_empty()
+        {
             self.shipped
                 .remarks
                 .push(format!("{AFTER_MERGE} was not run, since the merge has changed the hooks."));
@@ -239,12 +275,6 @@ impl<'a> Shipper<'a> {
         };
         let gh = Gh::new(&self.job.root, self.env);
         let plan = PushPlan::of(store, history.checkout.as_ref(), &gh).await?;
-        if plan.subjects.len() == plan.from_base {
-            return refused(format!(
-                "{} has no commit of its own yet. Commit the session's work first.",
-                plan.branch
-            ));
-        }
         let open = self
             .order
             .pull_request
@@ -263,16 +293,18 @@ impl<'a> Shipper<'a> {
             )
         }));
         if self.order.ship.message.is_none() {
-            self.shipped.message = match &plan.subjects[plan.from_base..] {
-                [only] => only.clone(),
-                several => format!("{}\n\n- {}", self.order.subject, several.join("\n- ")),
-            };
+            self.shipped.message =
+                match &plan.subjects[plan.from_base.min(plan.subjects.len() - 1)..] {
+                    [_] => plan.last_message.trim().into(),
+                    several => format!("{}\n\n- {}", self.order.subject, several.join("\n- ")),
+                };
         }
         self.shipped.url = open.as_ref().map(|open| open.url.clone());
+        self.shipped.has_message = open.is_none();
         if !self.order.ship.applies {
             return Ok(());
         }
-        self.check_hooks_are_seen()?;
+        self.check_is_as_shown()?;
         if !self.passes("git push", &plan.command(), &self.job.root).await {
             self.shipped.words = "Nothing was pushed, and watchdeck never forces a push.".into();
             return Ok(());

@@ -235,6 +235,7 @@ impl Layer for ChangesScreen {
             (comments > 0, Action::SendComments, &send),
             (has_files, Action::Comment, "comment"),
             (has_files, Action::DropHunk, "revert hunk"),
+            (has_files, Action::Help, "all keys"),
             (!changes.turns.is_empty(), Action::Turn, "turn by turn"),
             (changes.turn.is_some(), Action::Undo, "undo this turn"),
             (has_files, Action::DropFile, "revert file"),

@@ -47,11 +47,6 @@ impl MessageDialog {
         }
     }
 
-    /// A pull request that is open has its title.
-    fn has_message(&self) -> bool {
-        self.preview.url.is_none()
-    }
-
     fn can_skip_hooks(&self) -> bool {
         matches!(self.what, Shipment::Merge | Shipment::VerifiedMerge)
             && !self.preview.hooks.is_empty()
@@ -91,10 +86,13 @@ impl Layer for MessageDialog {
     fn hints(&self, app: &App) -> Vec<Hint> {
         let mut hints = fixed_hints(&[("enter", self.words().1)]);
         hints.extend(
-            self.has_message().then(|| app.look.hint(Scope::Composer, Action::Newline, "new line")),
+            self.preview
+                .has_message
+                .then(|| app.look.hint(Scope::Composer, Action::Newline, "new line")),
         );
         let other = if self.what == Shipment::Merge { "run the hooks" } else { "skip the hooks" };
         hints.extend(self.can_skip_hooks().then(|| ("tab".into(), other.into())));
+        hints.extend(self.preview.has_message.then(|| ("ctrl-u".into(), "clear the line".into())));
         hints
     }
 
@@ -115,7 +113,8 @@ impl Layer for MessageDialog {
             }
             (_, Some(Action::NextWaiting)) => {}
             (_, Some(Action::Newline)) => self.editor.paste("\n"),
-            _ => self.editor.key(key.event),
+            _ if self.preview.has_message => self.editor.key(key.event),
+            _ => {}
         }
         Flow::Stay
     }
@@ -129,10 +128,10 @@ impl Layer for MessageDialog {
         let (look, width) = (&mut *canvas.look, inner_width(WIDTH, screen));
         let about = self.about(width.into(), look);
         let field = self.editor.height(width.saturating_sub(2)).clamp(1, MAX_FIELD);
-        let below = if self.has_message() { field + 1 } else { 0 };
+        let below = if self.preview.has_message { field + 1 } else { 0 };
         let mut area =
             look.dialog(self.words().0, (width, cells(about.len() + below)), screen, buffer);
-        if self.has_message() {
+        if self.preview.has_message {
             draw_field(
                 &mut self.editor,
                 true,

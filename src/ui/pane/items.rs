@@ -17,6 +17,8 @@ use crate::ui::text::{Row, clip, plain, render, wrap};
 
 /// How much of a running or failed tool's output shows while it is folded.
 const TAIL_ROWS: usize = 3;
+/// The user wants to read what their own command prints.
+const TYPED_ROWS: usize = 40;
 const FOLDED_NOTICE_ROWS: usize = 2;
 const DIFF_ROWS: usize = 200;
 const LONG_PROMPT_ROWS: usize = 8;
@@ -78,6 +80,7 @@ pub fn can_fold(item: &Item) -> bool {
 pub fn first_shown(item: &Item, unfolded: bool) -> u32 {
     match &item.body {
         _ if unfolded => 1,
+        Body::Tool(tool) if tool.is_typed => item.segments.max(1),
         Body::Tool(tool) if !matches!(tool.status, ToolStatus::Running | ToolStatus::Failed) => {
             item.segments + 1
         }
@@ -289,10 +292,12 @@ pub fn segment_rows(
                 width,
             )]
         }
-        Body::Tool(_) => {
-            let mut rows = rendered(dim, 4);
+        Body::Tool(Tool { is_typed, .. }) => {
+            let mut rows = rendered(if is_typed { Style::new() } else { dim }, 4);
             if !unfolded {
-                rows.drain(..rows.len().saturating_sub(TAIL_ROWS));
+                rows.drain(
+                    ..rows.len().saturating_sub(if is_typed { TYPED_ROWS } else { TAIL_ROWS }),
+                );
             } else if item.follows_cut(part) {
                 rows.splice(
                     ..0,

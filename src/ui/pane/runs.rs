@@ -22,6 +22,7 @@ fn routine_call(item: &Item) -> Option<&Tool> {
     let Body::Tool(tool) = &item.body else { return None };
     let is_routine = matches!(tool.kind, ToolKind::Read | ToolKind::Search | ToolKind::Run)
         && tool.status == ToolStatus::Done
+        && !tool.is_typed
         && tool.exit_code.unwrap_or_default() == 0
         && tool.unasked != Some(Unasked::Counted);
     is_routine.then_some(tool)

@@ -115,6 +115,7 @@ fn shipping() {
     let preview = Shipped {
         words: "This commits 2 files on watchdeck/uploads.".into(),
         message: "Retry failed uploads".into(),
+        has_message: true,
         files: vec!["src/retry.rs".into(), "src/upload.rs".into()],
         hooks: vec!["pre-commit".into()],
         ..Shipped::default()

@@ -20,6 +20,18 @@ fn a_command_runs_in_the_folder_and_its_output_goes_to_the_agent_only_when_passe
 }
 
 #[test]
+fn the_output_of_commands_that_succeed_stays_in_view() {
+    let home = scene::home();
+    Agent::acp(&home).done();
+    let deck = compose(&home);
+    for number in 1..=3 {
+        deck.prompt(&format!("!seq {number}0 {number}4"));
+        deck.until("it has ended", |screen| screen.matches("exit 0").count() == number);
+    }
+    ["│ 10", "│ 24", "│ 32"].into_iter().for_each(|line| deck.see(line));
+}
+
+#[test]
 fn an_interrupt_ends_the_command() {
     let home = scene::home();
     Agent::acp(&home).done();

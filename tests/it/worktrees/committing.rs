@@ -112,6 +112,66 @@ with_git! {
         assert!(!home.project.join(".git/index.lock").exists());
     }
 
+    fn an_interrupted_hook_gets_the_time_to_put_back_what_it_has_stashed() {
+        let home = home();
+        write_hook(&home, "pre-commit", "trap 'sleep 0.5; echo back > ../stash; exit 1' INT; echo $$ > ../pid; sleep 600");
+        Agent::acp(&home).does(&home, "echo x > a.txt");
+        let committing = scene::spawn(&home, &["commit", "1", "--yes"]);
+        written(&home, "../pid");
+        home.ok(&["interrupt", "1"]);
+        has(&scene::finish(committing).2, "Nothing was committed");
+        assert_eq!(home.read("../stash").as_deref(), Some("back\n"));
+    }
+
+    fn the_commit_is_of_the_files_as_they_are_whatever_the_agent_did_to_the_index() {
+        let home = home();
+        Agent::in_worktree(&home).does(&home, "
+            git rm -q --cached b.txt; echo b.txt > .gitignore; git mv a.txt c.txt; mkdir a.txt; echo x > a.txt/x");
+        home.ok(&["commit", "1", "--yes"]);
+        assert_eq!(home.git(&["ls-tree", "-r", "--name-only", "watchdeck/acp-1"]), ".gitignore\na.txt/x\nc.txt");
+        assert_eq!(home.git_in(&home.folder("1"), &["status", "--porcelain"]), "");
+        let deck = attach(&home);
+        deck.step("W", "Merge it?");
+        lacks(&deck.screen(), "go (acp)");
+    }
+
+    fn what_a_hook_adds_is_named_and_leaves_no_old_version_staged() {
+        let home = home();
+        write_hook(&home, "pre-commit", "echo formatted > a.txt; git add -u");
+        home.write("b.txt", "mine\n");
+        Agent::acp(&home).does(&home, "echo x > a.txt");
+        has(&home.ok(&["commit", "1", "--yes"]), "A hook has put more into the commit: b.txt");
+        assert_eq!((home.git(&["show", ":a.txt"]), home.git(&["status", "--porcelain"])), ("formatted".into(), String::new()));
+    }
+
+    fn hooks_that_will_not_run_are_named() {
+        let home = home();
+        write_hook(&home, "pre-commit", "exit 1");
+        Agent::acp(&home).does(&home, "echo x > a.txt; chmod -x .git/hooks/pre-commit");
+        has(&home.fails(&["commit", "1"]), "not executable while the session worked: pre-commit");
+        sh(&home.project, "git config core.hooksPath .own");
+        scene::write_script(&home.project.join(".own/commit-msg"), "exit 1");
+        Agent::in_worktree(&home).does(&home, "echo x > b.txt");
+        has(&home.fails(&["commit", "2"]), "The project's `setup` can install them: commit-msg");
+    }
+
+    fn only_a_real_change_to_what_hooks_run_asks_and_only_once() {
+        let home = home();
+        home.git(&["config", "core.autocrlf", "true"]);
+        home.write("package.json", "{\"version\": 1, \"lint-staged\": {\"*\": \"true\"}}\r\n");
+        home.commit(&home.project, "package");
+        write_hook(&home, "pre-commit", "true");
+        let mut agent = Agent::acp(&home);
+        let replace = |old, new| format!("sed 's/{old}/{new}/' package.json > new; mv new package.json");
+        agent.does(&home, &replace("1", "2"));
+        lacks(&said(&home, &["commit", "1", "--yes"]), "Committed whole");
+        agent.next_does(&home, &replace("true", "touch ran"));
+        has(&home.fails(&["commit", "1", "--yes"]), "touch ran");
+        home.ok(&["commit", "1", "--yes", "--run-changed-hooks"]);
+        agent.next_does(&home, &replace("2", "3"));
+        home.ok(&["commit", "1", "--yes"]);
+    }
+
     fn a_commit_is_signed_as_the_user_has_set_it() {
         let home = home();
         sh(&home.root, "ssh-keygen -q -t ed25519 -N '' -f key");

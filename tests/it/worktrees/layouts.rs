@@ -89,3 +89,20 @@ with_git! {
         }
     }
 }
+
+with_git! {
+    fn worktrees_stay_out_of_application_support_whose_space_breaks_build_tools() {
+        let home = home();
+        let support = home.root.join("Library/Application Support/watchdeck");
+        fs::create_dir_all(&support).unwrap();
+        fs::rename(home.config_file(), support.join("config.toml")).unwrap();
+        let run = |args: &[&str]| {
+            let output = home.command(args).env("WATCHDECK_HOME", &support).output().unwrap();
+            assert!(output.status.success(), "{output:?}");
+            String::from_utf8(output.stdout).unwrap()
+        };
+        let shown = run(&["new", "-a", "acp", "--worktree", "--json"]);
+        run(&["hub", "stop"]);
+        has(&shown, &format!("{}/.watchdeck/worktrees/project-acp-1", home.root.display()));
+    }
+}

@@ -66,6 +66,7 @@ fn with_remote(home: &Home) -> Arc<Mutex<Github>> {
         .unwrap();
     home.git(&["clone", "-q", "--bare", ".", "../remote.git"]);
     home.git(&["remote", "add", "origin", "https://github.localhost/owner/project.git"]);
+    home.git(&["update-ref", "refs/remotes/origin/main", "main"]);
     home.git(&["config", "remote.origin.pushurl", home.root.join("remote.git").to_str().unwrap()]);
     let github =
         Arc::new(Mutex::new(Github { state: "OPEN", checks: json!([]), ..Github::default() }));
@@ -152,12 +153,16 @@ fn the_deck_opens_a_pull_request_through_the_push_hook() {
 
 #[test]
 #[ignore = "needs gh"]
-fn the_default_branch_is_never_pushed() {
+fn neither_the_default_branch_nor_one_that_the_remote_lacks_is_pushed() {
     let home = home();
     with_remote(&home);
     sign_in(&home);
     Agent::acp(&home).does(&home, "echo x > a.txt; git commit -qam Change");
     has(&home.fails(&["pr", "1", "--yes"]), "git switch -c");
+    home.git(&["switch", "-qc", "private"]);
+    Agent::in_worktree(&home).does(&home, "echo y > a.txt; git commit -qam More");
+    has(&home.fails(&["pr", "2", "--yes"]), "origin has no branch private");
+    assert_eq!(pushed(&home), "");
 }
 
 with_git! {

@@ -1,8 +1,8 @@
 //! Rewinding and forking, with an agent that can do neither itself.
 
 use super::{home, said};
-use crate::support::Home;
 use crate::support::scene::{self, Agent, attach, has, lacks};
+use crate::support::{Home, until};
 
 /// Turn N has the prompt `step N`, writes N into `a.txt`, makes the file `made-N` and answers `did N`.
 fn after_three_turns(options: &[&str]) -> (Home, Agent) {
@@ -80,6 +80,62 @@ with_git! {
         home.ok(&["rewind", "1", "--turn", "3", "--keep-files", "--yes"]);
         assert_eq!(listing(&home, "1"), "[1, 2, 3] mine\n4");
         has(&woken(&home, "1", "next").1, "kept the files");
+    }
+
+    fn a_change_of_the_users_under_a_waiting_edit_is_not_rewound() {
+        let home = home();
+        let agent = Agent::acp(&home);
+        let edit = scene::edit(&home, "a.txt", Some("one\n"), "ONE\n");
+        agent.ask(0.into(), edit.clone());
+        home.approvals(1);
+        home.write("a.txt", "one\ntwo\nthree\nmine\n");
+        until("the card is stale", || home.approvals(1)[0]["check"] == "stale");
+        home.ok(&["approve", "1"]);
+        home.write("a.txt", "ONE\ntwo\nthree\nmine\n");
+        agent.update(scene::as_update("tool_call_update", edit, serde_json::json!({"status": "completed"})));
+        agent.done();
+        assert_eq!(home.wait("1"), "idle");
+        has(&home.fails(&["rewind", "1", "--yes"]), "would be lost in a.txt");
+        has(&home.fails(&["undo", "1", "--path", "a.txt"]), "Not all of this may be the session's work");
+    }
+
+    fn an_ignored_file_that_the_agent_has_edited_is_named() {
+        let home = home();
+        super::sh(&home.project, "echo .env > .gitignore; echo A > .env");
+        let agent = Agent::acp(&home);
+        home.write(".env", "B\n");
+        let edit = scene::edit(&home, ".env", Some("A\n"), "B\n");
+        agent.update(scene::as_update("tool_call", edit, serde_json::json!({"status": "completed"})));
+        agent.does(&home, "true");
+        has(&said(&home, &["rewind", "1", "--yes"]), "ignored for a checkpoint: .env");
+    }
+
+    fn after_rewinds_and_in_forks_the_agent_hears_all_that_is_true_of_its_files_and_no_more() {
+        let (home, _agent) = after_three_turns(&[]);
+        home.ok(&["rewind", "1", "--yes"]);
+        let (mut agent, _) = woken(&home, "1", "step 4");
+        agent.does(&home, "touch made-3 made-4");
+        home.ok(&["undo", "1", "--path", "made-4", "--yes"]);
+        has(&agent.next_does(&home, "true"), "I reverted the changes to made-4");
+        home.ok(&["rewind", "1", "--yes"]);
+        let (agent, prompt) = woken(&home, "1", "again");
+        has(&prompt, "I reverted the changes to made-4");
+        lacks(&prompt, "I undid");
+        agent.does(&home, "touch last");
+
+        home.ok(&["undo", "1", "--yes"]);
+        home.write("b.txt", "mine\n");
+        home.ok(&["fork", "1", "--worktree", "-p", "aside"]);
+        let fork = Agent { session: "2".into(), ..Agent::next(&home) };
+        fork.does(&home, "true");
+        has(&home.ok(&["export", "2"]), "count as this session's work: b.txt\n");
+        home.ok(&["rewind", "2", "--yes"]);
+        let (_fork, again) = woken(&home, "2", "aside");
+        for prompt in [fork.prompt["params"]["prompt"][0]["text"].as_str().unwrap(), &again] {
+            for news in ["as they were before it: last", "I reverted the changes to made-4", "You now work in"] {
+                has(prompt, news);
+            }
+        }
     }
 
     fn a_turn_with_no_checkpoint_is_not_passed_over() {

@@ -33,7 +33,7 @@ fn only_a_limit_or_signing_in_blocks_further_turns() {
         let turn = json!({"id": "u", "status": "failed", "error": {"codexErrorInfo": info}});
         let events = server.notify("turn/completed", json!({"threadId": "t", "turn": turn}));
         assert_eq!(events.contains(&Event::Blocked), blocks, "{info}");
-        assert!(matches!(events[events.len() - 1], Event::TurnEnded(Outcome::Failed(_))));
+        assert!(matches!(events[1 + usize::from(blocks)], Event::TurnEnded(Outcome::Failed(_))));
     }
 }
 

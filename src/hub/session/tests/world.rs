@@ -331,12 +331,7 @@ impl World {
                 origin: client().origin,
             },
             UserMove::Merge => {
-                let ship = Ship {
-                    what: Shipment::Merge,
-                    message: None,
-                    applies: true,
-                    seen_hooks: Vec::new(),
-                };
+                let ship = Ship { what: Shipment::Merge, message: None, applies: true, seen: None };
                 Command::Ship { reply: caller.expecting(), ship, client: client() }
             }
             UserMove::Check => Command::Check {
@@ -754,6 +749,7 @@ fn folder_outcome(job: FolderJob, fails: bool) -> FolderOutcome {
             let merged = unless(fails, "Merged".into()).ok();
             let outcome = ShipOutcome {
                 commit: None,
+                allowed_hooks: Vec::new(),
                 merged,
                 pull_request: None,
                 reply: unless(fails, Default::default()),
