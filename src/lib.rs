@@ -15,6 +15,8 @@ mod cost;
 mod demo;
 mod diff;
 mod entry;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod hub;
 mod ids;
 mod journal;

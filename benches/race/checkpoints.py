@@ -15,10 +15,8 @@ from race import Figures, ms
 SESSIONS = 10
 
 
-def commit_all(home: Home) -> None:
-    home.run("git", "init", "-q")
-    home.run("git", "add", "-A")
-    home.run("git", "-c", "user.name=B", "-c", "user.email=b@localhost", "-c", "gc.auto=0", "commit", "-qm", "all")
+def commit_and_pack(home: Home) -> None:
+    home.commit_all()
     home.run("git", "gc", "-q")
     # git reads again each file that is from the same second as its index.
     time.sleep(1.1)
@@ -40,7 +38,7 @@ def waits(binary: str, files: int) -> Figures:
             file = home.project / f"src/part{n // 1000}/module{n // 25}/file{n}.txt"
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_text(seeded.randbytes(1000).hex())
-        commit_all(home)
+        commit_and_pack(home)
         status, first, later = [], [], []
         for n in range(SESSIONS):
             began = now()
@@ -73,7 +71,7 @@ def large_undo(binary: str, megabytes: int) -> Figures:
             for _ in range(megabytes):
                 digest.update(chunk := seeded.randbytes(1_000_000))
                 large.write(chunk)
-        commit_all(home)
+        commit_and_pack(home)
         home.run(binary, "new", "-a", "flood", "-p", "save large small")
         home.run(binary, "wait", "1")
         began = now()

@@ -1,6 +1,7 @@
 """A program in a pty, and its screen. Output is stamped as it leaves the pty, so pyte's speed does not count."""
 
 import fcntl
+import math
 import os
 import pty
 import queue
@@ -9,6 +10,7 @@ import signal
 import struct
 import termios
 import threading
+import time
 from collections.abc import Callable
 
 import pyte
@@ -26,6 +28,7 @@ class Client:
         self.screen = pyte.Screen(COLS, ROWS)
         self.stream, self.chunks = pyte.ByteStream(self.screen), queue.Queue()
         self.rows, self.stamp, self.held = [""] * ROWS, now(), b""
+        self.bytes_read, self.bytes_a_second = 0, math.inf
         self.started = now()
         self.pid, self.fd = pty.fork()
         if self.pid == 0:
@@ -33,12 +36,16 @@ class Client:
             os.chdir(home.project)
             os.execve(command[0], command, home.env)
         self.screen.write_process_input = self.keys  # answers cursor and device queries
-        threading.Thread(target=self.drain, daemon=True).start()
+        self.reader = threading.Thread(target=self.drain, daemon=True)
+        self.reader.start()
 
     def drain(self) -> None:
         try:
             while data := os.read(self.fd, 1 << 16):
                 self.chunks.put((now(), data))
+                self.bytes_read += len(data)
+                if self.bytes_a_second < math.inf:
+                    time.sleep(len(data) / self.bytes_a_second)
         except OSError:
             pass
 
@@ -96,4 +103,6 @@ class Client:
         """Ends the program in the pty, and leaves its hub running."""
         os.kill(self.pid, signal.SIGTERM)
         os.waitpid(self.pid, 0)
+        # The next client may get this descriptor's number, and would lose its output to our reader.
+        self.reader.join()
         os.close(self.fd)

@@ -98,8 +98,12 @@ class Agent:
 
     def turn(self, sid: str, text: str) -> None:
         if save := re.search(r"save (\S+) (.*)", text):
-            with open(os.path.join(self.cwds[sid], save[1]), "w") as file:
+            call = {"toolCallId": f"save-{next(self.ids)}", "title": f"Write {save[1]}", "kind": "edit"}
+            path = os.path.join(self.cwds[sid], save[1])
+            self.update(sid, "tool_call", **call, status="in_progress", locations=[{"path": path}])
+            with open(path, "w") as file:
                 file.write(save[2] + "\n")
+            self.update(sid, "tool_call_update", **call, status="completed")
             return self.say(sid, "Saved.\n")
         if lines := re.search(r"rewrite (\d+)", text):
             return self.ask(sid, None, "".join(f"limit_{n} = {n + 1}\n" for n in range(int(lines[1]))))

@@ -1,4 +1,4 @@
-"""A fresh home for one case, the log of its agents, and what its processes use."""
+"""A fresh home and repository for one case, the log of its agents, and what its processes use."""
 
 import contextlib
 import glob
@@ -30,7 +30,7 @@ class Home:
         files = {
             "agent.log": "",
             "project/demo.py": "retries = 1\n",
-            "deck/config.toml": definition,
+            "deck/config.toml": definition + '[ui]\nroster = "always"\n',
             ".config/termesh/agents.toml": definition,
         }
         for name, text in files.items():
@@ -46,6 +46,12 @@ class Home:
             "FLOOD_LOG": str(self.log),
             "FLOOD_GATE": str(self.gate),
         }
+        self.run("git", "init", "-q")
+        self.commit_all()
+
+    def commit_all(self) -> None:
+        self.run("git", "add", "-A")
+        self.run("git", "-c", "user.name=B", "-c", "user.email=b@localhost", "-c", "gc.auto=0", "commit", "-qm", "all")
 
     def __enter__(self) -> "Home":
         return self

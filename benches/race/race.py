@@ -115,6 +115,27 @@ def echo(racer: Racer, chunks: int, keys_to_move: str = "") -> Figures:
         return {"echo_ms": statistics.median(times), "slowest_echo_ms": max(times)}
 
 
+def terminal_bytes(racer: Racer, rate: int, seconds: float = 8) -> Figures:
+    """What a flood of this many chunks a second sends to the terminal. With 0, the agent writes all that it can."""
+    with Home() as home:
+        client = racer.open(home)
+        racer.prompt(client, f"flood 5000000 {rate}")
+        before = client.bytes_read
+        time.sleep(seconds)
+        return {"kb_a_second": (client.bytes_read - before) / seconds / 1000}
+
+
+def slow_terminal(racer: Racer, bytes_a_second: int) -> Figures:
+    """Interrupts a flood that the terminal cannot keep up with."""
+    with Home() as home:
+        client = racer.open(home)
+        racer.prompt(client, "flood 5000000 10000")
+        client.bytes_a_second = bytes_a_second
+        time.sleep(5)
+        pressed = client.keys("\x03")
+        return {"key_to_agent_ms": ms(home.event("session/cancel")["t"], pressed)}
+
+
 def approval(racer: Racer) -> Figures:
     with Home() as home:
         client = racer.open(home)

@@ -109,7 +109,6 @@ def turns(binary: str, window: int = 40) -> Figures:
     """Times the turns around the 100th and the 1,000th of a session, each of which rewrites one of 50 files."""
     with Home() as home:
         home.gate.touch()
-        home.run("git", "init", "-q")
         home.run(binary, "new", "-a", "flood")
         home.run(binary, "wait", "1")
         times = []

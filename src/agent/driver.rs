@@ -216,7 +216,7 @@ impl<'a> Driver<'a> {
     ) -> String {
         self.input = Some(spawn_writer(input));
         self.connection.connected(Instant::now());
-        let (mut framer, mut buffer) = (Framer::default(), Vec::with_capacity(READ_BYTES));
+        let (mut framer, mut buffer) = (Framer::default(), vec![0; READ_BYTES]);
         let (mut output_open, mut last_read) = (true, Instant::now());
         let how = loop {
             self.deliver().await;
@@ -230,10 +230,10 @@ impl<'a> Driver<'a> {
             let deadline = self.input.as_ref().and(self.stop_by.or(self.connection.deadline()));
             tokio::select! {
                 order = orders.recv(), if self.input.is_some() && !self.is_stopping() => self.obey(order).await,
-                read = output.read_buf(&mut buffer), if output_open => {
-                    let (now, count) = (Instant::now(), buffer.len());
-                    self.feed(&mut framer, &mut buffer, now);
-                    output_open = matches!(read, Ok(1..));
+                read = output.read(&mut buffer), if output_open => {
+                    let (now, count) = (Instant::now(), read.unwrap_or_default());
+                    self.feed(&mut framer, &buffer[..count], now);
+                    output_open = count > 0;
                     if count < READ_BYTES / 2 && now - last_read < 3 * FLOOD_PAUSE {
                         self.deliver().await;
                         sleep(FLOOD_PAUSE).await;
@@ -247,19 +247,19 @@ impl<'a> Driver<'a> {
             }
         };
         self.input = None;
+        buffer.clear();
         timeout(DRAIN, output.read_to_end(&mut buffer)).await.ok();
         buffer.push(b'\n');
-        self.feed(&mut framer, &mut buffer, Instant::now());
+        self.feed(&mut framer, &buffer, Instant::now());
         self.deliver().await;
         how
     }
 
-    fn feed(&mut self, framer: &mut Framer, bytes: &mut Vec<u8>, now: Instant) {
+    fn feed(&mut self, framer: &mut Framer, bytes: &[u8], now: Instant) {
         framer.feed(bytes, |frame| {
             self.wire_log.received(&frame);
             self.connection.handle_frame(frame, now);
         });
-        bytes.clear();
     }
 
     /// Takes orders while there is no peer. Gives up on `work` if one of them is to stop.

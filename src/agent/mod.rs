@@ -18,6 +18,7 @@ mod remote;
 mod replay;
 mod sandbox;
 mod servers;
+mod spout;
 mod wire_log;
 
 use std::collections::BTreeMap;

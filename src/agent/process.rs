@@ -12,11 +12,12 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
-use tokio::process::{Child, ChildStdout, Command};
+use tokio::process::{Child, Command};
 use tokio::task::JoinHandle;
 
 use super::Diagnostics;
 use super::keeper::{self, Report};
+use super::spout::Spout;
 use crate::platform::{self, Mark};
 use crate::session::Exit;
 
@@ -25,7 +26,7 @@ const SPARE_DESCRIPTORS: u64 = 24;
 
 pub struct Pipes {
     pub input: pipe::Sender,
-    pub output: ChildStdout,
+    pub output: Spout,
 }
 
 /// Dropping it ends the agent and its descendants, as the hub's death would.
@@ -84,6 +85,7 @@ impl Process {
                 Some(Report::NotStarted { cause }) => return Err(io::Error::other(cause)),
                 _ => return Err(io::Error::other("its keeper ended at once")),
             };
+        let output = Spout::new(output.into_owned_fd()?)?;
         let pipes = Pipes { input: pipe::Sender::from_owned_fd(input.into())?, output };
         Ok((Process { pid, keeper, mark, reports, lifeline, stderr, exit: None }, pipes))
     }

@@ -154,3 +154,14 @@ pub fn read_whole<F: Format>(log: &Log, send: &mut dyn FnMut(Batch)) -> io::Resu
     send(Batch { findings, thread, unread: (!is_read).into(), is_last: true, ..Batch::default() });
     Ok(())
 }
+
+#[cfg(any(test, fuzzing))]
+pub fn fuzz<F: Format>(log: &[u8]) -> usize {
+    let format = F::begin(Path::new("/logs/chat.jsonl"));
+    let mut mark = Bookmark { format, inode: 0, size: 0, offset: 0, fingerprint: 0, unread: 0 };
+    let mut findings = Findings::default();
+    log.split(|byte| *byte == b'\n').for_each(|line| mark.take_line(line, &mut findings));
+    let stored = serde_json::to_string(&mark).expect("a bookmark can be stored");
+    serde_json::from_str::<Bookmark<F>>(&stored).expect("a bookmark can be read back");
+    findings.0.len()
+}

@@ -61,3 +61,14 @@ impl Bill {
         self.store.run(|db| sums::add_to(db, summary, selection, &self.prices))
     }
 }
+
+/// Reads these bytes as each agent's log, and counts what was found.
+#[cfg(any(test, fuzzing))]
+pub fn fuzz(log: &[u8]) -> usize {
+    let readers = [
+        lines::fuzz::<claude::Transcript>,
+        lines::fuzz::<codex::Rollout>,
+        lines::fuzz::<gemini::Chat>,
+    ];
+    readers.iter().map(|read| read(log)).sum()
+}

@@ -261,3 +261,16 @@ fn usage(record: &Value) -> Event {
         ..Report::default()
     }))
 }
+
+#[cfg(any(test, fuzzing))]
+pub fn fuzz(records: &[Value]) -> Vec<Event> {
+    let (mut chat, mut events) = (Chat::default(), Vec::new());
+    for record in records {
+        events.extend(chat.read(record));
+        if record["notification_type"] == "ToolPermission" {
+            chat.begin_turn(&mut events);
+            chat.ask(&record["details"], &mut events);
+        }
+    }
+    events
+}

@@ -102,3 +102,9 @@ pub async fn watch(paths: Paths, agents: Agents, sightings: mpsc::Sender<Sightin
         gemini::watch(from_gemini, announcer),
     );
 }
+
+/// Reads these records as each agent's transcript, hook payloads or relayed events.
+#[cfg(any(test, fuzzing))]
+pub fn fuzz(records: &[serde_json::Value]) -> Vec<Event> {
+    [claude::fuzz, gemini::fuzz, opencode::fuzz].iter().flat_map(|read| read(records)).collect()
+}

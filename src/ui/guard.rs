@@ -53,6 +53,11 @@ pub struct Guard {
 }
 
 impl Guard {
+    /// The frame is on its way to the terminal. What it hides stops counting now.
+    pub fn drawn(&mut self) {
+        self.since.retain(|card, _| self.drawing.0.contains(card));
+    }
+
     /// The frame has reached the terminal.
     pub fn shown(&mut self, now: Instant) {
         let drawn = std::mem::take(&mut self.drawing.0).into_iter();
@@ -63,6 +68,7 @@ impl Guard {
     /// Something moved that the user did not move, so every card counts as new.
     pub fn unsettle(&mut self) {
         self.since.clear();
+        self.drawing.cover();
     }
 
     /// Every key passes through here before it is acted on.

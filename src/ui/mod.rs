@@ -11,6 +11,7 @@ mod drafts;
 mod editor;
 mod external;
 mod focus;
+mod frames;
 mod going_back;
 mod guard;
 mod holdback;
@@ -20,6 +21,7 @@ mod keys;
 mod layers;
 mod look;
 mod mouse;
+mod outlet;
 mod outside;
 mod pane;
 mod picks;
@@ -40,3 +42,5 @@ mod updates;
 mod view;
 
 pub use run::{Start, check_config, open};
+#[cfg(any(test, fuzzing))]
+pub use theme::Theme;

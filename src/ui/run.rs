@@ -16,6 +16,7 @@ use super::app::{App, Effect, Outcome};
 use super::card::Card;
 use super::connection::{Connection, Heard};
 use super::drafts::Drafts;
+use super::frames::Frames;
 use super::input::{Input, Reader};
 use super::keymap::Keymap;
 use super::layers::{agents_here, offer_import};
@@ -24,13 +25,14 @@ use super::terminal::{self, Terminal};
 use super::text::{Highlighter, mark_links};
 use super::theme::{Background, Colors, Theme};
 use super::{external, outside};
-use crate::api::{NewSession, Origin, request};
+use crate::api::{NewSession, Origin, Update, request};
 use crate::client::Link;
 use crate::config::{Config, Mistake, Paths};
 use crate::platform::{edit_file, edit_text};
 use crate::session::Level;
 
-const FRAME: Duration = Duration::from_millis(16);
+/// The first transcripts come within this, and are shown before their code is coloured.
+const PLAIN_START: Duration = Duration::from_millis(25);
 /// Several sessions that end together ring once.
 const ALERT_GAP: Duration = Duration::from_secs(1);
 /// A signal that came while the deck was away is read within this of its return.
@@ -46,11 +48,13 @@ pub struct Start {
 struct Deck {
     app: App,
     terminal: Terminal,
+    frames: Frames,
     reader: Reader,
     hub: Connection,
     outcomes: mpsc::Sender<(u64, Outcome)>,
     alerted_at: Option<Instant>,
     came_back_at: Option<Instant>,
+    syntax_colours_at: Option<Instant>,
     drafts: Drafts,
     background: Background,
 }
@@ -96,11 +100,13 @@ pub async fn open(Start { paths, sessions, folder, demo }: Start) -> Result<()> 
     let mut deck = Deck {
         app,
         terminal,
+        frames: Frames::new(Instant::now()),
         reader,
         hub: Connection::new(paths),
         outcomes,
         alerted_at: None,
         came_back_at: None,
+        syntax_colours_at: None,
         drafts,
         background,
     };
@@ -119,9 +125,9 @@ async fn run(
     signals: &mut mpsc::Receiver<SignalKind>,
     finished: &mut mpsc::Receiver<(u64, Outcome)>,
 ) -> Result<()> {
-    let (mut drawn_at, mut due) = (Instant::now(), Some(Instant::now()));
+    deck.frames.draw_now();
     loop {
-        let next_frame = due.unwrap_or(drawn_at + FRAME).min(drawn_at + FRAME);
+        let wake = deck.frames.next().into_iter().chain(deck.next_timer()).min();
         tokio::select! {
             biased;
             Some(kind) = signals.recv() => match kind {
@@ -130,26 +136,31 @@ async fn run(
                 INT if deck.came_back_at.is_some_and(|at| at.elapsed() < STALE_SIGNAL) => {}
                 _ => deck.app.effects.push(Effect::Quit),
             },
+            written = deck.terminal.outlet.caught_up() => {
+                written?;
+                if deck.frames.arrived() {
+                    deck.app.guard.shown(Instant::now());
+                }
+            }
             Some(burst) = inputs.recv() => {
                 deck.app.now = Instant::now();
                 for input in burst {
                     deck.input(input)?;
                 }
-                due = Some(if inputs.is_empty() { drawn_at } else { next_frame });
+                if inputs.is_empty() { deck.frames.draw_now() } else { deck.frames.draw_soon() }
             }
             // A reply is sent after the updates that it follows from, and is acted on after them.
             heard = deck.hub.next() => {
                 deck.app.now = Instant::now();
                 deck.hear(heard);
-                due = Some(next_frame);
             }
             Some((ticket, outcome)) = finished.recv() => {
                 deck.app.now = Instant::now();
                 deck.app.finished(ticket, outcome);
                 deck.drafts.may_have_changed(deck.app.now);
-                due = Some(next_frame);
+                deck.frames.draw_soon();
             }
-            () = sleep_until(due.unwrap_or(drawn_at).into()), if due.is_some() => {}
+            () = sleep_until(wake.unwrap_or(deck.app.now).into()), if wake.is_some() => {}
         }
         // A key that has come and is not yet read may show that the held one was prose.
         if inputs.is_empty() {
@@ -158,12 +169,11 @@ async fn run(
         if !deck.perform_effects().await? {
             return Ok(());
         }
-        if due.is_some_and(|due| due <= Instant::now()) {
-            drawn_at = Instant::now();
+        if deck.frames.next().is_some_and(|due| due <= Instant::now()) {
             deck.draw()?;
             deck.perform_effects().await?;
-            due = deck.next_change();
         }
+        deck.terminal.outlet.send();
     }
 }
 
@@ -197,21 +207,40 @@ impl Deck {
         offer_import(&mut self.app);
         outside::look_around(&mut self.app);
         super::quota::ask(&mut self.app);
+        self.app.look.highlighter = Highlighter::held_back();
+        self.syntax_colours_at = Some(Instant::now() + PLAIN_START);
         Ok(())
     }
 
     fn hear(&mut self, heard: Heard) {
         match heard {
             Heard::Updates(updates) => {
-                updates.into_iter().for_each(|update| self.app.update(update))
+                for update in updates {
+                    self.schedule(&update);
+                    self.app.update(update);
+                }
             }
             Heard::Gone => {
+                self.frames.draw_soon();
                 self.app.disconnected();
                 if self.app.hub.is_restarting() {
                     self.hub.await_restart();
                 }
             }
-            Heard::NotBack(cause) => self.app.hub.give_up_restart(cause),
+            Heard::NotBack(cause) => {
+                self.frames.draw_soon();
+                self.app.hub.give_up_restart(cause);
+            }
+        }
+    }
+
+    fn schedule(&mut self, update: &Update) {
+        match update {
+            Update::Page { .. } => self.frames.draw_now(),
+            Update::Approval(_) | Update::Removed(_) | Update::Trouble(_) | Update::Restarting => {
+                self.frames.draw_soon();
+            }
+            _ => self.frames.note_progress(self.app.now),
         }
     }
 
@@ -230,8 +259,8 @@ impl Deck {
         Ok(())
     }
 
-    fn ask_for_background(&self) -> io::Result<()> {
-        if self.app.config.ui.theme.is_some() { Ok(()) } else { terminal::ask_for_background() }
+    fn ask_for_background(&mut self) -> io::Result<()> {
+        if self.app.config.ui.theme.is_some() { Ok(()) } else { self.terminal.ask_for_background() }
     }
 
     fn follow(&mut self, background: Background) {
@@ -241,17 +270,34 @@ impl Deck {
             && let Ok(theme) = Theme::load(background.theme_name(), Path::new(""), Colors::detect())
         {
             app.look.theme = theme;
-            // Rows that are laid out hold the old colours.
-            app.look.highlighter = Highlighter::default();
-            app.panes.values_mut().for_each(|pane| pane.scrollback.forget());
-            app.cards.values_mut().for_each(Card::forget_layout);
+            self.recolour();
         }
+    }
+
+    /// Rows that are laid out hold the old colours.
+    fn recolour(&mut self) {
+        self.app.look.highlighter = Highlighter::default();
+        self.app.panes.values_mut().for_each(|pane| pane.scrollback.forget_layout());
+        self.app.cards.values_mut().for_each(Card::forget_layout);
+    }
+
+    fn next_timer(&self) -> Option<Instant> {
+        [self.app.holdback.due(), self.drafts.due, self.syntax_colours_at]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     fn act_on_timers(&mut self) {
         let now = Instant::now();
+        if self.next_timer().is_some_and(|due| due <= now) {
+            self.frames.draw_now();
+        }
         self.app.now = now;
         self.app.release_held_key(now);
+        if self.syntax_colours_at.take_if(|due| *due <= now).is_some() {
+            self.recolour();
+        }
         if self.drafts.due.is_some_and(|due| due <= now)
             && let Err(cause) = self.drafts.save(&self.app.panes)
         {
@@ -280,11 +326,12 @@ impl Deck {
             });
             moved
         })?;
-        self.app.guard.shown(Instant::now());
+        self.app.guard.drawn();
         self.app.sync();
         if self.app.config.notify.title {
             self.terminal.set_title(self.app.summary())?;
         }
+        self.frames.drawn(self.app.now, self.terminal.outlet.send(), self.next_change());
         Ok(())
     }
 
@@ -302,8 +349,7 @@ impl Deck {
             app.toast.as_ref().map(|toast| toast.until),
             app.guard.typing_until(),
         ];
-        let changes = timers.into_iter().flatten().filter(|&at| at > app.now);
-        changes.chain(app.holdback.due()).chain(self.drafts.due).min()
+        timers.into_iter().flatten().filter(|&at| at > app.now).min()
     }
 
     fn finish_later(
@@ -352,13 +398,13 @@ impl Deck {
                 }
                 Effect::Suspend => self.away(external::suspend)??,
                 Effect::Repaint => self.terminal.repaint()?,
-                Effect::Copy(text) => terminal::copy(&text)?,
+                Effect::Copy(text) => self.terminal.copy(&text)?,
                 Effect::Alert(message) => {
                     let notify = &self.app.config.notify;
                     let rings =
                         notify.bell && self.alerted_at.is_none_or(|at| at.elapsed() >= ALERT_GAP);
                     self.alerted_at = Some(Instant::now());
-                    terminal::alert(&message, rings, notify.desktop)?;
+                    self.terminal.alert(&message, rings, notify.desktop)?;
                 }
                 Effect::Quit => return Ok(false),
             }
@@ -374,8 +420,9 @@ impl Deck {
     fn away<T>(&mut self, work: impl FnOnce() -> T) -> io::Result<T> {
         self.app.guard.unsettle();
         self.app.holdback.cancel();
+        self.frames.draw_now();
         self.reader.paused(|| {
-            terminal::restore();
+            self.terminal.give_back();
             let outcome = work();
             self.terminal.take().map(|()| outcome)
         })

@@ -1,6 +1,6 @@
 //! Taking the terminal over, and giving it back on every path: quit, signal, suspend and panic.
 
-use std::io::{self, BufWriter, Stdout, Write};
+use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crossterm::clipboard::CopyToClipboard;
@@ -16,6 +16,7 @@ use crossterm::{cursor, execute, queue};
 use ratatui::Frame;
 use ratatui::backend::CrosstermBackend;
 
+use super::outlet::{Outlet, Unsent};
 use crate::text::clean;
 
 /// Buttons, drags and the wheel. crossterm's own command also reports every bare movement.
@@ -28,7 +29,8 @@ const RESTORE_TITLE: &str = "\x1b[23;2t";
 static TAKEN: AtomicBool = AtomicBool::new(false);
 
 pub struct Terminal {
-    inner: std::mem::ManuallyDrop<ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
+    inner: std::mem::ManuallyDrop<ratatui::Terminal<CrosstermBackend<Unsent>>>,
+    pub outlet: Outlet,
     mouse: bool,
     title: String,
 }
@@ -42,11 +44,11 @@ impl Terminal {
             // A panic on any thread leaves a deck that cannot go on. The sessions are in the hub.
             std::process::exit(1);
         }));
-        // One write for each frame keeps it from tearing. ratatui's own clean-up is skipped,
-        // because it prints to a terminal that may have hung up.
-        let backend = CrosstermBackend::new(BufWriter::with_capacity(256 << 10, io::stdout()));
+        let outlet = Outlet::open(&TAKEN);
+        let backend = CrosstermBackend::new(outlet.unsent.clone());
+        // ratatui's own clean-up is skipped, because it prints to a terminal that may have hung up.
         let inner = std::mem::ManuallyDrop::new(ratatui::Terminal::new(backend)?);
-        let mut terminal = Terminal { inner, mouse, title: String::new() };
+        let mut terminal = Terminal { inner, outlet, mouse, title: String::new() };
         terminal.take()?;
         Ok(terminal)
     }
@@ -88,25 +90,55 @@ impl Terminal {
             self.repaint()?;
             self.inner.draw(|frame| _ = draw(frame))?;
         }
-        execute!(self.inner.backend_mut(), terminal::EndSynchronizedUpdate)
+        queue!(self.inner.backend_mut(), terminal::EndSynchronizedUpdate)
     }
 
     pub fn set_title(&mut self, title: String) -> io::Result<()> {
         if title != self.title {
-            execute!(io::stdout(), SetTitle(clean(&title)))?;
+            queue!(self.outlet.unsent, SetTitle(clean(&title)))?;
             self.title = title;
         }
         Ok(())
+    }
+
+    /// The answer, if there is one, comes as input.
+    pub fn ask_for_background(&mut self) -> io::Result<()> {
+        queue!(self.outlet.unsent, Print(if takes_system_commands() { ASK_BACKGROUND } else { "" }))
+    }
+
+    pub fn copy(&mut self, text: &str) -> io::Result<()> {
+        crate::platform::copy_natively(text);
+        queue!(self.outlet.unsent, CopyToClipboard::to_clipboard_from(text))
+    }
+
+    pub fn alert(&mut self, message: &str, bell: bool, desktop: bool) -> io::Result<()> {
+        let out = &mut self.outlet.unsent;
+        if desktop {
+            crate::platform::notify_natively(&clean(message));
+            let notification = format!("\x1b]9;watchdeck: {}\x1b\\", clean(message));
+            match std::env::var_os("TMUX") {
+                Some(_) => {
+                    write!(out, "\x1bPtmux;{}\x1b\\", notification.replace('\x1b', "\x1b\x1b"))?
+                }
+                None => write!(out, "{notification}")?,
+            }
+        }
+        out.write_all(if bell { b"\x07" } else { b"" })
+    }
+
+    pub fn give_back(&mut self) {
+        self.outlet.drain();
+        restore();
     }
 }
 
 impl Drop for Terminal {
     fn drop(&mut self) {
-        restore();
+        self.give_back();
     }
 }
 
-pub fn restore() {
+fn restore() {
     if TAKEN.swap(false, Ordering::SeqCst) {
         let undone = execute!(
             io::stdout(),
@@ -127,28 +159,4 @@ pub fn restore() {
 /// The Linux console and its like print a system command that they do not know.
 pub fn takes_system_commands() -> bool {
     !std::env::var("TERM").is_ok_and(|name| name == "dumb" || name.starts_with("linux"))
-}
-
-/// The answer, if there is one, comes as input.
-pub fn ask_for_background() -> io::Result<()> {
-    execute!(io::stdout(), Print(if takes_system_commands() { ASK_BACKGROUND } else { "" }))
-}
-
-pub fn copy(text: &str) -> io::Result<()> {
-    crate::platform::copy_natively(text);
-    execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))
-}
-
-pub fn alert(message: &str, bell: bool, desktop: bool) -> io::Result<()> {
-    let mut out = io::stdout();
-    if desktop {
-        crate::platform::notify_natively(&clean(message));
-        let notification = format!("\x1b]9;watchdeck: {}\x1b\\", clean(message));
-        match std::env::var_os("TMUX") {
-            Some(_) => write!(out, "\x1bPtmux;{}\x1b\\", notification.replace('\x1b', "\x1b\x1b"))?,
-            None => write!(out, "{notification}")?,
-        }
-    }
-    out.write_all(if bell { b"\x07" } else { b"" })?;
-    out.flush()
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 /// From the top down. A module imports only from later rows, so no cycle can form.
 const LAYERS: &[&[&str]] = &[
-    &["entry"],
+    &["entry", "fuzz"],
     &["ui", "cli", "mcp_server", "demo", "hub"],
     &["client"],
     &["api"],

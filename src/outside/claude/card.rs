@@ -8,6 +8,17 @@ use crate::session::{Answer, Ask, Choice, Effect, Field, FieldKind, Form, Native
 
 const DECLINED: &str = "The user declined this in watchdeck";
 
+/// A hook is not told the call's id.
+pub fn call(payload: &Value) -> Call {
+    let sub_agent = || some_text(&payload["agent_type"]).unwrap_or("sub-agent".into());
+    Call {
+        id: String::new(),
+        name: text(&payload["tool_name"]).to_owned(),
+        input: payload["tool_input"].clone(),
+        by: payload["agent_id"].is_string().then(sub_agent),
+    }
+}
+
 /// `call` has the hook's own arguments, which are the ones that will run.
 pub fn request(call: &Call, payload: &Value) -> Request {
     let mut request = Request { takes_note: true, ..call.request(Native::Claude) };
@@ -91,8 +102,9 @@ pub fn reply(payload: &Value, answer: &Answer, note: Option<&str>) -> Value {
             decision = json!({"behavior": "deny", "message": message});
         }
         Answer::Form(values) => {
-            decision["updatedInput"] = input.clone();
-            decision["updatedInput"]["answers"] = answers(input, values).into();
+            let mut answered = input.as_object().cloned().unwrap_or_default();
+            answered.insert("answers".into(), answers(input, values).into());
+            decision["updatedInput"] = answered.into();
         }
         Answer::Choose(index) => {
             // Claude ignores a bare allow of a tool that waits for a person.

@@ -238,3 +238,29 @@ impl Follower {
         }
     }
 }
+
+#[cfg(any(test, fuzzing))]
+pub fn fuzz(records: &[Value]) -> Vec<Event> {
+    use crate::session::Ask;
+
+    let (mut fold, mut events) = (Fold::default(), Vec::new());
+    for record in records {
+        events.extend(fold.read(record, None));
+        if record["hook_event_name"] == "PermissionRequest" {
+            let request = card::request(&card::call(record), record);
+            let behavior = |answer| {
+                card::reply(record, &answer, None)["hookSpecificOutput"]["decision"]["behavior"]
+                    .take()
+            };
+            assert_eq!(behavior(Answer::Decline), "deny");
+            (0..request.choices.len())
+                .for_each(|it| assert_eq!(behavior(Answer::Choose(it)), "allow"));
+            if let Ask::Question(form) = &request.ask {
+                let values = form.fields.iter().map(|it| (it.id.clone(), "yes".into()));
+                assert_eq!(behavior(Answer::Form(values.collect())), "allow");
+            }
+            events.push(Event::Asked(Box::new(request)));
+        }
+    }
+    events
+}

@@ -12,7 +12,7 @@ use tokio::net::UnixStream;
 
 use super::card;
 use super::registry::{Entry, Status};
-use crate::agent::{some_text, text};
+use crate::agent::text;
 use crate::outside::hook::WAIT;
 use crate::outside::listener::Hook;
 use crate::outside::tools::{Call, PATH_ARGUMENTS};
@@ -107,18 +107,11 @@ impl Prompts {
         if payload["hook_event_name"] != "PermissionRequest" || self.open.len() >= MAX_PROMPTS {
             return;
         }
-        let is_sub_agents = payload["agent_id"].is_string();
+        let call = card::call(&payload);
         // A sub-agent's prompt shows only after its hook, which therefore keeps its time limit.
-        if !is_sub_agents {
+        if call.by.is_none() {
             stream.write_all(WAIT.as_bytes()).await.ok();
         }
-        let call = Call {
-            id: String::new(),
-            name: text(&payload["tool_name"]).to_owned(),
-            input: payload["tool_input"].clone(),
-            by: is_sub_agents
-                .then(|| some_text(&payload["agent_type"]).unwrap_or("sub-agent".into())),
-        };
         self.push(payload, call, Some(stream));
     }
 

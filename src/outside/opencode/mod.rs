@@ -90,3 +90,13 @@ async fn follow_session(
         }
     }
 }
+
+#[cfg(any(test, fuzzing))]
+pub fn fuzz(messages: &[Value]) -> Vec<crate::session::Event> {
+    let mut conversation = Conversation::new("root");
+    let read = |message: &Value| match message["session"].is_object() {
+        true => conversation.read_past(message, None),
+        false => conversation.read(message),
+    };
+    messages.iter().filter(|it| it["root"].is_string()).flat_map(read).collect()
+}

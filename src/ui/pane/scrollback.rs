@@ -95,6 +95,10 @@ impl Scrollback {
         self.asked.take_if(|(_, has_come)| *has_come);
     }
 
+    pub fn forget_layout(&mut self) {
+        self.rows.clear();
+    }
+
     /// Drops the text and keeps the place.
     pub fn forget(&mut self) {
         (self.parts, self.rows, self.drawn, self.asked) = Default::default();

@@ -51,6 +51,8 @@ static SCOPES: LazyLock<Vec<(Scope, Role)>> = LazyLock::new(|| {
 
 #[derive(Default)]
 pub struct Highlighter {
+    /// All stays plain for now. Loading the grammars would double the time to the first transcript.
+    is_held_back: bool,
     hasher: RandomState,
     /// The last name that was looked up, since a search takes longer than colouring a known line.
     found: (String, Option<&'static SyntaxReference>),
@@ -68,6 +70,10 @@ struct Parsed {
 }
 
 impl Highlighter {
+    pub fn held_back() -> Highlighter {
+        Highlighter { is_held_back: true, ..Highlighter::default() }
+    }
+
     /// The spans of each of `lines`, which are consecutive and already safe to print.
     pub fn lines(
         &mut self,
@@ -93,7 +99,7 @@ impl Highlighter {
     }
 
     fn syntax(&mut self, language_or_path: &str) -> Option<&'static SyntaxReference> {
-        if self.found.0 != language_or_path {
+        if !self.is_held_back && self.found.0 != language_or_path {
             self.found = (language_or_path.to_owned(), find_syntax(language_or_path));
         }
         self.found.1

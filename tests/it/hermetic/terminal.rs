@@ -3,7 +3,9 @@
 use std::io::{Read, Write};
 
 use portable_pty::{CommandBuilder, PtySize, native_pty_system};
+use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpid};
+use rustix::termios::{Action, tcflow};
 use serde_json::json;
 
 use crate::support::scene::*;
@@ -42,6 +44,26 @@ fn closing_the_window_answers_nothing() {
 #[test]
 fn a_deck_whose_terminal_went_without_a_signal_ends_and_the_hub_carries_on() {
     close_the_window(false);
+}
+
+#[test]
+fn a_terminal_that_takes_nothing_holds_up_no_key_and_its_unseen_card_is_not_accepted() {
+    let home = home();
+    let agent = Agent::acp(&home);
+    let deck = attach(&home);
+    let flags = OFlags::RDWR | OFlags::NOCTTY;
+    let tty = rustix::fs::open(deck.pty.tty_name().unwrap(), flags, Mode::empty()).unwrap();
+    tcflow(&tty, Action::OOff).unwrap();
+    agent.ask_to_run(0, "touch marker");
+    shows(&home, "1", "/state", "waiting");
+    deck.press("y");
+    deck.press("\x03");
+    // An accept would have come first.
+    agent.expect("session/cancel");
+    assert_eq!(agent.answer(0), "cancelled");
+    agent.say("said meanwhile");
+    tcflow(&tty, Action::OOn).unwrap();
+    deck.see("said meanwhile");
 }
 
 /// Whether each mode that the deck sets is on.
