@@ -4,7 +4,6 @@
 
 use std::path::Path;
 
-use ratatui::style::Style;
 use serde_json::Value;
 
 use crate::diff::{self, Change, Check, Edit, Writing};
@@ -90,8 +89,8 @@ pub fn markdown(bytes: &[u8]) {
     thread_local!(static THEME: Theme = Theme::dark());
     let mut highlighter = Highlighter::default();
     for segment in &segments {
-        for row in
-            THEME.with(|it| render(segment, format, Style::new(), width, it, &mut highlighter))
+        for row in THEME
+            .with(|it| render(segment, format, Default::default(), width, it, &mut highlighter))
         {
             let cells = row.line.spans.iter().map(|span| crate::text::width(&span.content));
             assert!(cells.sum::<usize>() <= width, "{row:?}");

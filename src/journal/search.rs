@@ -1,5 +1,7 @@
 //! Search. Words are indexed in the hub's quiet moments, never while text streams.
 
+use std::collections::HashSet;
+
 use rusqlite::{Row, params};
 
 use super::read::rows;
@@ -23,19 +25,18 @@ const OUTSIDE_SESSIONS: &str = "SELECT id FROM sessions
 impl Journal {
     /// Indexes a little, and tells whether there may be more to do.
     pub fn index_some(&self) -> Result<bool, Error> {
-        let sql = "SELECT id FROM parts WHERE NOT indexed LIMIT ?";
-        let ids: Vec<i64> = self.run(|db| rows(db, sql, [INDEX_STEP], |row| row.get(0)))?;
+        let sql = "SELECT id, text FROM parts WHERE NOT indexed LIMIT ?";
+        let read = |row: &Row| {
+            Ok((row.get(0)?, distinct_words(&String::from_utf8_lossy(row.get_ref(1)?.as_bytes()?))))
+        };
+        let parts: Vec<(i64, String)> = self.run(|db| rows(db, sql, [INDEX_STEP], read))?;
         // Search works without the index, which must not take the last room.
-        if ids.is_empty() || self.is_room_tight() {
+        if parts.is_empty() || self.is_room_tight() {
             return Ok(false);
         }
         self.grow(|db| {
-            for id in &ids {
-                execute(
-                    db,
-                    "REPLACE INTO words (rowid, text) SELECT id, text FROM parts WHERE id = ?",
-                    [id],
-                )?;
+            for (id, words) in &parts {
+                execute(db, "REPLACE INTO words (rowid, text) VALUES (?, ?)", params![id, words])?;
                 execute(db, "UPDATE parts SET indexed = 1 WHERE id = ?", [id])?;
             }
             Ok(true)
@@ -87,6 +88,13 @@ impl Journal {
             hits.filter_map(Result::transpose).take(most).collect()
         })
     }
+}
+
+/// No trigram that is looked up spans a space, so each word is indexed only once.
+fn distinct_words(text: &str) -> String {
+    let mut seen = HashSet::with_capacity(256);
+    let words = text.split_ascii_whitespace().filter(|word| word.len() >= 3 && seen.insert(*word));
+    Vec::from_iter(words).join(" ")
 }
 
 /// What the index must hold for a term to occur, also inside a word. The index only narrows the

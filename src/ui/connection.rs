@@ -42,10 +42,6 @@ impl Connection {
         Connection { paths, state: State::Absent, advice: None }
     }
 
-    pub fn paths(&self) -> &Paths {
-        &self.paths
-    }
-
     pub fn adopt(&mut self, (link, updates): (Link, Updates)) {
         self.state = State::Open(link, updates);
         self.advice = None;

@@ -26,7 +26,7 @@ use super::text::{Highlighter, mark_links};
 use super::theme::{Background, Colors, Theme};
 use super::{external, outside};
 use crate::api::{NewSession, Origin, Update, request};
-use crate::client::Link;
+use crate::client::{Link, Updates};
 use crate::config::{Config, Mistake, Paths};
 use crate::platform::{edit_file, edit_text};
 use crate::session::Level;
@@ -82,6 +82,10 @@ pub async fn open(Start { paths, sessions, folder, demo }: Start) -> Result<()> 
     if !io::stdout().is_terminal() {
         bail!("The deck needs a terminal. In a script, use `watchdeck run` or `watchdeck new`.");
     }
+    let hub_paths = paths.clone();
+    let connecting = tokio::spawn(async move { Link::connect(&hub_paths).await });
+    // A hub that has to be started does so while the first frame is drawn.
+    tokio::task::yield_now().await;
     let mut app = App::new(look, Arc::clone(&config), Origin::here(&paths));
     (app.demo, app.folder) = (demo, folder);
     app.data_folder.clone_from(&paths.data);
@@ -112,7 +116,7 @@ pub async fn open(Start { paths, sessions, folder, demo }: Start) -> Result<()> 
     };
     deck.ask_for_background()?;
     deck.draw()?;
-    deck.start(sessions).await?;
+    deck.start(connecting.await??, sessions).await?;
 
     let ran = run(&mut deck, &mut inputs, &mut signals, &mut finished).await;
     let saved = deck.drafts.save(&deck.app.panes);
@@ -182,8 +186,11 @@ const TSTP: SignalKind = SignalKind::from_raw(signal_hook::consts::SIGTSTP);
 
 impl Deck {
     /// Keys wait until this is done, so that none meant for a new composer lands on the deck.
-    async fn start(&mut self, sessions: Vec<NewSession>) -> Result<()> {
-        let (link, mut updates) = Link::connect(self.hub.paths()).await?;
+    async fn start(
+        &mut self,
+        (link, mut updates): (Link, Updates),
+        sessions: Vec<NewSession>,
+    ) -> Result<()> {
         let mut first = None;
         for session in sessions {
             match link
