@@ -139,7 +139,9 @@ pub fn choose_reviewer(app: &mut App, header: &Header) {
     }
     let entry = |agent: String| {
         let (ask, detail) = (ask.clone(), if agent == own { "in a new conversation" } else { "" });
-        Entry::new(&agent.clone(), detail, "read-only", move |app, _| ask(app, agent.clone()))
+        Entry::new(&agent.clone(), detail, "its requests to write are declined", move |app, _| {
+            ask(app, agent.clone())
+        })
     };
     let entries = agents.into_iter().chain([own.clone()]).map(entry).collect();
     app.open(Picker::new(&title, ("ask it", ""), entries));

@@ -367,7 +367,11 @@ fn parse(text: &str) -> Option<String> {
     Some(name_of(&KeyEvent::new(code, modifiers)))
 }
 
-pub struct Keymap(Vec<Binding>);
+pub struct Keymap {
+    bindings: Vec<Binding>,
+    /// macOS terminals type a character for Option and a letter.
+    pub sends_alt: bool,
+}
 
 impl Keymap {
     /// A key that the user binds is taken from whatever had it in the same place.
@@ -419,15 +423,15 @@ impl Keymap {
             }
             bindings[index].keys = keys;
         }
-        Ok(Keymap(bindings))
+        Ok(Keymap { bindings, sends_alt: true })
     }
 
     pub fn bindings(&self) -> &[Binding] {
-        &self.0
+        &self.bindings
     }
 
     pub fn within(&self, scope: Scope) -> impl Iterator<Item = &Binding> {
-        self.0.iter().filter(move |binding| binding.scopes.contains(&scope))
+        self.bindings.iter().filter(move |binding| binding.scopes.contains(&scope))
     }
 
     pub fn action(&self, scope: Scope, event: &KeyEvent) -> Option<Action> {
@@ -442,8 +446,11 @@ impl Keymap {
         let first =
             |scope| self.within(scope).find(|binding| binding.action == action)?.keys.first();
         match (first(scope), first(Scope::Deck)) {
-            // macOS terminals type a character for Option, and Esc then the key is the same bytes.
-            (Some(key), _) if !crate::platform::SENDS_ALT => key.replace("alt-", "esc "),
+            (Some(own), Some(key))
+                if scope == Scope::Composer && !self.sends_alt && own.starts_with("alt-") =>
+            {
+                format!("esc {key}")
+            }
             (Some(key), _) => key.clone(),
             (None, Some(key)) if scope == Scope::Composer => format!("esc {key}"),
             _ => ":".into(),
@@ -457,6 +464,13 @@ mod tests {
 
     fn rebound(name: &str, key: &str) -> Result<Keymap, String> {
         Keymap::new(&BTreeMap::from([(name.into(), vec![key.into()])])).map_err(|(_, cause)| cause)
+    }
+
+    #[test]
+    fn without_alt_a_hint_leads_by_way_of_the_deck_only_where_that_works() {
+        let keymap = Keymap { sends_alt: false, ..Keymap::new(&BTreeMap::new()).unwrap() };
+        assert_eq!(keymap.key(Scope::Composer, Action::Accept), "esc y");
+        assert_eq!(keymap.key(Scope::Composer, Action::Unqueue), "alt-up");
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! The deck's loop: drain what has come, act on it, draw once.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -28,8 +28,9 @@ use super::{external, outside};
 use crate::api::{NewSession, Origin, Update, request};
 use crate::client::{Link, Updates};
 use crate::config::{Config, Mistake, Paths};
-use crate::platform::{edit_file, edit_text};
+use crate::platform::{SENDS_ALT, edit_file, edit_text};
 use crate::session::Level;
+use crate::text::count;
 
 /// The first transcripts come within this, and are shown before their code is coloured.
 const PLAIN_START: Duration = Duration::from_millis(25);
@@ -63,8 +64,9 @@ fn look(config: &Config, paths: &Paths) -> Result<Look> {
     let name = config.ui.theme.as_deref().unwrap_or(Background::guess().theme_name());
     let theme = Theme::load(name, &paths.themes(), Colors::detect())
         .map_err(|cause| Mistake::at_key(&paths.config, "ui", "theme", &cause))?;
-    let keymap = Keymap::new(&config.keys)
+    let mut keymap = Keymap::new(&config.keys)
         .map_err(|(name, cause)| Mistake::at_key(&paths.config, "keys", &name, &cause))?;
+    keymap.sends_alt = SENDS_ALT;
     Ok(Look::new(theme, keymap))
 }
 
@@ -120,7 +122,15 @@ pub async fn open(Start { paths, sessions, folder, demo }: Start) -> Result<()> 
 
     let ran = run(&mut deck, &mut inputs, &mut signals, &mut finished).await;
     let saved = deck.drafts.save(&deck.app.panes);
-    ran.and(saved.map_err(|cause| anyhow!(cause)))
+    ran.and(saved.map_err(|cause| anyhow!(cause)))?;
+    let headers = deck.app.panes.values().map(|pane| &pane.header);
+    let live = headers.filter(|it| it.source().is_own() && it.state.is_live()).count();
+    drop(deck);
+    if live > 0 && !demo {
+        let sessions = count(live, "session");
+        writeln!(io::stderr(), "Left {sessions} running. `watchdeck` brings the deck back.").ok();
+    }
+    Ok(())
 }
 
 async fn run(

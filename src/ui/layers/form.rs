@@ -168,7 +168,12 @@ impl Layer for FormDialog {
 
     fn hints(&self, app: &App) -> Vec<Hint> {
         let mut hints = fixed_hints(&[("↑↓", "move"), ("enter", "choose")]);
-        hints.push(app.look.hint(Scope::Composer, Action::Accept, "send"));
+        match self.spots[self.current] {
+            // The hint would begin with Esc, which closes the form.
+            Spot::Text { .. } if !app.look.keymap.sends_alt => {}
+            Spot::Text { .. } => hints.push(app.look.hint(Scope::Composer, Action::Accept, "send")),
+            _ => hints.push(app.look.hint(Scope::Deck, Action::Accept, "send")),
+        }
         hints
     }
 

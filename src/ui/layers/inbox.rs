@@ -69,6 +69,12 @@ impl Inbox {
     }
 
     fn add_ended_turns(&mut self, app: &App) {
+        for entry in self.entries.iter_mut().filter(|it| it.id.is_none()) {
+            if let Some(pane) = app.panes.get(&entry.session) {
+                let Summary { gist, since, .. } = Summary::of(&pane.header, &app.cards);
+                (entry.what, entry.when) = (gist, app.look.local_time(since));
+            }
+        }
         let mut headers = app.in_order();
         headers.retain(|header| {
             let status = Status::of(header);

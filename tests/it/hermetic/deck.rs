@@ -108,6 +108,7 @@ fn leaving_asks_whether_to_detach_or_stop() {
     deck.step("q", "One session is live");
     deck.keys("d");
     assert_eq!(deck.exit_code(), 0);
+    deck.sent("Left 1 session running");
     agent.is_unanswered(&home);
     agent.done();
 
@@ -116,6 +117,8 @@ fn leaving_asks_whether_to_detach_or_stop() {
     deck.keys("s");
     assert_eq!(deck.exit_code(), 0);
     assert!(!is_alive(agent.pid));
+    deck.sent("\x1b[?1049l");
+    lacks(&deck.output(), "Left 1 session");
     assert_eq!(home.wait("1"), "stopped");
 }
 

@@ -233,3 +233,21 @@ fn a_long_card_scrolls_in_the_always_menu() {
     deck.step("J", "↑ 3");
     agent.is_unanswered(&home);
 }
+
+#[test]
+fn an_ended_turn_in_the_inbox_follows_its_session() {
+    let home = home();
+    let mut agent = Agent::acp(&home);
+    agent.say("Shall I go on?");
+    agent.done();
+    let deck = attach(&home);
+    deck.see("asks you");
+    deck.step(" ", "0 waiting");
+    let list = |screen: &str| String::from_iter(screen.lines().flat_map(|it| it.chars().take(30)));
+    deck.until("the question", |screen| list(screen).contains("Shall I go on?"));
+    home.ok(&["send", "1", "yes"]);
+    agent.prompted();
+    agent.say("All finished.");
+    agent.done();
+    deck.until("the new ending", |screen| list(screen).contains("All finished."));
+}

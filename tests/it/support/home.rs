@@ -89,6 +89,9 @@ impl Home {
             ("TERM", "xterm-256color".into()),
             ("LANG", "C.UTF-8".into()),
             ("TZ", "UTC".into()),
+            // This keeps a test's copy off the Mac's own clipboard.
+            #[cfg(target_os = "macos")]
+            ("SSH_CONNECTION", "test".into()),
         ]
     }
 

@@ -13,7 +13,7 @@ use crate::support::scene::{self, Agent, column, has, lacks};
 /// With this many, git's index is asked about the files, which are otherwise just read.
 const CROWD: &str = "mkdir crowd; for n in $(seq 100); do echo $n > crowd/$n; done";
 /// The index is trusted only for files that are older than it.
-const SETTLE: &str = "git status -s >/dev/null; touch -d '1 minute' .git/index";
+const SETTLE: &str = "git status -s >/dev/null; touch -t 203701010000 .git/index";
 const REWRITE: &str = "
     git checkout -q --orphan other; git rm -rqf --cached .; git commit -q --allow-empty -m anew
     git branch -qM main; git reflog expire --expire=now --all; git gc -q --prune=now";

@@ -63,7 +63,7 @@ with_git! {
         agent.does(&home, r"echo first >> a.txt; mv .env saved; printf 'caf\350' > latin");
         sh(&home.project, "echo mine >> a.txt");
         agent.next_does(&home, "echo second >> a.txt");
-        agent.next_does(&home, "truncate -s 11M large");
+        agent.next_does(&home, "head -c 11534336 /dev/zero >large");
         home.config("[checkpoints]\nenabled = false");
         agent.next_does(&home, "echo unseen > b.txt");
 
