@@ -46,7 +46,9 @@ def groups(binary: str, termesh: str | None) -> dict[str, Cases]:
             "other pane": partial(race.echo, two_panes, 2_000_000, "\x1b2i"),
         }
         | theirs(race.echo, 10_000),
-        "terminal": {f"{rate or 'most'} a second": partial(race.terminal_bytes, ours, rate) for rate in (100, 10_000, 0)}
+        "terminal": {
+            f"{rate or 'most'} a second": partial(race.terminal_bytes, ours, rate) for rate in (100, 10_000, 0)
+        }
         | {"2 kB a second": partial(race.slow_terminal, ours, 2000)},
         "idle": {"watchdeck": partial(race.idle, ours)} | theirs(race.idle),
         "approval": {"watchdeck": partial(race.approval, ours)} | theirs(race.approval),
