@@ -9,7 +9,7 @@ real! {
         home.real("codex").real("claude").repository(&[("a.txt", "one\n")]);
         let task = "run basename $PWD > made.txt";
         let deck = home.deck((160, 40), &["-a", "codex", "-a", "claude", "--worktree", "-p", task]);
-        deck.see("watchdeck/run-basename-pwd-made-txt-2");
+        deck.see("2 need you");
         for agent in ["codex", "claude"] {
             assert_eq!(Session { home: &home, id: agent.into() }.finish("approve").len(), 1);
         }
@@ -17,6 +17,7 @@ real! {
         deck.see("DECK");
         deck.press("1");
         deck.press("=");
+        deck.see("watchdeck/run-basename-pwd-made-txt-2");
         deck.see("+ project-codex-1");
         deck.see("+ project-claude-2");
         deck.until("both costs", |screen| screen.matches("2k in · 400 out").count() == 2);
