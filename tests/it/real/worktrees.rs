@@ -7,6 +7,8 @@ real! {
     fn two_agents_are_compared_and_one_is_merged() {
         let home = Rig(Home::new());
         home.real("codex").real("claude").repository(&[("a.txt", "one\n")]);
+        home.git(&["config", "user.name", "Tester"]);
+        home.git(&["config", "user.email", "tester@localhost"]);
         let task = "run basename $PWD > made.txt";
         let deck = home.deck((160, 40), &["-a", "codex", "-a", "claude", "--worktree", "-p", task]);
         deck.see("2 need you");
