@@ -64,6 +64,18 @@ def history(binary: str, chunks: int, repeats: int = 9) -> Figures:
         return {"attach_ms": statistics.median(attaches), "resize_ms": statistics.median(resizes)}
 
 
+def accept_on_deck(binary: str) -> Figures:
+    """In a composer that was just used, the key would first wait to see whether prose follows."""
+    with Home() as home:
+        home.gate.touch()
+        home.run(binary, "new", "-a", "flood", "-p", "flood 1000")
+        client = Client([binary], home)
+        client.sees("retries = 3")
+        client.rest(2)
+        pressed = client.keys("y")
+        return {"key_to_reply_ms": ms(home.event("permission_reply")["t"], pressed)}
+
+
 def review(binary: str, lines: int) -> Figures:
     """A request that changes every line of a file, so that its diff is twice as long."""
     with Home() as home:
@@ -73,7 +85,7 @@ def review(binary: str, lines: int) -> Figures:
         client.sees("idle")
         home.run(binary, "send", "1", f"rewrite {lines}")
         asked = home.event("permission_sent")["t"]
-        figures = {"card_ms": ms(client.sees("limit_1 "), asked)}
+        figures = {"card_ms": ms(client.sees("limit_0 "), asked)}
         for name, key, pattern in (("review_ms", "d", "REVIEW"), ("end_ms", "G", f"= {lines}")):
             client.rest(1)
             pressed = client.keys(key)

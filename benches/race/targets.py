@@ -51,7 +51,8 @@ def groups(binary: str, termesh: str | None) -> dict[str, Cases]:
         }
         | {"2 kB a second": partial(race.slow_terminal, ours, 2000)},
         "idle": {"watchdeck": partial(race.idle, ours)} | theirs(race.idle),
-        "approval": {"watchdeck": partial(race.approval, ours)} | theirs(race.approval),
+        "approval": {"watchdeck": partial(race.approval, ours), "on the deck": partial(scale.accept_on_deck, binary)}
+        | theirs(race.approval),
         "start": {"1000 stored": partial(scale.start, binary, 1000)} | theirs(race.first_frame),
         "crowd": {"64 sessions": partial(scale.crowd, binary, 64, 50)},
         "history": {str(chunks): partial(scale.history, binary, chunks) for chunks in (1000, 1_000_000)},

@@ -1,4 +1,4 @@
-//! An agent's stdout, which the runtime watches only while it is empty.
+//! An agent's stdout, which the runtime stops watching during a flood, until it runs empty.
 //!
 //! A pipe that is watched all the time wakes us for each write, also while we rest between reads.
 //! That costs a flooding agent and us more than the text does.
@@ -12,6 +12,9 @@ use std::task::{Context, Poll, ready};
 
 use tokio::io::{AsyncRead, ReadBuf};
 use tokio::net::unix::pipe::Receiver;
+
+/// A read of this much held several messages. Below that, switching costs more than it saves.
+const FLOOD_BYTES: usize = 2048;
 
 pub enum Spout {
     Flowing(File),
@@ -41,21 +44,26 @@ impl AsyncRead for Spout {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        // A pipe that is never empty must not starve the runtime's other tasks.
-        let turn = ready!(tokio::task::coop::poll_proceed(context));
-        loop {
-            match &mut *self {
-                Spout::Flowing(pipe) => match pipe.read(buffer.initialize_unfilled()) {
-                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                    read => {
-                        turn.made_progress();
-                        return Poll::Ready(read.map(|count| buffer.advance(count)));
-                    }
-                },
-                Spout::Watched(pipe) => ready!(pipe.poll_read_ready(context))?,
-                Spout::Lost => return Poll::Ready(Err(io::ErrorKind::BrokenPipe.into())),
+        if let Spout::Flowing(pipe) = &mut *self {
+            // A pipe that is never empty must not starve the runtime's other tasks.
+            let turn = ready!(tokio::task::coop::poll_proceed(context));
+            match pipe.read(buffer.initialize_unfilled()) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.switch()?,
+                read => {
+                    turn.made_progress();
+                    return Poll::Ready(read.map(|count| buffer.advance(count)));
+                }
             }
-            self.switch()?;
         }
+        let Spout::Watched(pipe) = &mut *self else {
+            return Poll::Ready(Err(io::ErrorKind::BrokenPipe.into()));
+        };
+        let before = buffer.filled().len();
+        ready!(Pin::new(pipe).poll_read(context, buffer))?;
+        Poll::Ready(if buffer.filled().len() - before < FLOOD_BYTES {
+            Ok(())
+        } else {
+            self.switch()
+        })
     }
 }

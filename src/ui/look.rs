@@ -50,14 +50,14 @@ impl Look {
         time_in_zone(at, self.clock, &self.zone)
     }
 
-    /// `42s`, `18m`, `3h` or `2d`.
+    /// `now`, `18m`, `3h` or `2d`. Counting seconds would keep a deck at rest drawing.
     pub fn age(&mut self, since: Timestamp) -> String {
         let seconds = self.clock.duration_since(since).as_secs().max(0).unsigned_abs();
-        let units = [(86_400, 'd'), (3_600, 'h'), (60, 'm')];
-        let (length, unit) = units.into_iter().find(|it| seconds >= it.0).unwrap_or((1, 's'));
+        let units = [(86_400, 'd'), (3_600, 'h')];
+        let (length, unit) = units.into_iter().find(|it| seconds >= it.0).unwrap_or((60, 'm'));
         let wait = Duration::from_secs(length - seconds % length);
         self.ages_in = Some(self.ages_in.map_or(wait, |known| known.min(wait)));
-        format!("{}{unit}", seconds / length)
+        if seconds < length { "now".into() } else { format!("{}{unit}", seconds / length) }
     }
 
     pub fn spinner(&mut self) -> &'static str {
