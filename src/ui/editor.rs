@@ -47,6 +47,11 @@ impl Editor {
         self.area.is_empty()
     }
 
+    /// Whether some of the text is behind the mark of a long paste.
+    pub fn hides_text(&self) -> bool {
+        self.text() != self.area.lines().join("\n")
+    }
+
     pub fn text(&self) -> String {
         let typed = self.area.lines().join("\n");
         let (mut text, mut from) = (String::new(), 0);

@@ -11,7 +11,9 @@ use crate::session::{Header, Level, SessionId};
 pub fn intercept(app: &mut App, session: SessionId) -> bool {
     let Some(pane) = app.panes.get_mut(&session) else { return false };
     let draft = pane.composer.editor.text();
-    let Some(command) = draft.strip_prefix('!').map(|command| command.trim().to_owned()) else {
+    // What the user cannot see is never run.
+    let command = draft.strip_prefix('!').filter(|_| !pane.composer.editor.hides_text());
+    let Some(command) = command.map(|command| command.trim().to_owned()) else {
         return false;
     };
     if command.is_empty() {

@@ -58,3 +58,14 @@ fn one_key_opens_a_shell_in_the_folder() {
     assert_eq!(written(&home, "inner/marker"), "here");
     deck.see("i to write a prompt");
 }
+
+#[test]
+fn a_long_paste_that_its_mark_hides_is_never_run() {
+    let home = scene::home();
+    let mut agent = Agent::acp(&home);
+    agent.done();
+    let deck = compose(&home);
+    deck.prompt(&format!("!touch ran\n{}", "# log line\n".repeat(1500)));
+    has(&agent.prompted(), "!touch ran\n# log line");
+    assert!(!home.project.join("ran").exists());
+}
