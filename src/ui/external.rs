@@ -4,7 +4,8 @@ use std::io::{self, Write};
 use std::process::Command;
 
 use anyhow::{Result, bail};
-use rustix::process::{Signal, getpgrp, getpid, kill_current_process_group, kill_process};
+use nix::unistd::{getpgrp, tcgetpgrp};
+use rustix::process::{Signal, getpid, kill_current_process_group, kill_process};
 
 use crate::config::Env;
 
@@ -26,7 +27,7 @@ pub fn run(command: &str, env: Env) -> Result<()> {
 /// Stops the whole job, as the terminal does on Ctrl-Z. The shell waits for a script that started
 /// the deck, and would not notice that the deck alone had stopped.
 pub fn suspend() -> io::Result<()> {
-    let is_foreground = rustix::termios::tcgetpgrp(io::stdout()) == Ok(getpgrp());
+    let is_foreground = tcgetpgrp(io::stdout()) == Ok(getpgrp());
     if is_foreground {
         kill_current_process_group(Signal::STOP)?;
     } else {

@@ -21,15 +21,13 @@ fn read<T>(pid: u32, what: ProcessRefreshKind, take: impl FnOnce(&Process) -> T)
 
 fn row_of(process: &Process) -> Row {
     let pid = process.pid().as_u32();
-    let known = i32::try_from(pid).ok().and_then(rustix::process::Pid::from_raw);
-    // The group of the kernel's own processes is 0, which rustix takes for a bug.
-    let is_ordinary = process.session_id().is_some_and(|session| session.as_u32() > 0);
-    let group =
-        known.filter(|_| is_ordinary).and_then(|it| rustix::process::getpgid(Some(it)).ok());
+    // The id 0 is the kernel's on macOS, and would ask for our own group.
+    let known = i32::try_from(pid).ok().filter(|pid| *pid > 0).map(nix::unistd::Pid::from_raw);
+    let group = known.and_then(|pid| nix::unistd::getpgid(Some(pid)).ok());
     Row {
         pid,
         parent: process.parent().map(Pid::as_u32),
-        group: group.map(|leader| leader.as_raw_nonzero().get().unsigned_abs()),
+        group: group.map(|leader| leader.as_raw().unsigned_abs()),
         session: process.session_id().map(Pid::as_u32),
         started: Some(process.start_time()),
         is_zombie: process.status() == ProcessStatus::Zombie,

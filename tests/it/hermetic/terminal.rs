@@ -116,10 +116,22 @@ fn suspending_restores_every_mode_and_repaints_on_return() {
 
 #[test]
 fn control_z_stops_the_script_that_started_the_deck_too() {
+    control_z_stops("\"$0\"; echo left");
+}
+
+/// The job's leader is outside the container, so its id is 0 inside.
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs bubblewrap"]
+fn control_z_stops_a_script_outside_the_decks_container() {
+    control_z_stops("bwrap --dev-bind / / --unshare-pid --die-with-parent --proc /proc \"$0\"; :");
+}
+
+fn control_z_stops(script: &str) {
     let home = home();
     let pty = native_pty_system().openpty(PtySize::default()).unwrap();
     let mut command = CommandBuilder::new("sh");
-    command.args(["-c", "\"$0\"; echo left", BINARY]);
+    command.args(["-c", script, BINARY]);
     command.env_clear();
     home.env().into_iter().for_each(|(name, value)| command.env(name, value));
     let mut script = pty.slave.spawn_command(command).unwrap();
