@@ -50,7 +50,7 @@ impl Session {
             }
             Command::Interrupt(reply) => {
                 self.own_command.cancel(step);
-                self.workspace.cancel_shipping(step);
+                self.workspace.tasks.cancel_shipping(step);
                 self.interrupt(step);
                 self.waiters.push((Until::TurnOver(self.turns.count), reply));
             }
@@ -88,7 +88,7 @@ impl Session {
             Command::DropCheckpoints(_) if self.is_live() => return Err(Refusal::Live(step.id)),
             Command::DropCheckpoints(_) if self.is_in_use() => return Err(Refusal::InUse(step.id)),
             Command::DropCheckpoints(reply) => {
-                self.workspace.schedule(Task::DropCheckpoints(reply))
+                self.workspace.tasks.schedule(Task::DropCheckpoints(reply))
             }
             Command::Rename { reply, name } => {
                 self.identity.name = name;
@@ -261,7 +261,7 @@ impl Session {
     }
 
     fn check_can_wake(&self, wake: &Wake, afresh: bool) -> Result<(), Refusal> {
-        if self.workspace.is_being_deleted() {
+        if self.workspace.tasks.is_being_deleted() {
             Err(Refusal::BeingRemoved(self.id()))
         } else if !self.is_live() && !wake.has_room {
             Err(Refusal::TooManySessions(MAX_LIVE))
@@ -346,7 +346,7 @@ impl Session {
         self.check_has_folder()?;
         self.workspace.cancel_check(step);
         self.workspace.tidy();
-        self.workspace.schedule(Task::DeleteCheckpoints(reply));
+        self.workspace.tasks.schedule(Task::DeleteCheckpoints(reply));
         Ok(())
     }
 
@@ -359,7 +359,7 @@ impl Session {
         if turn.is_some() || self.workspace.checkout().is_none() {
             self.check_recorded()?;
         }
-        self.workspace.schedule(Task::Diff { reply, turn });
+        self.workspace.tasks.schedule(Task::Diff { reply, turn });
         Ok(())
     }
 
@@ -377,7 +377,7 @@ impl Session {
         };
         self.check_folder_is_free(AtRest::Undo)?;
         self.check_recorded()?;
-        self.workspace.schedule(Task::Retract { reply, what, remarks });
+        self.workspace.tasks.schedule(Task::Retract { reply, what, remarks });
         Ok(())
     }
 
@@ -401,7 +401,7 @@ impl Session {
             pull_request: work.pull_request.clone(),
         };
         self.check_folder_is_free(wanted)?;
-        self.workspace.schedule(Task::Ship(reply, Box::new(order)));
+        self.workspace.tasks.schedule(Task::Ship(reply, Box::new(order)));
         Ok(())
     }
 
@@ -410,7 +410,7 @@ impl Session {
         let id = self.id();
         match self.root() {
             None => Err(Refusal::NoCheckpoints { id, cwd: self.identity.cwd.clone() }),
-            Some(_) if self.workspace.is_being_deleted() => Err(Refusal::BeingRemoved(id)),
+            Some(_) if self.workspace.tasks.is_being_deleted() => Err(Refusal::BeingRemoved(id)),
             Some(root) => Ok(root.to_owned()),
         }
     }

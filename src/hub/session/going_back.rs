@@ -91,7 +91,7 @@ impl Session {
             return Err(Refusal::AlreadyRewound(turn));
         }
         self.check_is_at_rest(AtRest::Rewind)?;
-        if self.workspace.is_rewinding() {
+        if self.workspace.tasks.is_rewinding() {
             return Err(Refusal::InUse(step.id));
         }
         if !keeps_files {
@@ -105,7 +105,7 @@ impl Session {
         }
         if !keeps_files {
             let what = Retract::Rewind { turn, applies };
-            self.workspace.schedule(Task::Retract { reply, what, remarks });
+            self.workspace.tasks.schedule(Task::Retract { reply, what, remarks });
             return Ok(());
         }
         if applies {
@@ -184,7 +184,7 @@ impl Session {
     fn heritage(&self, turn: u32, later: Vec<Checkpoint>) -> Result<Heritage, Refusal> {
         let root = self.root().ok_or_else(|| Refusal::NoRepository(self.identity.cwd.clone()))?;
         self.check_is_at_rest(AtRest::Fork)?;
-        if self.workspace.is_ending_turn() {
+        if self.workspace.tasks.is_ending_turn() {
             return Err(Refusal::InTurn { id: self.id(), wanted: AtRest::Fork });
         }
         self.unrecorded_from(turn + 1).map_or(Ok(()), |turn| Err(Refusal::FilesUnknown(turn)))?;

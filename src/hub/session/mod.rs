@@ -396,7 +396,7 @@ impl Session {
             let open = header.open
                 || record.was_at_work()
                 || self.workspace.has_open_turn()
-                || self.workspace.has_unfinished_change();
+                || self.workspace.tasks.has_unfinished_change();
             let text = serde_json::to_string(&record).unwrap_or_default();
             step.write(Write::Session { id, name: name.clone(), open, record: text });
         }

@@ -27,7 +27,7 @@ impl Session {
         self.workspace.reopen();
         if self.workspace.checkout().is_some() {
             self.run = Run::Preparing;
-            self.workspace.schedule(Task::MakeWorktree);
+            self.workspace.tasks.schedule(Task::MakeWorktree);
         } else {
             self.launch(step);
         }
@@ -104,7 +104,7 @@ impl Session {
         }
         let is_unread = self.turns.count == 0 && self.workspace.checkout().is_none();
         if is_unread && self.workspace.takes_checkpoints(&self.config.config) {
-            self.workspace.schedule(Task::WarmUp);
+            self.workspace.tasks.schedule(Task::WarmUp);
         }
     }
 
@@ -120,7 +120,7 @@ impl Session {
             }
             return;
         }
-        if self.workspace.is_being_deleted() {
+        if self.workspace.tasks.is_being_deleted() {
             return;
         }
         let last_work = self.turns.last_completed_at.unwrap_or(self.identity.created_at);
@@ -185,7 +185,7 @@ impl Session {
         self.identity.open &= !close;
         self.settings.abandon_switch();
         self.workspace.cancel_check(step);
-        self.workspace.cancel_shipping(step);
+        self.workspace.tasks.cancel_shipping(step);
         self.own_command.cancel(step);
         match self.run {
             _ if self.has_process() => return self.end_process(After::Stop, step),
@@ -354,7 +354,7 @@ impl Session {
 
     /// Gives the agent the prompt, once the folder is recorded.
     pub(super) fn release_prompt(&mut self, step: &mut Step) {
-        if !self.run.takes_orders() || self.workspace.holds_prompt() {
+        if !self.run.takes_orders() || self.workspace.tasks.holds_prompt() {
             return;
         }
         let Turn::Checkpointing { since, prompt } = &self.turn else { return };

@@ -131,7 +131,7 @@ impl Session {
             (_, Turn::Running { retrying: Some(cause), .. }, _) => {
                 Some(Activity::Retrying(cause.clone()))
             }
-            (_, Turn::Checkpointing { .. }, _) if self.workspace.is_beginning_turn() => {
+            (_, Turn::Checkpointing { .. }, _) if self.workspace.tasks.is_beginning_turn() => {
                 Some(Activity::Checkpointing)
             }
             _ => None,
@@ -140,7 +140,9 @@ impl Session {
 
     /// Whether a prompt waits that nothing holds back.
     pub(super) fn has_prompt_due(&self) -> bool {
-        self.queue.has_prompt_due() && self.spend.held().is_none() && !self.workspace.is_rewinding()
+        self.queue.has_prompt_due()
+            && self.spend.held().is_none()
+            && !self.workspace.tasks.is_rewinding()
     }
 
     /// Whether a parked session has a reason to wake.
@@ -151,7 +153,7 @@ impl Session {
     /// A turn's work lasts until its second checkpoint is taken, and all that it ran is judged.
     fn is_at_work(&self) -> bool {
         self.turn.is_under_way()
-            || self.workspace.is_ending_turn()
+            || self.workspace.tasks.is_ending_turn()
             || self.conduct.is_being_judged()
     }
 
@@ -164,7 +166,7 @@ impl Session {
             Until::TurnOver(turn) => self.turns.count > turn || !self.is_at_work(),
             Until::Stopped => {
                 !self.run.is_stopping()
-                    && (!workspace.has_tasks() || workspace.checkout().is_none())
+                    && (!workspace.tasks.any() || workspace.checkout().is_none())
             }
             Until::WorktreeMade => workspace.work().branch.is_some() || self.run != Run::Preparing,
             Until::Released => !self.is_watched(),
@@ -232,7 +234,7 @@ impl Session {
     /// Whether the session must stay in memory, and the hub must stay for it.
     pub fn is_in_use(&self) -> bool {
         self.is_live()
-            || self.workspace.has_tasks()
+            || self.workspace.tasks.any()
             || self.workspace.is_checking()
             || self.conduct.is_being_judged()
             || self.requests.inspections().is_running()
@@ -248,7 +250,7 @@ impl Session {
                 self.supervision.tied_to.is_some()
                     || self.has_requests()
                     || self.settings.has_pending()
-                    || self.workspace.has_tasks()
+                    || self.workspace.tasks.any()
                     || self.workspace.is_checking()
                     || self.own_command.is_running()
             }
