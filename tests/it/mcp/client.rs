@@ -1,6 +1,6 @@
 //! `mcp list` and `mcp call` against stdio servers for which the test speaks.
 
-use rustix::process::{Pid, Signal, test_kill_process};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::scripted::*;
@@ -229,7 +229,8 @@ fn no_descendant_of_a_server_is_left() {
     Server::next(&home).open_modern(json!([]));
     list.exits(0);
     let child = home.read("child").unwrap().trim().parse().unwrap();
-    assert!(test_kill_process(Pid::from_raw(child).unwrap()).is_err());
+    let child = rustix::process::Pid::from_raw(child).unwrap();
+    assert!(rustix::process::test_kill_process(child).is_err());
 }
 
 #[test]

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::scripted::{LEGACY, MODERN, VERSION_KEY};
 use super::{assert_has, each, named};
-use crate::support::{BINARY, Home, Puppet, poll};
+use crate::support::{Home, Puppet, poll};
 
 const READERS: [&str; 5] =
     ["list_sessions", "read_transcript", "list_requests", "read_costs", "search"];
@@ -311,7 +311,8 @@ fn from_inside_a_session_it_reads_and_controls_nothing() {
             + "\n"
     });
     home.write("calls", &lines.collect::<String>());
-    let prelude = format!("(tail -f calls | '{BINARY}' mcp serve --control >replies) &");
+    let binary = crate::support::BINARY;
+    let prelude = format!("(tail -f calls | '{binary}' mcp serve --control >replies) &");
     home.puppet_agent("a", "acp", &prelude).ok(&["new", "-a", "a"]);
     let agent = home.puppet();
     agent.open_acp();

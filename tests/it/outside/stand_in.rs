@@ -119,6 +119,7 @@ impl StandIn<'_> {
         self.hook(json!({"tool_name": "Bash", "tool_input": input}), &[])
     }
 
+    #[cfg(target_os = "linux")]
     pub fn run(&mut self, line: &str) {
         writeln!(self.process.stdin.as_mut().unwrap(), "{line}").unwrap();
     }

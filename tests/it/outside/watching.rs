@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 
 use super::stand_in::{StandIn, decision_of};
 use super::text;
-use crate::support::{BINARY, Home, poll, signal, until};
+#[cfg(target_os = "linux")]
+use crate::support::{BINARY, poll};
+use crate::support::{Home, signal, until};
 
 fn at_work(home: &Home) -> (StandIn<'_>, Value) {
     let claude = home.stand_in(home.root.join(".claude"));
