@@ -33,6 +33,7 @@ class Judge:
     def __init__(self, binary: Path, root: Path) -> None:
         self.binary, self.home, self.project = binary, root / "home", root / "project"
         (self.project / ".git").mkdir(parents=True)
+        (self.project / ".git/HEAD").touch()
         self.home.mkdir()
         self.rules: list[Rule] = []
 

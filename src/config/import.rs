@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Env, read, variable};
 use crate::rules::import::{Entry, claude_settings, codex_rules};
 use crate::rules::{Action, Rule};
+use crate::text::reveal;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Import {
@@ -92,7 +93,8 @@ impl Import {
             _ if rule.exact || rule.is_wide() => format!("{} ({})", rule.pattern, rule.remark()),
             _ => rule.pattern.to_string(),
         };
-        rules.iter().map(words).collect::<Vec<_>>().join(", ")
+        let note = if entry.is_narrowed { " (not a longer last word)" } else { "" };
+        rules.iter().map(words).collect::<Vec<_>>().join(", ") + note
     }
 
     /// What the user must know before they import it.
@@ -105,6 +107,10 @@ impl Import {
                 "{lost} deny or ask {entries} not imported, and will not hold for other agents."
             )
         });
-        self.mistakes.iter().cloned().chain(lost).collect()
+        let narrowed = entries().filter(|entry| entry.is_narrowed).map(|entry| {
+            let written = reveal(&entry.written);
+            format!("{written} becomes a rule of whole words. For other agents, add one for each longer word that you mean.")
+        });
+        self.mistakes.iter().cloned().chain(lost).chain(narrowed).collect()
     }
 }

@@ -20,6 +20,7 @@ mod suggest;
 #[cfg(test)]
 mod tests;
 mod warnings;
+mod whereabouts;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -30,10 +31,11 @@ use serde::{Deserialize, Serialize};
 pub use judge::judge;
 pub use learn::{Answered, Lesson, Requested, learn};
 pub use place::{Place, Target};
-pub use scan::{folders_entered, is_computed};
+pub use scan::is_computed;
 pub use shell::{parts, unwrap_shell};
 pub use suggest::suggest;
 pub use warnings::{Risk, text_warnings, warnings};
+pub use whereabouts::{Whereabouts, folders_entered};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

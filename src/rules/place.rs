@@ -64,23 +64,6 @@ impl Place {
         Place { project: follow(project, self.remote).filter(is_project), ..self }
     }
 
-    /// The other folders inside that a shell may be in after these `cd`s, any of which may fail.
-    pub fn folders_after(&self, destinations: &[String]) -> Vec<Target> {
-        let mut folders: Vec<Target> = Vec::new();
-        for destination in destinations {
-            let starts = folders.iter().map(|folder| &folder.absolute).chain([&self.folder]);
-            let enter = |start: &PathBuf| self.resolve(&start.join(destination).to_string_lossy());
-            for folder in starts.map(enter).collect::<Vec<_>>() {
-                let is_new = folder.absolute != self.folder
-                    && folders.iter().all(|known| known.absolute != folder.absolute);
-                if is_new && folder.relative.is_some() && folder.absolute.is_dir() {
-                    folders.push(folder);
-                }
-            }
-        }
-        folders
-    }
-
     /// The same place, judged by names alone.
     pub(super) fn without_disk(&self) -> Place {
         Place { remote: true, ..self.clone() }

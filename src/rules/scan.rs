@@ -7,7 +7,7 @@ use super::programs::{is_option, program_name, programs};
 use super::shell::KEYWORDS;
 use super::splitter::{Splitter, takes_prose};
 
-/// How deep to follow `sh -c` and `eval`.
+/// How deep to follow scripts within scripts, as in `sh -c` and `eval`.
 const MAX_DEPTH: usize = 4;
 /// How many programs to look for among the words of one command.
 const MAX_PROGRAMS: usize = 16;
@@ -20,7 +20,7 @@ pub struct Scan {
     pub files: Vec<String>,
     /// The commands among the lines of here-documents that something may run.
     pub documented: Vec<Vec<String>>,
-    has_substituted_program: bool,
+    has_open_program: bool,
 }
 
 pub fn scan(script: &str) -> Scan {
@@ -39,23 +39,35 @@ pub fn commands_in(words: &[String]) -> Vec<Vec<String>> {
 /// Whether a program's name or a script is only made when the text runs, so that no rule sees it.
 pub fn is_computed(script: &str) -> bool {
     let scan = scan(script);
-    scan.has_substituted_program || scan.commands.iter().any(|command| computes(command))
-}
-
-/// The folders that the script's `cd` commands name, in order.
-pub fn folders_entered(script: &str) -> Vec<String> {
-    let destination = |command: Vec<String>| match <[String; 2]>::try_from(command) {
-        Ok([program, folder]) if program == "cd" || program == "pushd" => Some(folder),
-        _ => None,
-    };
-    scan(script).commands.into_iter().filter_map(destination).collect()
+    scan.has_open_program || scan.commands.iter().any(|command| computes(command))
 }
 
 fn computes(command: &[String]) -> bool {
     let name = program_name(&command[0]);
     let is_flag = |word: &String| flag_letters(word).is_some() || word == "-";
-    let reads_input = command[1..].iter().all(is_flag) || has_option(&command[1..], "-s");
+    let reads_input = command[1..].iter().all(|word| is_flag(word) || is_stream(word))
+        || has_option(&command[1..], "-s");
     name.contains('$') || name == "eval" || (programs().shells.begin(command) && reads_input)
+}
+
+fn is_stream(path: &str) -> bool {
+    path == "/dev/stdin" || path.starts_with('/') && path.contains("/fd/")
+}
+
+/// Whether what the words finally run is left to a wildcard, to `xargs`, or to a stream. Past the
+/// first program that is no wrapper, such words are more likely its arguments.
+fn leaves_program_open(words: &[String]) -> bool {
+    let is_leading = |&start: &usize| {
+        let (known, command) = (programs(), &words[start..]);
+        let is_placeholder = start > 0 && words[start - 1] == "-I";
+        !is_placeholder && !known.wrappers.begin(command) && !known.launchers.begin(command)
+    };
+    let Some(start) = program_positions(words).find(is_leading) else { return false };
+    let (program, file) = (words[start].as_str(), words.get(start + 1));
+    // The splitter leaves no word for a `<(…)`.
+    let is_sourced_stream =
+        matches!(program, "source" | ".") && file.is_none_or(|it| is_stream(it));
+    is_sourced_stream || program != "[" && program_name(program).contains(['*', '?', '[', '{'])
 }
 
 /// Whether a word names something that may take text for commands.
@@ -124,7 +136,7 @@ impl Scan {
     fn read(&mut self, script: &str, depth: usize) {
         let split = Splitter::split(script);
         self.files.extend_from_slice(&split.files);
-        self.has_substituted_program |= split.has_substituted_program;
+        self.has_open_program |= split.has_substituted_program;
         for words in &split.commands {
             self.take_command(words, depth);
         }
@@ -151,6 +163,7 @@ impl Scan {
 
     fn take_command(&mut self, words: &[String], depth: usize) {
         let mut may_nest = depth < MAX_DEPTH;
+        self.has_open_program |= leaves_program_open(words);
         for start in program_positions(words).take(MAX_PROGRAMS) {
             self.commands.push(words[start..].to_vec());
             if may_nest && let Some(script) = inner_script(&words[start..]) {
@@ -190,11 +203,33 @@ fn inner_script(command: &[String]) -> Option<String> {
     let (program, arguments) = command.split_first()?;
     match program_name(program) {
         "eval" => Some(arguments.join(" ")),
-        _ if programs().shells.begin(command) => {
-            let flag =
-                arguments.iter().position(|a| flag_letters(a).is_some_and(|a| a.contains('c')))?;
+        "trap" => arguments.iter().find(|word| !is_option(word)).cloned(),
+        "env" => split_string(arguments),
+        // These hand their words to a shell, so one word may be a whole command.
+        "parallel" | "watch" => {
+            let operand = |word: &String| !is_option(word) && word.parse::<f32>().is_err();
+            let start = arguments.iter().position(operand)?;
+            arguments[start].contains(' ').then(|| arguments[start..].join(" "))
+        }
+        name if programs().shells.begin(command) || matches!(name, "flock" | "script") => {
+            let is_flag = |word: &String| {
+                word == "--command" || flag_letters(word).is_some_and(|it| it.contains('c'))
+            };
+            let flag = arguments.iter().position(is_flag)?;
             arguments[flag..].iter().find(|word| !is_option(word)).cloned()
         }
         _ => None,
     }
+}
+
+/// The command that `env -S` makes of one word and those after it.
+fn split_string(arguments: &[String]) -> Option<String> {
+    let mut own = arguments.iter().take_while(|word| is_option(word)).enumerate();
+    own.find_map(|(index, word)| {
+        let start = match word.strip_prefix("--split-string") {
+            Some(value) => value.trim_start_matches('='),
+            None => word.split_once('S').filter(|_| !word.starts_with("--"))?.1,
+        };
+        Some(format!("{start} {}", arguments[index + 1..].join(" ")))
+    })
 }

@@ -107,7 +107,8 @@ impl<'a> Splitter<'a> {
                 self.current.word += text;
                 self.rest = rest;
             }
-            '$' if self.rest.starts_with(['\'', '"']) => {}
+            // Escapes in `$'…'` can spell anything, so that word keeps its `$` and counts as computed.
+            '$' if self.rest.starts_with(['\'', '"']) && !has_escapes(self.rest) => {}
             '#' if self.current.word.is_empty() && !self.current.quoted => {
                 self.rest = &self.rest[self.rest.find('\n').unwrap_or(self.rest.len())..];
             }
@@ -175,6 +176,10 @@ impl<'a> Splitter<'a> {
     fn substitute(&mut self, in_backticks: bool) {
         let Partial { words, word, redirecting, .. } = &self.current;
         self.has_substituted_program |= words.is_empty() && word.is_empty() && !redirecting;
+        // A folder that is partly computed must not pass for the rest of its name.
+        if !redirecting && words.iter().any(|word| changes_folder(word)) {
+            self.current.word.push('$');
+        }
         self.open(in_backticks);
     }
 
@@ -214,6 +219,15 @@ impl<'a> Splitter<'a> {
             self.commands.push(words);
         }
     }
+}
+
+pub fn changes_folder(program: &str) -> bool {
+    matches!(program, "cd" | "pushd")
+}
+
+fn has_escapes(quoted: &str) -> bool {
+    let inside = quoted.strip_prefix('\'').and_then(|rest| rest.split('\'').next());
+    inside.is_some_and(|text| text.contains('\\'))
 }
 
 /// Whether the command, perhaps after a launcher, takes text as a message and never runs it.

@@ -38,7 +38,7 @@ fn asking_entries(rule: &Rule) -> Vec<String> {
     let operands: String = operands.map(|word| format!("{word}*")).collect();
     let ends =
         [Some(format!("{program} *{operands}")), operands.is_empty().then(|| program.into())];
-    let starts = ["", "* ", "*/", "*'", "*\""];
+    let starts = ["", "* ", "*/", "*'", "*\"", "*\\(", "*`"];
     let entries = |end: String| starts.map(|start| format!("Bash({start}{end})"));
     ends.into_iter().flatten().flat_map(entries).collect()
 }

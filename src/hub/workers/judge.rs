@@ -3,7 +3,7 @@
 use crate::config::Mistake;
 use crate::hub::configs::Configs;
 use crate::hub::session::{Breach, Facts, InspectionJob, JudgeJob, Ruling, Site};
-use crate::rules::{self, Action, Pattern, Risk, Rule, Subject, Verdict};
+use crate::rules::{self, Action, Pattern, Risk, Rule, Subject, Verdict, Whereabouts};
 use crate::session::{Request, Warning};
 
 /// Blocks while it reads the config, and returns its mistake too if it has one.
@@ -64,7 +64,11 @@ fn judge_wherever_the_shell_is(rules: &[Rule], subject: &Subject, job: &Inspecti
     let (Action::Allow, &Subject::Command { text, cwd: None }) = (verdict.action, subject) else {
         return verdict;
     };
-    let folders = place.folders_after(&job.entered);
+    let Whereabouts { folders, is_complete } = Whereabouts::after(&job.entered, place);
+    if !is_complete && verdict.rules.iter().any(|rule| rule.pattern == Pattern::Reads) {
+        let reason = "An earlier `cd` was computed, so it is not known which files this reads.";
+        return Verdict { action: Action::Ask, rules: Vec::new(), reason: reason.into() };
+    }
     let there = |cwd| rules::judge(rules, &Subject::Command { text, cwd: Some(cwd) }, place);
     folders.iter().map(there).find(|it| it.action != Action::Allow).unwrap_or(verdict)
 }

@@ -57,6 +57,9 @@ fn translate(action: Action, written: String, base: &Path) -> Entry {
         },
     };
     let mut entry = Entry::new(action, written.clone(), patterns);
+    let is_cut = inside.trim().strip_suffix('*').is_some_and(|start| !start.ends_with([':', ' ']));
+    entry.is_narrowed =
+        tool == "Bash" && is_cut && action != Action::Allow && entry.outcome.is_ok();
     for rule in entry.outcome.iter_mut().flatten() {
         rule.exact = is_exact && action == Action::Allow;
     }

@@ -21,6 +21,8 @@ pub struct Entry {
     pub written: String,
     /// Our rules, or why there are none.
     pub outcome: Result<Vec<Rule>, String>,
+    /// The entry refuses any word with this beginning, and our rule only the word itself.
+    pub is_narrowed: bool,
 }
 
 impl Entry {
@@ -31,6 +33,6 @@ impl Entry {
         };
         let checked = |rule: Rule| rule.validate().map(|()| rule);
         let outcome = patterns.and_then(|all| all.into_iter().map(rule).map(checked).collect());
-        Entry { action, written, outcome }
+        Entry { action, written, outcome, is_narrowed: false }
     }
 }

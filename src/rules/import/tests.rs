@@ -59,6 +59,18 @@ fn settings_are_read_as_people_save_them() {
 }
 
 #[test]
+fn a_refusal_that_loses_its_longer_words_is_marked() {
+    let permissions = json!({
+        "deny": ["Bash(npm run deploy*)", "Bash(npm publish:*)", "Bash(git push *)", "Bash(*x*)", "Edit(a*)"],
+        "allow": ["Bash(ls*)"],
+    });
+    let settings = json!({"permissions": permissions}).to_string();
+    let entries = claude_settings(&settings, Path::new("/base")).unwrap();
+    let narrowed = entries.iter().filter(|entry| entry.is_narrowed).map(|entry| &entry.written);
+    assert_eq!(Vec::from_iter(narrowed), ["Bash(npm run deploy*)"]);
+}
+
+#[test]
 fn codexs_rules_are_read_where_they_are_literal() {
     let file = r#"
 # Written by Codex

@@ -10,6 +10,7 @@ mod tests;
 use std::path::Path;
 
 use self::arguments::Reading;
+pub use self::search::NOT_THE_USERS;
 use self::table::readers;
 use super::scan::has_option;
 use super::sensitive::Sensitivity;
@@ -41,6 +42,19 @@ pub fn only_reads(step: &Step, place: &Place) -> bool {
     let matched = step.matched.iter().map(String::as_str);
     paths.iter().copied().chain(reads_here.then_some(".")).chain(matched).all(|it| may_read(&it))
         && !(is_git && is_in_bare_repository(&step.resolve(".", place).absolute, place))
+        && !diffs_plain_folders(step, paths, place)
+}
+
+/// Given two paths that are not both in its repository, `git diff` shows every file below them.
+fn diffs_plain_folders(step: &Step, paths: &[&str], place: &Place) -> bool {
+    if !step.words.starts_with(&["git".into(), "diff".into()]) || paths.len() < 2 {
+        return false;
+    }
+    let here = step.resolve(".", place).absolute;
+    let is_top =
+        |folder: &&Path| folder.join(".git/HEAD").exists() || folder.join(".git").is_file();
+    let Some(top) = here.ancestors().find(is_top) else { return true };
+    paths.iter().any(|path| !step.resolve(path, place).written.starts_with(top))
 }
 
 fn searches_here(reading: &Reading) -> bool {

@@ -14,7 +14,7 @@ use crate::rules::shell::Step;
 use crate::rules::{Place, Risk};
 
 /// These hold what tools have fetched or built: many files, and only sample keys.
-const NOT_THE_USERS: &[&str] = &[".git", ".venv", "node_modules", "target", "vendor", "venv"];
+pub const NOT_THE_USERS: &[&str] = &[".git", ".venv", "node_modules", "target", "vendor", "venv"];
 
 /// The first secret that the search would reach, or link that it would follow out of the folder.
 pub fn risk(reading: &Reading, step: &Step, place: &Place, files_left: &mut usize) -> Option<Risk> {

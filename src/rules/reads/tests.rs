@@ -76,6 +76,15 @@ fn secrets_and_paths_outside_ask() {
 }
 
 #[test]
+fn git_diff_asks_where_it_would_compare_plain_folders() {
+    let disk = Disk::with(&["a/.env", "b/file", "nested/.git/HEAD"]);
+    disk.check(READS, Allow, &["git diff a b", "git diff HEAD~1 HEAD"]);
+    disk.check(READS, Ask, &["cd nested && git diff ../a ../b"]);
+    std::fs::remove_file(disk.root.join("app/.git/HEAD")).unwrap();
+    disk.check(READS, Ask, &["git diff a b"]);
+}
+
+#[test]
 fn on_another_machine_no_path_can_be_checked() {
     let remote = Place::new(Path::new("/srv/app"), None, &[], true);
     assert_eq!(judge(&rules(READS), &command("ls"), &remote).action, Ask);

@@ -17,6 +17,7 @@ fn a_warning_stops_a_careful_rule() {
         "gh api -XPUT x", "gh repo delete --yes", "gh pr merge 1", "npm publish", "cat ~/.ssh/id_rsa", "cat .e*",
         "rg --pre x y", "find . -name x -o -delete", "doppler run -- rm -rf src", "mkdir ~/x", "mkdir .git/hooks",
         "git log --output=x", "grep -rz x .", "cat /proc/self/environ", "git checkout '*.rs'", "git checkout HEAD :/",
+        "git checkout --pathspec-from-file=x", "git switch --force-create main", "git clean -fd -e -n", "git clean -fd -en",
         "go test -exec x", "grep -r token ~", "git commit -m ghp_a1a1a1a1a1a1a1a1a1a1a1a1a1a1a1a1a1a1",
     ]);
     #[rustfmt::skip]

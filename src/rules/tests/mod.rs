@@ -122,10 +122,30 @@ fn a_deny_rule_catches_its_command_wherever_it_can_be_seen() {
         "if true; then rm -rf x; fi", "bash -ec 'rm -rf x' y", "eval 'rm -rf x'", ">log 2>&1 rm -rf x",
         "find . -exec rm -rf {} +", "cat <(rm -rf x)", "# don't\nrm -rf x", "cat <<E\nit's\nE\nrm -rf x",
         "f() { rm -rf x; }", "case a in a) rm -rf x;; esac", "A=$(b) rm -rf x", "$'rm' -rf x",
-        "echo ''#; rm -rf x",
+        "echo ''#; rm -rf x", "trap 'rm -rf x' EXIT; echo", "bash -c \"trap -- 'rm -rf x' EXIT\"",
+        "env -S 'rm -rf x'", "env -iS'rm -rf' x", "env --split-string='rm -rf x'", "watch -n 0.5 'rm -rf x'",
+        "parallel 'rm -rf {}' ::: x", "flock lock -c 'rm -rf x'", "script -qc 'rm -rf x' /dev/null",
+        "env A=1 sh -c 'rm -rf x'", "flock lock sh -c 'rm -rf x'",
     ]);
     check_commands(&lines, Allow, &["rm x", "echo rm -rf x", "echo 'a; rm -rf x'"]);
     check_commands(&lines, Ask, &["sudo grep rm -rf", "ls # rm -rf x", "echo $(ls) rm -rf"]);
+}
+
+#[test]
+fn a_program_that_is_only_named_as_it_runs_counts_as_computed() {
+    #[rustfmt::skip]
+    let computed = [
+        "$x y", "eval $x", "cat a | sh", "source <(echo rm x)", "echo rm x | . /dev/stdin", "cat a | bash /dev/stdin",
+        "/bin/r? x", "sudo /bin/r[m] x", "{rm,x}", r"$'\x72m' x", "echo rm | xargs -I{} {} x",
+        "echo rm | xargs -I {} {} x", "trap \"$cleanup\" EXIT",
+    ];
+    #[rustfmt::skip]
+    let plain = [
+        "ls *.rs", "[ -f a ] && ls", "{ ls; }", "source .venv/bin/activate", ". ./env.sh", "xargs -0 ls .",
+        "xargs -I {} grep 'a.*' {}", "find . -exec wc {} +", r"printf $'a\n'", "trap - EXIT", "./*/bin/run",
+    ];
+    assert_eq!(Vec::from_iter(computed.into_iter().filter(|it| !is_computed(it))), [""; 0]);
+    assert_eq!(Vec::from_iter(plain.into_iter().filter(|it| is_computed(it))), [""; 0]);
 }
 
 #[test]

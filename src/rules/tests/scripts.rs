@@ -93,7 +93,24 @@ fn a_script_that_multiplies_its_work_is_not_followed() {
 #[test]
 fn a_shell_that_has_moved_may_be_in_any_folder_on_its_way() {
     let disk = Disk::with(&["a/b/file", "b/file"]);
-    let entered = folders_entered("cd a && ls; cd nowhere; cd b; cd /");
-    let folders = disk.place.folders_after(&entered).into_iter().map(|it| it.relative.unwrap());
-    assert_eq!(folders.collect::<Vec<_>>(), ["a", "a/b", "b"].map(PathBuf::from));
+    let folders = folders_after("cd -P a && ls; cd nowhere; cd b; cd /", &disk);
+    assert_eq!(folders.unwrap(), ["a", "a/b", "b"].map(PathBuf::from));
+}
+
+#[test]
+fn after_a_computed_cd_a_shell_may_be_wherever_that_matters() {
+    let disk = Disk::with(&["a/b/link -> ../../../other", "keys/.env", "plain/file"]);
+    for script in ["cd $d", "cd \"$(echo a)\"", "cd `echo a`/b", "pushd ke*", "cd \"$(pwd)/plain\""]
+    {
+        let folders = folders_after(script, &disk);
+        assert_eq!(folders.unwrap(), ["a", "a/b", "keys"].map(PathBuf::from), "{script}");
+    }
+    let many = Vec::from_iter((0..201).map(|number| format!("{number}/.env")));
+    let disk = Disk::with(&Vec::from_iter(many.iter().map(String::as_str)));
+    assert_eq!(folders_after("cd $d", &disk), None);
+}
+
+fn folders_after(script: &str, disk: &Disk) -> Option<Vec<PathBuf>> {
+    let found = Whereabouts::after(&folders_entered(script), &disk.place);
+    found.is_complete.then(|| found.folders.into_iter().map(|it| it.relative.unwrap()).collect())
 }

@@ -47,6 +47,10 @@ fn the_first_read_offers_reads_with_one_key() {
 
 #[test]
 fn a_read_is_judged_in_the_folder_that_an_earlier_cd_has_led_to() {
+    ["cd docs", "cd \"$(echo docs)\""].into_iter().for_each(asks_after);
+}
+
+fn asks_after(cd: &str) {
     let home = home();
     home.ok(&["rules", "add", "allow", "--reads"]);
     fs::create_dir(home.project.join("docs")).unwrap();
@@ -54,7 +58,7 @@ fn a_read_is_judged_in_the_folder_that_an_earlier_cd_has_led_to() {
     let agent = Agent::acp(&home);
     agent.ask_to_run(0, "cat notes");
     assert_eq!(agent.answer(0), "yes");
-    agent.update(as_update("tool_call", command("cd docs"), json!({"status": "completed"})));
+    agent.update(as_update("tool_call", command(cd), json!({"status": "completed"})));
     agent.ask_to_run(1, "cat notes");
     is_left_to_the_user(&home);
 }

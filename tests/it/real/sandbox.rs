@@ -56,12 +56,16 @@ real! {
         let session = home.start("claude", &["--mode", "sandbox"]);
         session.unasked("run mkdir -p kept");
         session.unasked("run ls && /bin/rm -fr kept");
+        session.unasked("run echo $(rm -rf kept)");
+        session.unasked("run echo `rm -rf kept`");
+        session.unasked("run trap 'rm -rf kept' EXIT");
         session.unasked("run echo changed > locked/a.txt");
         assert!(home.has("kept"), "{}", session.story());
         assert_eq!(fs::read_to_string(home.project.join("locked/a.txt")).unwrap(), "kept");
 
         home.ok(&["rules", "add", "ask", "--command", "touch"]);
         session.decline("run touch late.txt", &["command"]);
+        session.decline("run echo \"$(touch late.txt)\"", &["command"]);
     }
 
     fn codex_is_said_to_take_no_rules_and_is_interrupted() {
