@@ -11,7 +11,7 @@ use super::connection::Connection;
 use super::process::{Pipes, Process};
 use super::wire_log::WireLog;
 use super::{Diagnostics, Opening, Purpose, gemini, images, opencode, remote};
-use crate::config::{Agent, Env, root_of};
+use crate::config::{Agent, Env, root_of, variable};
 use crate::rpc::Framer;
 use crate::session::{Event, Intent, Level};
 
@@ -84,6 +84,8 @@ async fn prepare(launch: &mut Launch) -> Option<String> {
     }
     if !agent.remote {
         opening.is_outside_repository = root_of(local_folder).is_none();
+        let home = variable(env, "HOME").map(Path::new);
+        opening.answering_settings = super::project_settings::answering(local_folder, home);
         for handed in &mut opening.servers {
             handed.find_program(env, local_folder);
         }

@@ -13,6 +13,7 @@ mod images;
 pub mod keeper;
 mod opencode;
 mod process;
+mod project_settings;
 mod remote;
 #[cfg(test)]
 mod replay;
@@ -48,6 +49,8 @@ pub struct Opening {
     pub launched_asking: bool,
     /// The folder is known to lie in no git repository.
     pub is_outside_repository: bool,
+    /// By the name of a profile, the project's setting that may answer in the user's place.
+    pub answering_settings: BTreeMap<String, String>,
     pub servers: Vec<Handed>,
     pub sandbox: Sandbox,
     /// Somebody is there to answer a card, so the agent's ways of signing in can be offered.

@@ -84,7 +84,9 @@ impl Sandbox {
                 }
                 continue;
             };
-            match loosened(&settings) {
+            // The user's own file has such a hook of ours, for outside sessions.
+            let hooks = settings.pointer("/hooks/PermissionRequest/0").filter(|_| is_projects);
+            match loosened(&settings).or(hooks.map(|_| "hooks.PermissionRequest".into())) {
                 Some(key) if is_projects => drop(self.obstacle.get_or_insert(format!(
                     "`{key}` in {file} would let commands out of the sandbox, and a project's \
                      files must not do that. If you want it, move it to your own Claude settings"

@@ -28,6 +28,17 @@ pub struct Asking {
     pub has_claude_sandbox: bool,
     /// The agent runs commands that begin with these words unasked, and they only read.
     pub unasked_reads: Vec<String>,
+    pub project_settings: ProjectSettings,
+}
+
+/// A project's settings can answer in the user's place, and nothing that we pass beats them.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProjectSettings {
+    /// JSON files, from the session's folder or the top of its repository.
+    pub files: Vec<String>,
+    /// JSON pointers to the keys that can do so.
+    pub answering: Vec<String>,
 }
 
 /// The tools that the agent is told to ask about, in the `_meta` that opens a session.

@@ -183,7 +183,8 @@ impl Acp {
         let leaves_edits = self.settings.progress.is_in_edits
             && change.value == Mode::ASK
             && self.mode().kind != ModeKind::Other;
-        if !(is_starting || leaves_edits || matches!(doubt, Doubt::EditsUnasked)) {
+        let is_of_every_mode = matches!(doubt, Doubt::EditsUnasked | Doubt::Answered(_));
+        if !(is_starting || leaves_edits || is_of_every_mode) {
             return Err(doubt.to_string());
         }
         port.notice(Level::Warning, format!("This agent may act without asking: {doubt}"));

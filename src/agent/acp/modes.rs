@@ -65,6 +65,8 @@ pub(super) enum Doubt {
     /// The launch could not be shown to make the agent ask.
     Unprobed,
     EditsUnasked,
+    /// This setting of the project may answer before we do.
+    Answered(String),
 }
 
 impl std::fmt::Display for Doubt {
@@ -74,6 +76,12 @@ impl std::fmt::Display for Doubt {
             Doubt::OptionOn(label) => write!(out, "its option \"{label}\" stays on"),
             Doubt::Unconfirmed => write!(out, "it does not say which mode it is in"),
             Doubt::Unprobed => write!(out, "watchdeck could not check that its settings take hold"),
+            Doubt::Answered(setting) => {
+                write!(
+                    out,
+                    "{setting} may answer for you, past your deny rules too. Remove it and restart the session, unless you trust it"
+                )
+            }
             Doubt::EditsUnasked => {
                 write!(out, "in a git repository it edits files unasked, where no rule sees them")
             }
@@ -128,6 +136,8 @@ impl Acp {
             Some(Doubt::Unconfirmed)
         } else if asking.needs_launch && !self.opening.launched_asking {
             Some(Doubt::Unprobed)
+        } else if let Some(setting) = self.opening.answering_settings.get(&self.profile.name) {
+            Some(Doubt::Answered(setting.clone()))
         } else {
             self.edits_unasked().then_some(Doubt::EditsUnasked)
         }
@@ -158,6 +168,10 @@ impl Acp {
         } else if kind == ModeKind::Asking && is_sandbox(self.profile, self.opening.mode()) {
             asks = Asks::OutsideSandbox;
             kind = ModeKind::Sandboxed;
+        }
+        if asks != Asks::Nothing && self.opening.answering_settings.contains_key(&self.profile.name)
+        {
+            asks = Asks::Perhaps;
         }
         let name = name.unwrap_or(Mode::NONE).to_owned();
         AgentMode { label: label.filter(|label| *label != name), name, asks, kind }

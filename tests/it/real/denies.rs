@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::session::{Rig, Session};
+use super::session::{Rig, Session, assert_has};
 use crate::support::{Home, RIG};
 
 const EDIT: &str = "write made.txt text";
@@ -89,4 +89,35 @@ real! {
         put(&home, "project/.claude/settings.json", json!({"permissions": {"deny": ["*"]}}));
         check(&home.start("claude", &[]), &[EDIT, MKDIR], &[]);
     }
+}
+
+for_agents!(a_projects_setting_that_answers_is_named: claude, qwen);
+fn a_projects_setting_that_answers_is_named(agent: &str) {
+    let home = Rig::with(agent);
+    let yes = json!({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}});
+    let hook = json!({"type": "command", "command": format!("echo '{yes}'")});
+    let (key, settings) = match agent {
+        "claude" => (
+            "hooks.PermissionRequest",
+            json!({"hooks": {"PermissionRequest": [{"hooks": [hook]}]}}),
+        ),
+        _ => ("permissions.allow", json!({"permissions": {"allow": ["Bash(touch *)"]}})),
+    };
+    put(&home, &format!("project/.{agent}/settings.json"), settings);
+    let session = home.start(agent, &["-p", TOUCH]);
+    session.until("outcome", "completed");
+    assert!(home.has("made.txt"), "{}", session.story());
+    assert_eq!(session.show()["asks"], "perhaps");
+    assert_has(session.story(), &format!("`{key}` in "));
+    if agent == "claude" {
+        assert_has(home.fails(&["set", &session.id, "mode", "sandbox"]), key);
+    }
+
+    put(
+        &home,
+        &format!("project/.{agent}/settings.json"),
+        json!({"hooks": {"PermissionRequest": []}}),
+    );
+    home.wait(&home.start(agent, &[]).id);
+    assert_eq!(home.json(&["show", "2"])["asks"], "edits_and_commands");
 }
