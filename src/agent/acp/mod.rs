@@ -86,6 +86,8 @@ pub struct Acp {
     usage: usage::Usage,
     asked: BTreeMap<u64, requests::Asked>,
     last_request: u64,
+    /// Claude tells of a completed compaction again, once it has its figures.
+    last_compaction: Option<String>,
 }
 
 impl Acp {
@@ -110,6 +112,7 @@ impl Acp {
             usage: usage::Usage::default(),
             asked: BTreeMap::new(),
             last_request: 0,
+            last_compaction: None,
         }
     }
 

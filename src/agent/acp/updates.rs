@@ -215,7 +215,13 @@ impl Acp {
                 port.notice(level, parts.collect::<Vec<_>>().join(": "));
             }
             "compaction_update" => match text(&raw["status"]) {
-                "completed" => port.emit(Event::Compacted),
+                "completed" => {
+                    let id = some_text(&raw["compactionId"]);
+                    if id.is_none() || id != self.last_compaction {
+                        port.emit(Event::Compacted);
+                    }
+                    self.last_compaction = id;
+                }
                 "failed" => {
                     let complaint = format!("Compaction failed: {}", text(&raw["error"]));
                     port.notice(Level::Warning, complaint);

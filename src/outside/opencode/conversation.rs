@@ -21,6 +21,12 @@ struct Asked {
     session: String,
 }
 
+impl Asked {
+    fn named_in(about: &Value) -> Option<Asked> {
+        Some(Asked { id: some_text(&about["id"])?, session: some_text(&about["sessionID"])? })
+    }
+}
+
 #[derive(Default)]
 pub struct Conversation {
     root: String,
@@ -39,6 +45,8 @@ pub struct Conversation {
     /// The session has shown these prompts already, and opencode will repeat them.
     own_prompts: Vec<String>,
     asked: BTreeMap<u64, Asked>,
+    /// These requests, each with its sub-agent, came before the call that names their folder.
+    early: Vec<(Value, Option<String>)>,
     /// A decline ends the turn, and opencode would never read a prompt that came before that end.
     is_ending: bool,
     next_prompts: Vec<Value>,
@@ -79,6 +87,10 @@ impl Conversation {
             }
             ("message.updated", by) => self.message(&about["info"], by.is_some()),
             ("message.part.updated", by) => self.part(&about["part"], by),
+            ("permission.asked", by) if self.lacks_call(about) => {
+                self.early.push((about.clone(), by));
+                Vec::new()
+            }
             ("permission.asked", by) => Vec::from_iter(self.ask(about, self.permission(about), by)),
             ("question.asked", by) => Vec::from_iter(self.ask(about, question(about), by)),
             ("permission.replied" | "question.replied" | "question.rejected", _) => {
@@ -106,8 +118,26 @@ impl Conversation {
                 )],
             },
         };
+        if !self.early.iter().any(|(about, _)| self.lacks_call(about)) {
+            events.extend(self.ask_early());
+        }
         events.push(Event::Recorded(Timestamp::now()));
         events
+    }
+
+    fn lacks_call(&self, about: &Value) -> bool {
+        about["permission"] == "bash"
+            && !self.open_calls.contains_key(text(&about["tool"]["callID"]))
+    }
+
+    pub fn awaits_call(&self) -> bool {
+        !self.early.is_empty()
+    }
+
+    /// Raises the requests that came early, with what is known of them by now.
+    pub fn ask_early(&mut self) -> Vec<Event> {
+        let early = std::mem::take(&mut self.early).into_iter();
+        early.filter_map(|(about, by)| self.ask(&about, self.permission(&about), by)).collect()
     }
 
     fn status(&mut self, about: &Value, is_sub_agents: bool) -> Vec<Event> {
@@ -258,14 +288,15 @@ impl Conversation {
     }
 
     fn ask(&mut self, about: &Value, request: Request, by: Option<String>) -> Option<Event> {
-        let (id, session) = (some_text(&about["id"])?, some_text(&about["sessionID"])?);
-        self.asked.values().all(|asked| asked.id != id).then_some(())?;
+        let new = Asked::named_in(about)?;
+        self.asked.values().all(|asked| asked.id != new.id).then_some(())?;
         self.last_key += 1;
-        self.asked.insert(self.last_key, Asked { id, session });
+        self.asked.insert(self.last_key, new);
         Some(Event::Asked(Box::new(Request { key: self.last_key, by, ..request })))
     }
 
     fn withdraw(&mut self, is_over: impl Fn(&Asked) -> bool) -> Vec<Event> {
+        self.early.retain(|(about, _)| Asked::named_in(about).is_some_and(|it| !is_over(&it)));
         self.asked
             .extract_if(.., |_, asked| is_over(asked))
             .map(|(key, _)| Event::Withdrawn(key))
@@ -359,4 +390,41 @@ fn usage(step: &Value, model: Option<String>, sub_agent: Option<String>) -> Even
         cost: step["cost"].as_f64().map(cost),
         ..Report::default()
     }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn asks(events: Vec<Event>) -> Vec<Request> {
+        let request = |event| if let Event::Asked(request) = event { Some(*request) } else { None };
+        events.into_iter().filter_map(request).collect()
+    }
+
+    fn asked_early() -> Conversation {
+        let mut conversation = Conversation::new("s");
+        let about = json!({"id": "p", "sessionID": "s", "permission": "bash", "tool": {"callID": "c"}, "metadata": {"command": "ls"}});
+        assert!(tell(&mut conversation, "permission.asked", about).is_empty());
+        conversation
+    }
+
+    fn tell(conversation: &mut Conversation, kind: &str, about: Value) -> Vec<Request> {
+        asks(conversation.read(&json!({"event": {"type": kind, "properties": about}})))
+    }
+
+    #[test]
+    fn a_request_waits_for_the_call_that_names_its_folder() {
+        let state = json!({"status": "running", "input": {"command": "ls"}});
+        let part =
+            json!({"id": "t", "type": "tool", "tool": "bash", "callID": "c", "state": state});
+        let raised = tell(&mut asked_early(), "message.part.updated", json!({"part": part}));
+        assert_eq!(Vec::from_iter(raised.iter().map(Request::is_plain)), [true]);
+
+        let raised = asks(asked_early().ask_early());
+        assert_eq!(Vec::from_iter(raised.iter().map(Request::is_plain)), [false]);
+
+        let mut answered = asked_early();
+        tell(&mut answered, "permission.replied", json!({"requestID": "p"}));
+        assert!(!answered.awaits_call());
+    }
 }

@@ -4,12 +4,14 @@
 mod conversation;
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use serde_json::Value;
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until};
 
 use self::conversation::Conversation;
 use super::listener::read_json;
@@ -17,6 +19,9 @@ use super::{Announcer, terminal_of};
 use crate::agent::{Order, some_text, text};
 use crate::platform::Process;
 use crate::session::Native;
+
+/// A request that comes before its call waits this long for it.
+const CALL_WAIT: Duration = Duration::from_secs(5);
 
 /// Follows the sessions of one opencode process, until that hangs up.
 pub async fn follow(
@@ -70,8 +75,14 @@ async fn follow_session(
     link.send(conversation.read_past(&past, link.since)).await;
     drop(past);
     let mut batch = Vec::new();
+    let mut waited_by = None;
     loop {
+        waited_by =
+            conversation.awaits_call().then(|| waited_by.unwrap_or(Instant::now() + CALL_WAIT));
         tokio::select! {
+            () = sleep_until(waited_by.unwrap_or_else(Instant::now)), if waited_by.is_some() => {
+                link.send(conversation.ask_early()).await;
+            }
             count = messages.recv_many(&mut batch, 256) => {
                 (count > 0).then_some(())?;
                 link.send(batch.drain(..).flat_map(|message| conversation.read(&message)).collect()).await;
@@ -98,5 +109,6 @@ pub fn fuzz(messages: &[Value]) -> Vec<crate::session::Event> {
         true => conversation.read_past(message, None),
         false => conversation.read(message),
     };
-    messages.iter().filter(|it| it["root"].is_string()).flat_map(read).collect()
+    let events = Vec::from_iter(messages.iter().filter(|it| it["root"].is_string()).flat_map(read));
+    events.into_iter().chain(conversation.ask_early()).collect()
 }

@@ -90,6 +90,16 @@ fn opencode_shares_its_prompts() {
 
 #[test]
 #[ignore = "needs the rig and tmux"]
+fn a_rule_answers_opencodes_command() {
+    let home = watching();
+    home.ok(&["rules", "add", "allow", "--command", "touch"]);
+    let terminal = home.terminal("opencode");
+    terminal.start("");
+    terminal.say("run touch ruled.txt", |_| home.read("ruled.txt").is_some());
+}
+
+#[test]
+#[ignore = "needs the rig and tmux"]
 fn gemini_is_watched_and_answered_in_its_terminal() {
     let home = watching();
     let terminal = home.terminal("gemini");
