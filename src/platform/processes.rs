@@ -87,21 +87,29 @@ pub struct ProcessFamily {
 
 impl ProcessFamily {
     pub fn of(pid: u32) -> ProcessFamily {
-        let Row { session, group, parent, .. } = table::row(pid).unwrap_or_default();
+        ProcessFamily::in_row(table::row(pid).unwrap_or_default())
+    }
+
+    fn in_row(Row { session, group, parent, .. }: Row) -> ProcessFamily {
+        // Every leader outside our container has the id 0.
+        let [session, group] = [session, group].map(|id| id.filter(|&id| id > 0));
         // Unrelated daemons all have the first process as their parent.
         ProcessFamily { session, group, parent: parent.filter(|&parent| parent > 1) }
     }
 
     pub fn shares_terminal_with(self, other: ProcessFamily) -> bool {
-        self.session.is_some() && self.session == other.session
+        self.session == other.session && (self.session.is_some() || self.is_sibling_of(other))
     }
 
     /// A script's commands share its group, unless it gives each a session of its own. An
     /// interactive shell gives each command a group, and keeps them in its session.
     pub fn shares_script_with(self, other: ProcessFamily) -> bool {
-        let has_same_parent = self.parent.is_some() && self.parent == other.parent;
-        self.group.is_some() && self.group == other.group
-            || has_same_parent && self.session != other.session
+        self.group == other.group && (self.group.is_some() || self.is_sibling_of(other))
+            || self.is_sibling_of(other) && self.session != other.session
+    }
+
+    fn is_sibling_of(self, other: ProcessFamily) -> bool {
+        self.parent.is_some() && self.parent == other.parent
     }
 }
 
@@ -132,4 +140,23 @@ pub(super) fn family_of(is_root: impl Fn(u32) -> bool) -> Vec<Row> {
         next += 1;
     }
     found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commands_that_are_led_from_outside_a_container_are_related_only_by_a_parent() {
+        let child_of = |parent| {
+            let row =
+                Row { parent: Some(parent), group: Some(0), session: Some(0), ..Row::default() };
+            ProcessFamily::in_row(row)
+        };
+        for (one, other, are_related) in [(0, 0, false), (7, 8, false), (7, 7, true)] {
+            let (one, other) = (child_of(one), child_of(other));
+            assert_eq!(one.shares_script_with(other), are_related);
+            assert_eq!(one.shares_terminal_with(other), are_related);
+        }
+    }
 }
