@@ -95,8 +95,12 @@ pub(super) async fn rewind(client: &Client, args: RewindArgs) -> Result<()> {
     let by_recap = !past.is_marked && !past.recap.is_empty();
     let how =
         if by_recap { " The agent cannot go back there itself, so it gets a recap." } else { "" };
+    let (what, files) = match keeps_files {
+        true => ("The conversation of session", " The files stay as they are."),
+        false => ("Session", ""),
+    };
     remark(&format!(
-        "Session {session} is as it was before turn {turn}.{how} That turn's prompt was:"
+        "{what} {session} is as it was before turn {turn}.{files}{how} That turn's prompt was:"
     ));
     remark(&past.prompt);
     Ok(())

@@ -57,6 +57,10 @@ impl Mirror {
         self.absence.as_ref().or(self.trouble.as_ref())
     }
 
+    pub fn is_absent(&self) -> bool {
+        self.absence.is_some()
+    }
+
     /// Whether the hub has sent the present state.
     pub fn is_attached(&self) -> bool {
         self.is_attached

@@ -101,7 +101,7 @@ fn deed(tool: &Tool) -> Option<String> {
         (_, status) => format!(" ({})", status.word()),
     };
     let changes = matches!(tool.kind, ToolKind::Run | ToolKind::Edit | ToolKind::Mcp);
-    changes.then(|| format!("- {} {what}{fate}\n", tool.kind.verb()))
+    (changes && !tool.is_users).then(|| format!("- {} {what}{fate}\n", tool.kind.verb()))
 }
 
 /// The start and the end of a text that is longer than this.

@@ -148,6 +148,9 @@ pub struct Tool {
     /// The user has typed this command, and wants to read its output.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_typed: bool,
+    /// watchdeck ran it for the user, and the agent knows nothing of it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_users: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -143,8 +143,8 @@ pub struct ChangedHook {
 }
 
 impl ChangedHook {
-    /// It stands for this hook with this very content.
+    /// It stands for this hook with this very content, from whichever checkout it is named.
     pub fn seal(&self) -> String {
-        format!("{} {}", self.version, self.name)
+        format!("{} {}", self.version, self.name.rsplit('/').next().unwrap_or_default())
     }
 }

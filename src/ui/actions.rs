@@ -19,7 +19,7 @@ impl App {
         if self.focused().is_some_and(|pane| !outside::is_offered(action, &pane.header)) {
             // Prose may follow a key that was meant to open the composer.
             if action == Action::Compose {
-                self.guard.disarm(key.at);
+                self.holdback.expect_prose();
             }
             return outside::refer_to_terminal(self);
         }

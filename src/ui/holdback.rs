@@ -18,6 +18,9 @@ pub const SLOW_LETTER: Duration = Duration::from_millis(900);
 const NEXT_LETTER: Duration = Duration::from_millis(500);
 /// A key that is held down first repeats within this.
 const FIRST_REPEAT: Duration = Duration::from_millis(1200);
+/// After a decline, a key that comes later than this may begin the correction. It is longer than
+/// [`SLOW_LETTER`], so that answers at any steady pace all count, and no repeat comes so late.
+const CORRECTION: Duration = FIRST_REPEAT;
 
 /// What a letter would do if it were acted on.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -59,6 +62,8 @@ enum Doubt {
     HighStakes,
     /// The user has pressed no letter since leaving the composer.
     All,
+    /// The same, and the composer has gone with its session, so prose belongs nowhere.
+    Homeless,
 }
 
 /// Where a key was pressed. It acts only there.
@@ -85,6 +90,10 @@ pub struct Holdback {
     held: Option<Held>,
     /// The last key, if its stakes were high.
     last_high: Option<Key>,
+    /// When the last key was pressed, if it declined a request on the deck.
+    declined_at: Option<Instant>,
+    /// The last key was pressed in the composer, or has opened it.
+    was_composing: bool,
 }
 
 /// Esc and a letter in quick succession arrive as Alt with that letter.
@@ -105,7 +114,31 @@ impl Holdback {
     }
 
     pub fn expects_prose(&self) -> bool {
-        self.doubt == Doubt::All
+        matches!(self.doubt, Doubt::All | Doubt::Homeless)
+    }
+
+    /// The composer that was being typed in has gone, and no other may take its text.
+    pub fn lose_composer(&mut self) {
+        self.doubt = Doubt::Homeless;
+    }
+
+    pub fn is_homeless(&self) -> bool {
+        self.doubt == Doubt::Homeless
+    }
+
+    pub fn declined(&mut self, at: Instant) {
+        self.declined_at = Some(at);
+    }
+
+    /// Notes where keys go now. The composer can close with no Esc, as when Tab reaches a session
+    /// that has none.
+    pub fn follow_scope(&mut self, scope: Scope) {
+        let was_composing = std::mem::replace(&mut self.was_composing, scope == Scope::Composer);
+        if scope == Scope::Composer && self.is_homeless() {
+            self.doubt = Doubt::None;
+        } else if was_composing && scope == Scope::Deck && !self.is_homeless() {
+            self.expect_prose();
+        }
     }
 
     pub fn has_doubt(&self) -> bool {
@@ -145,6 +178,9 @@ impl Holdback {
 
     /// What the next key makes of the held one, and whether that uses the next key up.
     pub fn followed_by(&mut self, next: &Key) -> (Option<Outcome>, bool) {
+        if self.declined_at.take().is_some_and(|at| next.at > at + CORRECTION) {
+            self.expect_prose();
+        }
         let Some(held) = &mut self.held else { return (None, false) };
         let (last, place) = (held.keys[held.keys.len() - 1], held.place);
         let is_same = last.event == next.event;
@@ -196,6 +232,7 @@ impl Holdback {
         let (wait, may_be_prose) = match stakes {
             Stakes::High if self.has_doubt() || may_be_escape => (SLOW_LETTER, true),
             Stakes::Scrolls | Stakes::Low if self.expects_prose() => (NEXT_LETTER, true),
+            Stakes::None if self.is_homeless() && place.0 == Scope::Deck => (NEXT_LETTER, true),
             _ if may_repeat => (REPEAT, false),
             _ => return false,
         };

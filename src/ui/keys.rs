@@ -63,6 +63,7 @@ impl App {
 
     fn key(&mut self, key: Key) {
         self.release_held_key(key.at);
+        self.holdback.follow_scope(self.scope());
         self.guard.pressed(key);
         self.mouse.selection = None;
         self.toast.take_if(|toast| toast.level != Level::Error || key.event.code == KeyCode::Esc);
@@ -71,6 +72,7 @@ impl App {
         if !is_used_up {
             self.admit(key);
         }
+        self.holdback.follow_scope(self.scope());
     }
 
     /// Acts on the key that was held back, if nothing has followed it by now.
@@ -98,7 +100,8 @@ impl App {
 
     /// Prose goes where it was meant to go. If there is no composer for it, it does nothing.
     fn take_as_prose(&mut self, text: &str, now: Instant) {
-        let has_composer = self.focused().is_some_and(|pane| pane.header.takes_orders());
+        let has_composer = self.focused().is_some_and(|pane| pane.header.takes_orders())
+            && !self.holdback.is_homeless();
         if self.layers.is_empty() && has_composer && !self.guard.is_typing(now) {
             self.composing = true;
             self.in_composer(|pane| pane.composer.editor.paste(text));
@@ -115,6 +118,7 @@ impl App {
         let is_command = !matches!(scope, Scope::Composer | Scope::Dialog) && key.text().is_some();
         let is_repeat = self.guard.is_repeat(&key) && !key.rushed;
         let is_taken = |letter| self.layers.last().is_some_and(|layer| layer.takes_letter(letter));
+        let only_marks = self.layers.last().zip(action).is_some_and(|(it, act)| it.only_marks(act));
         let is_stray =
             action.is_none() && key.text().is_some_and(|it| it.is_alphabetic() && !is_taken(it));
         if action.is_none() && self.is_escape_then_key(&key, scope) {
@@ -129,7 +133,7 @@ impl App {
             }
         } else if stakes == Stakes::High && is_repeat && action != Some(Action::Interrupt) {
             // A key that is held down acts once. A second interrupt only opens a question.
-        } else if !self.holdback.holds(&key, stakes, self.place()) {
+        } else if only_marks || !self.holdback.holds(&key, stakes, self.place()) {
             self.route(key);
         }
     }
@@ -149,22 +153,34 @@ impl App {
             Some(Action::Interrupt | Action::Stop | Action::Close | Action::Quit) if key.rushed => {
                 self.guard.disarm(key.at)
             }
-            Some(action) => self.act(action, &key),
-            None if key.event.code == KeyCode::Esc && self.guard.escaped(key.at) => {
-                let runs = |pane: &Pane| {
-                    pane.header.turn_started_at.is_some() && !pane.header.interrupting
-                };
-                if self.focused().is_some_and(runs) {
-                    self.act(Action::Interrupt, &key);
-                    self.holdback.expect_prose();
+            Some(action) => {
+                if action == Action::Decline {
+                    self.holdback.declined(key.at);
                 }
+                self.act(action, &key);
             }
+            None if key.event.code == KeyCode::Esc => self.escape_on_deck(&key),
             None => match key.text().and_then(|digit| digit.to_digit(10)) {
                 Some(digit) => self.focus_by_digit(digit, key.at),
-                None => {
-                    self.focused_mut().into_iter().for_each(|pane| pane.scrollback.clear_marks())
-                }
+                None => self.clear_marks(),
             },
+        }
+    }
+
+    /// In the agents' own programs, Esc is how a correction begins.
+    fn escape_on_deck(&mut self, key: &Key) {
+        let runs = |pane: &Pane| pane.header.turn_started_at.is_some() && !pane.header.interrupting;
+        if !self.guard.escaped(key.at) {
+            self.clear_marks();
+        } else if self.focused().is_some_and(runs) {
+            self.act(Action::Interrupt, key);
+        }
+        self.holdback.expect_prose();
+    }
+
+    fn clear_marks(&mut self) {
+        if let Some(pane) = self.focused_mut() {
+            pane.scrollback.clear_marks();
         }
     }
 

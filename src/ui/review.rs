@@ -123,6 +123,17 @@ impl Review {
         (self.layout.anchor_at(self.cursor).0.file, self.layout.indexes_on(self.cursor).next())
     }
 
+    /// As [`Review::pointed`], but the row above a hunk stands for its first changed line.
+    pub fn meant(&self, files: &[FileDiff]) -> (usize, Option<usize>) {
+        let (file, line) = self.pointed();
+        let piece = self.pointed_piece().filter(|_| !self.layout.files.contains(&self.cursor));
+        let is_changed = |index: &usize| {
+            let line = files.get(file).and_then(|file| file.lines.get(*index));
+            line.is_some_and(|line| line.sign != Sign::Same)
+        };
+        (file, line.or_else(|| piece?.lines.find(is_changed)))
+    }
+
     /// The hunk that the marked row is in, or else the next one of its file, or the last.
     pub fn pointed_piece(&self) -> Option<Piece> {
         let (anchor, _) = self.layout.anchor_at(self.cursor);

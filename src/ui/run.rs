@@ -413,6 +413,10 @@ impl Deck {
                     self.came_back_at = Some(Instant::now());
                     self.finish_later(ticket, async { Ok(ran?.into()) });
                 }
+                // The system ignores a stop that is sent to the first process from inside.
+                Effect::Suspend if std::process::id() == 1 => {
+                    self.app.say(Level::Info, "A container's first process cannot be suspended");
+                }
                 Effect::Suspend => self.away(external::suspend)??,
                 Effect::Repaint => self.terminal.repaint()?,
                 Effect::Copy(text) => self.terminal.copy(&text)?,

@@ -30,7 +30,7 @@ pub fn go_on(app: &mut App, session: SessionId, what: Shipment, agreed: Shipped)
     if text.is_empty() || what == Shipment::Merge {
         return apply(app, session, ship);
     }
-    let question = "git would run this, and it was changed while the session worked. The agent may have written it.";
+    let question = "git would run this, and it or its folder was changed while the session worked. The agent may have written it.";
     let dialog = Confirm::new("Let it run?", question).must_read(&text);
     app.open(dialog.option('r', "run it", move |app| apply(app, session, ship)));
 }

@@ -276,7 +276,7 @@ impl World {
 #[test]
 fn no_interleaving_allows_what_was_not_seen_and_chosen_or_answers_twice() {
     let allowed = std::cell::Cell::new(0);
-    let mut runner = proptest::test_runner::TestRunner::new(seeded(64));
+    let mut runner = proptest::test_runner::TestRunner::new(seeded(80));
     let outcome = runner.run(&prop::collection::vec(step(), 40..90), |steps| {
         let mut world = World::new();
         // A frame costs by its cells, and these few hold two panes.
@@ -384,6 +384,54 @@ proptest! {
         (0..12).for_each(|_| world.press(key, rate));
         world.take(&Step::Wait(2000));
         prop_assert_eq!(world.answered.len(), 1);
+    }
+}
+
+#[test]
+fn a_correction_is_a_draft_also_after_an_answer_or_with_no_composer_before() {
+    let (esc, yes, no) = (KeyCode::Esc, KeyCode::Char('y'), KeyCode::Char('n'));
+    for (keys, answers) in [(&[esc][..], 0), (&[yes, esc], 1), (&[no], 1), (&[esc, no], 1)] {
+        for text in ["you are wrong", "now use yarn", "stop that"] {
+            let mut world = World::asked();
+            keys.iter().for_each(|key| world.press(*key, 2000));
+            text.chars().for_each(|letter| world.press(KeyCode::Char(letter), 130));
+            world.take(&Step::Wait(2000));
+            assert_eq!(world.answered.len(), answers, "{keys:?} {text}");
+            assert_eq!(world.app.panes[&SessionId(1)].composer.editor.text(), text, "{keys:?}");
+        }
+    }
+}
+
+#[test]
+fn declines_at_any_steady_pace_take_one_key_each() {
+    for pace in [400, 800, 1200, 1250, 3000] {
+        let mut world = World::asked();
+        for _ in 0..3 {
+            world.press(KeyCode::Char('n'), 0);
+            for _ in 0..pace / 50 {
+                world.take(&Step::Wait(50));
+                world.draw();
+            }
+        }
+        world.take(&Step::Wait(2000));
+        assert_eq!(world.answered.len(), 3, "{pace}");
+    }
+}
+
+#[test]
+fn prose_for_a_session_that_has_left_does_nothing_to_its_neighbour() {
+    for text in ["you can run the tests", "it is fine", "so go on"] {
+        let mut world = World::asked();
+        world.take(&Step::Arrive { session: SessionId(2), is_edit: false });
+        world.app.focus_on(SessionId(2));
+        world.press(KeyCode::Char('i'), 1000);
+        world.app.update(Update::Removed(SessionId(2)));
+        world.draw();
+        world.take(&Step::Wait(3000));
+        text.chars().for_each(|letter| world.press(KeyCode::Char(letter), 130));
+        world.take(&Step::Wait(2000));
+        assert_eq!((world.commands, world.app.layers.len()), (0, 0), "{text}");
+        assert_eq!(world.app.panes[&SessionId(1)].composer.editor.text(), "", "{text}");
     }
 }
 

@@ -7,7 +7,7 @@ use super::pane::Pane;
 use super::picks;
 use crate::api::{Update, request};
 use crate::client::News;
-use crate::session::{Glance, Header, SessionId};
+use crate::session::{Glance, Header, Level, SessionId};
 
 impl App {
     pub fn update(&mut self, update: Update) {
@@ -85,6 +85,8 @@ impl App {
             self.guard.unsettle();
             if std::mem::take(&mut self.composing) {
                 self.guard.disarm(self.now);
+                self.holdback.lose_composer();
+                self.say(Level::Warning, "The session that you were writing to has left the deck");
             }
         }
     }

@@ -73,8 +73,15 @@ impl Shell {
         let key = format!("\0{}", jiff::Timestamp::now());
         let call = |status, exit_code| {
             let (title, is_typed) = (format!("{purpose}: {shown}"), purpose == TYPED);
-            let tool =
-                Tool { kind: ToolKind::Run, title, status, exit_code, is_typed, ..Tool::default() };
+            let tool = Tool {
+                kind: ToolKind::Run,
+                title,
+                status,
+                exit_code,
+                is_typed,
+                is_users: true,
+                ..Tool::default()
+            };
             let call = ToolCall { key: key.clone(), tool, ..ToolCall::default() };
             vec![Input::UserCommand(Box::new(call))]
         };

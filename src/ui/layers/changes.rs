@@ -63,7 +63,7 @@ impl ChangesScreen {
     }
 
     fn act(&mut self, action: Action, changes: &Changes, app: &mut App) {
-        let (file, line) = self.review.pointed();
+        let (file, line) = self.review.meant(&changes.diffs);
         match action {
             Action::DropHunk | Action::DropFile => self.revert(action, changes, app),
             Action::Comment => self.notes.comment(app, &changes.diffs, (file, line)),
@@ -132,7 +132,7 @@ impl ChangesScreen {
                 app.call(command(true), move |app, _| {
                     let key = app.look.keymap.key(Scope::Review, Action::Redo);
                     app.say_at_length(format!(
-                        "Reverted {what}, which the agent will be told. {key} puts it back."
+                        "Reverted {what}, which the agent will be told. {key} offers it back."
                     ));
                 });
             };
@@ -156,7 +156,7 @@ impl ChangesScreen {
         } else {
             Sign::Removed
         };
-        match self.review.pointed() {
+        match self.review.meant(&changes.diffs) {
             (_, Some(_)) => app.copy(&String::from_iter(
                 hunk.iter().filter(|it| it.sign != absent).map(|it| &*it.text),
             )),

@@ -97,6 +97,11 @@ pub trait Layer {
         false
     }
 
+    /// Whether the action only sets a mark that the same key lifts, so that it need not wait.
+    fn only_marks(&self, _action: Action) -> bool {
+        false
+    }
+
     fn paste(&mut self, _text: &str, _app: &mut App) -> Flow {
         Flow::Stay
     }

@@ -135,6 +135,12 @@ impl Layer for ReviewScreen {
         hints
     }
 
+    /// A drop that was held back and then taken for prose would let the next `y` write that hunk.
+    fn only_marks(&self, action: Action) -> bool {
+        let is_amended = self.review.marks.tags.values().any(|tag| matches!(tag, Tag::Amended));
+        action == Action::DropHunk || action == Action::DropFile && !is_amended
+    }
+
     fn key(&mut self, key: &Key, action: Option<Action>, app: &mut App) -> Flow {
         let step = match (action.and_then(Move::of), action, &self.subject) {
             (Some(step), ..) => step,

@@ -62,6 +62,17 @@ fn jumps_go_by_hunk_and_by_file() {
 }
 
 #[test]
+fn the_row_above_a_hunk_stands_for_its_first_change() {
+    let (files, mut review) = (two_files(), Review::pointing());
+    screen(&mut review, &files, 100, 30);
+    review.apply(Move::NextHunk, &files);
+    let (file, line) = review.meant(&files);
+    assert_eq!(files[file].lines[line.unwrap()].text.trim_end(), "line 70");
+    review.apply(Move::NextFile, &files);
+    assert_eq!(review.meant(&files), (1, None));
+}
+
+#[test]
 fn the_position_survives_more_context_a_resize_and_new_files() {
     let (files, mut review) = (two_files(), Review::new());
     screen(&mut review, &files, 60, 12);

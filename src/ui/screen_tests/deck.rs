@@ -96,9 +96,14 @@ impl Deck {
         self.draw();
     }
 
-    pub fn press(&mut self, key: impl Into<KeyEvent>) {
+    /// Presses a key, and does not wait for one that is held back.
+    pub fn tap(&mut self, key: impl Into<KeyEvent>) {
         self.app.now += PAUSE;
         self.app.input(Input::Key(Key { event: key.into(), at: self.app.now, rushed: false }));
+    }
+
+    pub fn press(&mut self, key: impl Into<KeyEvent>) {
+        self.tap(key);
         self.app.release_held_key(self.app.now + 2 * PAUSE);
         self.draw();
     }

@@ -1,5 +1,7 @@
 //! Picking hunks, marks in the changes, going back, and shipping.
 
+use crossterm::event::KeyCode;
+
 use super::data::{self, ago, session};
 use super::deck::Deck;
 use super::{check, check_at, check_with_styles, replies};
@@ -52,6 +54,18 @@ fn picking() {
         drop_last(deck);
         deck.keys("q");
     });
+}
+
+#[test]
+fn a_drop_holds_whatever_follows_it() {
+    let mut deck = Deck::new(160, 45);
+    deck.add([session(1).asking(three_hunks())]);
+    deck.keys("i");
+    deck.press(KeyCode::Esc);
+    deck.keys("d]");
+    deck.tap(KeyCode::Char('x'));
+    deck.keys("]");
+    assert!(deck.app.cards.values().all(|card| !card.picks().is_empty()));
 }
 
 #[test]

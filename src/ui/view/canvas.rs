@@ -25,6 +25,7 @@ pub struct Canvas<'a> {
     pub focus: Option<SessionId>,
     pub tiling: &'a Tiling,
     pub origin: &'a Origin,
+    pub has_hub: bool,
 }
 
 impl Canvas<'_> {
@@ -46,6 +47,7 @@ impl App {
             focus: self.focus,
             tiling: &self.tiling,
             origin: &self.origin,
+            has_hub: !self.hub.is_absent(),
         }
     }
 }

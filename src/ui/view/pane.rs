@@ -88,7 +88,7 @@ impl Canvas<'_> {
             put_ends(left.into(), span(back, look.theme.accent).into(), rule, buffer);
         }
 
-        let mut notes = notes(header, body.width.into(), scope, look);
+        let mut notes = notes(header, self.has_hub, body.width.into(), scope, look);
         if let Some(terminal) = header.held_by().filter(|_| is_awaited) {
             notes.extend(plain(
                 &terminal.native.how_to_let_go(),
@@ -157,7 +157,7 @@ fn placeholder(header: &Header, is_focused: bool, is_typing: bool, look: &Look) 
 }
 
 /// The lines just above the composer: what is wrong and the key for it, then the queue.
-fn notes(header: &Header, width: usize, scope: Scope, look: &Look) -> Vec<Row> {
+fn notes(header: &Header, has_hub: bool, width: usize, scope: Scope, look: &Look) -> Vec<Row> {
     let theme = &look.theme;
     let offer = |text: &str, style, keys: &[(Action, &str)]| {
         let hints: Vec<_> =
@@ -174,6 +174,9 @@ fn notes(header: &Header, width: usize, scope: Scope, look: &Look) -> Vec<Row> {
             theme.error,
             &[(Action::Restart, "restart"), (Action::Log, "stderr"), (Action::Close, "close")],
         ),
+        (State::Stopped, ..) if !header.source().is_own() && !has_hub => {
+            plain("With no hub it is not watched. Its terminal works as ever.", theme.dim, width)
+        }
         (State::Stopped, ..) if !header.source().is_own() => offer(
             "Its terminal has let go.",
             theme.dim,

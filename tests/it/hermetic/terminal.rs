@@ -187,13 +187,14 @@ fn pasted_text_never_answers_a_card() {
     let home = home();
     let agent = Agent::acp(&home);
     agent.ask_to_run(0, "touch marker");
-    let deck = attach(&home);
-    deck.see("$ touch marker");
     for text in [paste("y"), "y\ry\ry".into()] {
+        let deck = attach(&home);
+        deck.see("$ touch marker");
         deck.press(&text);
         deck.see("The paste was ignored");
-        deck.step(ESC, "DECK");
     }
+    let deck = attach(&home);
+    deck.see("$ touch marker");
     deck.press("y\r");
     deck.step("\x0c", "$ touch marker");
     deck.press("\x0c");

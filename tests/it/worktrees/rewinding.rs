@@ -196,6 +196,13 @@ with_git! {
         has(&codex.expect("turn/start").to_string(), "did 3");
     }
 
+    fn a_recap_leaves_out_what_the_user_ran() {
+        let (home, _agent) = after_three_turns(&[]);
+        home.ok(&["compare", "1", "--check", "echo private"]);
+        has(&home.ok(&["export", "1"]), "echo private");
+        lacks(&home.fails(&["fork", "1", "-a", "cx"]), "private");
+    }
+
     fn an_agent_whose_fork_fails_gets_the_recap() {
         let home = home();
         let agent = Agent::codex(&home, &[]);
