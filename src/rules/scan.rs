@@ -45,8 +45,7 @@ pub fn is_computed(script: &str) -> bool {
 fn computes(command: &[String]) -> bool {
     let name = program_name(&command[0]);
     let is_flag = |word: &String| flag_letters(word).is_some() || word == "-";
-    let reads_input = command[1..].iter().all(|word| is_flag(word) || is_stream(word))
-        || has_option(&command[1..], "-s");
+    let reads_input = command[1..].iter().all(is_flag) || has_option(&command[1..], "-s");
     name.contains('$') || name == "eval" || (programs().shells.begin(command) && reads_input)
 }
 
@@ -64,10 +63,10 @@ fn leaves_program_open(words: &[String]) -> bool {
     };
     let Some(start) = program_positions(words).find(is_leading) else { return false };
     let (program, file) = (words[start].as_str(), words.get(start + 1));
-    // The splitter leaves no word for a `<(…)`.
-    let is_sourced_stream =
-        matches!(program, "source" | ".") && file.is_none_or(|it| is_stream(it));
-    is_sourced_stream || program != "[" && program_name(program).contains(['*', '?', '[', '{'])
+    let runs_file = matches!(program, "source" | ".") || programs().shells.begin(&words[start..]);
+    // Any other word with a wildcard is more likely arithmetic, an array's item or a `case` pattern.
+    let is_pattern = program.starts_with('/') && program_name(program).contains(['*', '?', '[']);
+    is_pattern || program.starts_with('{') || runs_file && file.is_some_and(|it| is_stream(it))
 }
 
 /// Whether a word names something that may take text for commands.
@@ -193,8 +192,11 @@ fn program_positions(words: &[String]) -> impl Iterator<Item = usize> {
         }
         let launcher = programs().launchers.length_in(&words[index..]);
         launcher_end = index + launcher.unwrap_or_default();
-        expecting =
-            may_be_a_value || launcher.is_some() || programs().wrappers.begin(&words[index..]);
+        let is_lock = words[..index].last().is_some_and(|before| program_name(before) == "flock");
+        expecting = may_be_a_value
+            || is_lock
+            || launcher.is_some()
+            || programs().wrappers.begin(&words[index..]);
         Some(index)
     })
 }
@@ -209,9 +211,15 @@ fn inner_script(command: &[String]) -> Option<String> {
         "parallel" | "watch" => {
             let operand = |word: &String| !is_option(word) && word.parse::<f32>().is_err();
             let start = arguments.iter().position(operand)?;
-            arguments[start].contains(' ').then(|| arguments[start..].join(" "))
+            arguments[start].contains([' ', ';', '|', '&']).then(|| arguments[start..].join(" "))
         }
-        name if programs().shells.begin(command) || matches!(name, "flock" | "script") => {
+        "flock" => {
+            match arguments.iter().skip_while(|word| is_option(word)).collect::<Vec<_>>()[..] {
+                [_, flag, script] if flag == "-c" || flag == "--command" => Some(script.clone()),
+                _ => None,
+            }
+        }
+        name if programs().shells.begin(command) || name == "script" => {
             let is_flag = |word: &String| {
                 word == "--command" || flag_letters(word).is_some_and(|it| it.contains('c'))
             };
@@ -224,11 +232,13 @@ fn inner_script(command: &[String]) -> Option<String> {
 
 /// The command that `env -S` makes of one word and those after it.
 fn split_string(arguments: &[String]) -> Option<String> {
-    let mut own = arguments.iter().take_while(|word| is_option(word)).enumerate();
+    let is_value = |index: usize| index > 0 && matches!(&*arguments[index - 1], "-u" | "-C");
+    let mut own =
+        arguments.iter().enumerate().take_while(|(at, it)| is_option(it) || is_value(*at));
     own.find_map(|(index, word)| {
         let start = match word.strip_prefix("--split-string") {
             Some(value) => value.trim_start_matches('='),
-            None => word.split_once('S').filter(|_| !word.starts_with("--"))?.1,
+            None => word.split_once('S').filter(|_| is_option(word) && !word.starts_with("--"))?.1,
         };
         Some(format!("{start} {}", arguments[index + 1..].join(" ")))
     })

@@ -152,6 +152,14 @@ impl<'a> Splitter<'a> {
         }
         self.eat(&['&', '|']);
         self.current.redirecting = !self.rest.starts_with('(');
+        let runs_file = |words: &[String]| match words {
+            [program] => program == "source" || program == "." || programs().shells.has(words),
+            _ => false,
+        };
+        // What a shell gets for `<(…)` is the name of a stream.
+        if !self.current.redirecting && runs_file(&self.current.words) {
+            self.current.words.push("/dev/fd/63".into());
+        }
     }
 
     fn end_line(&mut self) {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use ignore::{DirEntry, WalkBuilder};
 
-use super::programs::is_option;
+use super::programs::{is_option, programs};
 use super::reads::NOT_THE_USERS;
 use super::scan::scan;
 use super::sensitive::Sensitivity;
@@ -60,7 +60,10 @@ impl Whereabouts {
 /// The folders above a link, a secret or what may pose as a repository. From any other, a path
 /// reaches only ordinary files. `None` if there is too much to look at.
 fn telling_folders(top: &Path) -> Option<BTreeSet<PathBuf>> {
-    let is_theirs = |entry: &DirEntry| NOT_THE_USERS.iter().any(|it| entry.file_name() == *it);
+    let is_theirs = |entry: &DirEntry| {
+        let built = programs().built_folders.iter().map(String::as_str);
+        NOT_THE_USERS.iter().copied().chain(built).any(|name| entry.file_name() == name)
+    };
     let mut walk = WalkBuilder::new(top);
     walk.standard_filters(false).filter_entry(move |entry| !is_theirs(entry));
     let mut folders = BTreeSet::new();

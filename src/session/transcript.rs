@@ -158,6 +158,7 @@ impl Transcript {
         tool.exit_code = told.exit_code;
         tool.kind = told.kind;
         tool.is_typed = told.is_typed;
+        tool.is_users = told.is_users;
         tool.title = bounded(told.title);
         tool.input = told.input.map(bounded);
     }

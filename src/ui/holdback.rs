@@ -21,6 +21,8 @@ const FIRST_REPEAT: Duration = Duration::from_millis(1200);
 /// After a decline, a key that comes later than this may begin the correction. It is longer than
 /// [`SLOW_LETTER`], so that answers at any steady pace all count, and no repeat comes so late.
 const CORRECTION: Duration = FIRST_REPEAT;
+/// A user whose composer has gone may not notice for this long.
+const UNNOTICED: Duration = Duration::from_secs(5);
 
 /// What a letter would do if it were acted on.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,11 +32,18 @@ pub enum Stakes {
     Scrolls,
     /// The letter moves the focus or opens a screen.
     Low,
+    /// The letter sets a mark that it also lifts, so only a repeat could do harm.
+    Toggles,
     /// The letter answers a request or changes a session.
     High,
 }
 
 impl Stakes {
+    /// A key that is held down acts only once.
+    pub fn acts_once(self) -> bool {
+        matches!(self, Stakes::High | Stakes::Toggles)
+    }
+
     pub fn of(action: Option<Action>, scope: Scope) -> Stakes {
         use Action::*;
         match action {
@@ -62,8 +71,6 @@ enum Doubt {
     HighStakes,
     /// The user has pressed no letter since leaving the composer.
     All,
-    /// The same, and the composer has gone with its session, so prose belongs nowhere.
-    Homeless,
 }
 
 /// Where a key was pressed. It acts only there.
@@ -94,6 +101,8 @@ pub struct Holdback {
     declined_at: Option<Instant>,
     /// The last key was pressed in the composer, or has opened it.
     was_composing: bool,
+    /// When the composer that was being typed in went with its session.
+    lost_composer_at: Option<Instant>,
 }
 
 /// Esc and a letter in quick succession arrive as Alt with that letter.
@@ -114,16 +123,25 @@ impl Holdback {
     }
 
     pub fn expects_prose(&self) -> bool {
-        matches!(self.doubt, Doubt::All | Doubt::Homeless)
+        self.doubt == Doubt::All
     }
 
     /// The composer that was being typed in has gone, and no other may take its text.
-    pub fn lose_composer(&mut self) {
-        self.doubt = Doubt::Homeless;
+    pub fn lose_composer(&mut self, now: Instant) {
+        self.expect_prose();
+        self.lost_composer_at = Some(now);
     }
 
-    pub fn is_homeless(&self) -> bool {
-        self.doubt == Doubt::Homeless
+    /// Whether prose would be meant for a composer that has gone.
+    pub fn is_homeless(&self, now: Instant) -> bool {
+        self.expects_prose() && self.lost_composer_at.is_some_and(|at| now < at + UNNOTICED)
+    }
+
+    /// A letter that answers may be the start of prose, and any other acts at once.
+    pub fn doubt_answers(&mut self) {
+        if self.doubt == Doubt::None {
+            self.doubt = Doubt::HighStakes;
+        }
     }
 
     pub fn declined(&mut self, at: Instant) {
@@ -134,9 +152,7 @@ impl Holdback {
     /// that has none.
     pub fn follow_scope(&mut self, scope: Scope) {
         let was_composing = std::mem::replace(&mut self.was_composing, scope == Scope::Composer);
-        if scope == Scope::Composer && self.is_homeless() {
-            self.doubt = Doubt::None;
-        } else if was_composing && scope == Scope::Deck && !self.is_homeless() {
+        if was_composing && scope == Scope::Deck {
             self.expect_prose();
         }
     }
@@ -227,12 +243,14 @@ impl Holdback {
         }
         let may_repeat =
             before.is_some_and(|last| last.event == key.event && key.at < last.at + FIRST_REPEAT);
-        self.last_high = (stakes == Stakes::High || may_repeat).then_some(*key);
+        self.last_high = (stakes.acts_once() || may_repeat).then_some(*key);
         let may_be_escape = key.event.modifiers.contains(KeyModifiers::ALT);
         let (wait, may_be_prose) = match stakes {
             Stakes::High if self.has_doubt() || may_be_escape => (SLOW_LETTER, true),
             Stakes::Scrolls | Stakes::Low if self.expects_prose() => (NEXT_LETTER, true),
-            Stakes::None if self.is_homeless() && place.0 == Scope::Deck => (NEXT_LETTER, true),
+            Stakes::None if self.is_homeless(key.at) && place.0 == Scope::Deck => {
+                (NEXT_LETTER, true)
+            }
             _ if may_repeat => (REPEAT, false),
             _ => return false,
         };

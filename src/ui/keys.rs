@@ -101,7 +101,7 @@ impl App {
     /// Prose goes where it was meant to go. If there is no composer for it, it does nothing.
     fn take_as_prose(&mut self, text: &str, now: Instant) {
         let has_composer = self.focused().is_some_and(|pane| pane.header.takes_orders())
-            && !self.holdback.is_homeless();
+            && !self.holdback.is_homeless(now);
         if self.layers.is_empty() && has_composer && !self.guard.is_typing(now) {
             self.composing = true;
             self.in_composer(|pane| pane.composer.editor.paste(text));
@@ -114,11 +114,11 @@ impl App {
     fn admit(&mut self, key: Key) {
         let scope = self.scope();
         let action = self.look.keymap.action(scope, &key.event);
-        let stakes = Stakes::of(action, scope);
+        let only_marks = self.layers.last().zip(action).is_some_and(|(it, act)| it.only_marks(act));
+        let stakes = if only_marks { Stakes::Toggles } else { Stakes::of(action, scope) };
         let is_command = !matches!(scope, Scope::Composer | Scope::Dialog) && key.text().is_some();
         let is_repeat = self.guard.is_repeat(&key) && !key.rushed;
         let is_taken = |letter| self.layers.last().is_some_and(|layer| layer.takes_letter(letter));
-        let only_marks = self.layers.last().zip(action).is_some_and(|(it, act)| it.only_marks(act));
         let is_stray =
             action.is_none() && key.text().is_some_and(|it| it.is_alphabetic() && !is_taken(it));
         if action.is_none() && self.is_escape_then_key(&key, scope) {
@@ -131,9 +131,9 @@ impl App {
                 }
                 _ => self.guard.disarm(key.at),
             }
-        } else if stakes == Stakes::High && is_repeat && action != Some(Action::Interrupt) {
+        } else if stakes.acts_once() && is_repeat && action != Some(Action::Interrupt) {
             // A key that is held down acts once. A second interrupt only opens a question.
-        } else if only_marks || !self.holdback.holds(&key, stakes, self.place()) {
+        } else if !self.holdback.holds(&key, stakes, self.place()) {
             self.route(key);
         }
     }
@@ -146,7 +146,11 @@ impl App {
             Some(Action::Repaint) => self.effects.push(Effect::Repaint),
             Some(Action::Help) if scope == Scope::Review => self.open(Page::Help { first: 0 }),
             _ if !self.layers.is_empty() => {
-                self.with_layer(|layer, app| layer.key(&key, action, app))
+                self.with_layer(|layer, app| layer.key(&key, action, app));
+                // A correction may follow an Esc that happened to close a screen.
+                if key.event.code == KeyCode::Esc && self.scope() == Scope::Deck {
+                    self.holdback.doubt_answers();
+                }
             }
             _ if scope == Scope::Composer => self.composer_key(&key, action),
             // Pasted text may move about, but must not stop anything.

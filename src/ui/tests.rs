@@ -403,6 +403,16 @@ fn a_correction_is_a_draft_also_after_an_answer_or_with_no_composer_before() {
 }
 
 #[test]
+fn prose_after_an_escape_that_closed_a_screen_answers_nothing() {
+    let mut world = World::asked();
+    world.press(KeyCode::Char('?'), 1000);
+    world.press(KeyCode::Esc, 1000);
+    "you are wrong".chars().for_each(|letter| world.press(KeyCode::Char(letter), 130));
+    world.take(&Step::Wait(2000));
+    assert!(world.answered.is_empty());
+}
+
+#[test]
 fn declines_at_any_steady_pace_take_one_key_each() {
     for pace in [400, 800, 1200, 1250, 3000] {
         let mut world = World::asked();
@@ -422,16 +432,19 @@ fn declines_at_any_steady_pace_take_one_key_each() {
 fn prose_for_a_session_that_has_left_does_nothing_to_its_neighbour() {
     for text in ["you can run the tests", "it is fine", "so go on"] {
         let mut world = World::asked();
-        world.take(&Step::Arrive { session: SessionId(2), is_edit: false });
+        world.take(&Step::Arrive { session: SessionId(3), is_edit: false });
         world.app.focus_on(SessionId(2));
         world.press(KeyCode::Char('i'), 1000);
         world.app.update(Update::Removed(SessionId(2)));
         world.draw();
+        assert_eq!(world.app.focus, Some(SessionId(3)));
         world.take(&Step::Wait(3000));
         text.chars().for_each(|letter| world.press(KeyCode::Char(letter), 130));
         world.take(&Step::Wait(2000));
         assert_eq!((world.commands, world.app.layers.len()), (0, 0), "{text}");
-        assert_eq!(world.app.panes[&SessionId(1)].composer.editor.text(), "", "{text}");
+        world.take(&Step::Wait(1000));
+        "inext".chars().for_each(|letter| world.press(KeyCode::Char(letter), 130));
+        assert_eq!(world.app.panes[&SessionId(3)].composer.editor.text(), "next", "{text}");
     }
 }
 

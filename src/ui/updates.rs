@@ -85,7 +85,7 @@ impl App {
             self.guard.unsettle();
             if std::mem::take(&mut self.composing) {
                 self.guard.disarm(self.now);
-                self.holdback.lose_composer();
+                self.holdback.lose_composer(self.now);
                 self.say(Level::Warning, "The session that you were writing to has left the deck");
             }
         }

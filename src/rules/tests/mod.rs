@@ -125,9 +125,11 @@ fn a_deny_rule_catches_its_command_wherever_it_can_be_seen() {
         "echo ''#; rm -rf x", "trap 'rm -rf x' EXIT; echo", "bash -c \"trap -- 'rm -rf x' EXIT\"",
         "env -S 'rm -rf x'", "env -iS'rm -rf' x", "env --split-string='rm -rf x'", "watch -n 0.5 'rm -rf x'",
         "parallel 'rm -rf {}' ::: x", "flock lock -c 'rm -rf x'", "script -qc 'rm -rf x' /dev/null",
+        "flock lock rm -rf x", "env -u A -S 'rm -rf x'", "watch 'ls;rm -rf x'", "flock -n lock -c 'rm -rf x'",
         "env A=1 sh -c 'rm -rf x'", "flock lock sh -c 'rm -rf x'",
     ]);
     check_commands(&lines, Allow, &["rm x", "echo rm -rf x", "echo 'a; rm -rf x'"]);
+    check_commands(&["deny command rm"], Ask, &["flock lock grep -c rm a.txt"]);
     check_commands(&lines, Ask, &["sudo grep rm -rf", "ls # rm -rf x", "echo $(ls) rm -rf"]);
 }
 
@@ -137,12 +139,15 @@ fn a_program_that_is_only_named_as_it_runs_counts_as_computed() {
     let computed = [
         "$x y", "eval $x", "cat a | sh", "source <(echo rm x)", "echo rm x | . /dev/stdin", "cat a | bash /dev/stdin",
         "/bin/r? x", "sudo /bin/r[m] x", "{rm,x}", r"$'\x72m' x", "echo rm | xargs -I{} {} x",
-        "echo rm | xargs -I {} {} x", "trap \"$cleanup\" EXIT",
+        "echo rm | xargs -I {} {} x", "trap \"$cleanup\" EXIT", "source <(echo rm x) a", "bash <(echo rm x) a",
     ];
     #[rustfmt::skip]
     let plain = [
         "ls *.rs", "[ -f a ] && ls", "{ ls; }", "source .venv/bin/activate", ". ./env.sh", "xargs -0 ls .",
         "xargs -I {} grep 'a.*' {}", "find . -exec wc {} +", r"printf $'a\n'", "trap - EXIT", "./*/bin/run",
+        "echo $((60*60*24))", "echo $(( (1+2) * 3 ))", "case a in *) ls;; esac", "arr=(src/*.rs); ls",
+        "uv run --with 'foo[bar]' pytest", "uvx 'black[jupyter]' .", "watch -n 1 'ls *.rs'",
+        "parallel -j 4 'convert {} {.}.png' ::: *.jpg", "diff <(ls a) <(ls b)",
     ];
     assert_eq!(Vec::from_iter(computed.into_iter().filter(|it| !is_computed(it))), [""; 0]);
     assert_eq!(Vec::from_iter(plain.into_iter().filter(|it| is_computed(it))), [""; 0]);

@@ -96,14 +96,14 @@ impl Deck {
         self.draw();
     }
 
-    /// Presses a key, and does not wait for one that is held back.
-    pub fn tap(&mut self, key: impl Into<KeyEvent>) {
-        self.app.now += PAUSE;
+    /// Presses a key after this pause, and does not wait for one that is held back.
+    pub fn tap(&mut self, pause: Duration, key: impl Into<KeyEvent>) {
+        self.app.now += pause;
         self.app.input(Input::Key(Key { event: key.into(), at: self.app.now, rushed: false }));
     }
 
     pub fn press(&mut self, key: impl Into<KeyEvent>) {
-        self.tap(key);
+        self.tap(PAUSE, key);
         self.app.release_held_key(self.app.now + 2 * PAUSE);
         self.draw();
     }

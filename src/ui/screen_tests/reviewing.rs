@@ -1,5 +1,7 @@
 //! Picking hunks, marks in the changes, going back, and shipping.
 
+use std::time::Duration;
+
 use crossterm::event::KeyCode;
 
 use super::data::{self, ago, session};
@@ -57,15 +59,19 @@ fn picking() {
 }
 
 #[test]
-fn a_drop_holds_whatever_follows_it() {
-    let mut deck = Deck::new(160, 45);
-    deck.add([session(1).asking(three_hunks())]);
-    deck.keys("i");
-    deck.press(KeyCode::Esc);
-    deck.keys("d]");
-    deck.tap(KeyCode::Char('x'));
-    deck.keys("]");
-    assert!(deck.app.cards.values().all(|card| !card.picks().is_empty()));
+fn a_drop_holds_through_a_quick_next_key_and_through_its_own_repeats() {
+    for pauses in [&[600][..], &[600, 500, 40, 40, 40]] {
+        let mut deck = Deck::new(160, 45);
+        deck.add([session(1).asking(three_hunks())]);
+        deck.keys("i");
+        deck.press(KeyCode::Esc);
+        deck.keys("d]");
+        for &pause in pauses {
+            deck.tap(Duration::from_millis(pause), KeyCode::Char('x'));
+        }
+        deck.keys("]");
+        assert!(deck.app.cards.values().all(|card| !card.picks().is_empty()), "{pauses:?}");
+    }
 }
 
 #[test]

@@ -197,10 +197,15 @@ with_git! {
     }
 
     fn a_recap_leaves_out_what_the_user_ran() {
-        let (home, _agent) = after_three_turns(&[]);
+        let (home, mut agent) = after_three_turns(&[]);
         home.ok(&["compare", "1", "--check", "echo private"]);
+        home.ok(&["send", "1", "step 4"]);
+        agent.prompted();
+        agent.does(&home, "true");
         has(&home.ok(&["export", "1"]), "echo private");
-        lacks(&home.fails(&["fork", "1", "-a", "cx"]), "private");
+        let recap = home.fails(&["fork", "1", "-a", "cx"]);
+        has(&recap, "step 4");
+        lacks(&recap, "private");
     }
 
     fn an_agent_whose_fork_fails_gets_the_recap() {
