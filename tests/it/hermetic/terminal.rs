@@ -296,14 +296,15 @@ fn a_tiny_window_is_clipped_and_allows_nothing_unseen() {
     let home = home();
     let agent = Agent::acp(&home);
     agent.ask_to_run(0, "touch marker");
-    let deck = attach(&home);
-    let resize = |size| {
-        let clears = || deck.output().matches("\x1b[2J").count();
-        let before = clears();
-        deck.resize(size);
-        deck.until("a repaint", |_| clears() > before);
-    };
     for (key, name) in [("d", "REVIEW"), (" ", "INBOX"), ("a", "ALWAYS"), ("\x0c", "DECK")] {
+        // After an Esc, the `y` would be held back before the guard saw it.
+        let deck = attach(&home);
+        let resize = |size| {
+            let clears = || deck.output().matches("\x1b[2J").count();
+            let before = clears();
+            deck.resize(size);
+            deck.until("a repaint", |_| clears() > before);
+        };
         deck.see("$ touch marker");
         if key == "a" {
             deck.press(key)
