@@ -6,9 +6,10 @@ use std::sync::Arc;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::Launch;
-use crate::config::{Protocol, find_program, root_of, tilde, variable};
+use super::{Launch, project_settings};
+use crate::config::{Protocol, find_program, tilde, variable};
 use crate::platform;
+use crate::profile::Profile;
 use crate::rules::Rule;
 use crate::session::Mode;
 
@@ -69,24 +70,23 @@ impl Sandbox {
 
     /// Claude joins the lists of all its settings files, so ours cannot take an entry back.
     fn read_claude_settings(&mut self, own: Option<&Path>, folder: &Path) {
-        let of_projects = [Some(folder.to_owned()), root_of(folder).filter(|root| root != folder)];
-        let of_projects = of_projects.into_iter().flatten().map(|top| top.join(".claude"));
+        let of_projects = project_settings::tops(folder).into_iter().map(|top| top.join(".claude"));
+        let claude = Profile::presets().find(|profile| profile.asking.has_claude_sandbox);
         let names = ["settings.json", "settings.local.json"];
         let files = of_projects
             .filter(|it| Some(it.as_path()) != own)
             .flat_map(|it| names.map(|name| (it.join(name), true)));
         for (file, is_projects) in files.chain(own.map(|own| (own.join(names[0]), false))) {
-            let Ok(bytes) = std::fs::read(&file) else { continue };
-            let (file, text) = (tilde(&file), String::from_utf8_lossy(&bytes));
-            let Ok(settings) = json5::from_str::<Value>(&text) else {
-                if !text.trim().is_empty() {
-                    self.widenings.push(format!("{file} is not JSON, and was not checked"));
-                }
+            let Some(settings) = project_settings::read(&file) else { continue };
+            let file = tilde(&file);
+            let Ok(settings) = settings else {
+                self.widenings.push(format!("{file} is not JSON, and was not checked"));
                 continue;
             };
-            // The user's own file has such a hook of ours, for outside sessions.
-            let hooks = settings.pointer("/hooks/PermissionRequest/0").filter(|_| is_projects);
-            match loosened(&settings).or(hooks.map(|_| "hooks.PermissionRequest".into())) {
+            // The user's own file has a hook of ours, for outside sessions.
+            let answering =
+                || project_settings::answering_key(&settings, claude.filter(|_| is_projects)?);
+            match loosened(&settings).or_else(answering) {
                 Some(key) if is_projects => drop(self.obstacle.get_or_insert(format!(
                     "`{key}` in {file} would let commands out of the sandbox, and a project's \
                      files must not do that. If you want it, move it to your own Claude settings"

@@ -93,7 +93,7 @@ impl Import {
             _ if rule.exact || rule.is_wide() => format!("{} ({})", rule.pattern, rule.remark()),
             _ => rule.pattern.to_string(),
         };
-        let note = if entry.is_narrowed { " (not a longer last word)" } else { "" };
+        let note = if entry.is_narrowed() { " (not a longer last word)" } else { "" };
         rules.iter().map(words).collect::<Vec<_>>().join(", ") + note
     }
 
@@ -107,7 +107,7 @@ impl Import {
                 "{lost} deny or ask {entries} not imported, and will not hold for other agents."
             )
         });
-        let narrowed = entries().filter(|entry| entry.is_narrowed).map(|entry| {
+        let narrowed = entries().filter(|entry| entry.is_narrowed()).map(|entry| {
             let written = reveal(&entry.written);
             format!("{written} becomes a rule of whole words. For other agents, add one for each longer word that you mean.")
         });

@@ -77,6 +77,11 @@ pub fn programs() -> &'static Programs {
 }
 
 impl Programs {
+    /// Whether the command is a shell that runs the file which it is given.
+    pub fn runs_file(&self, words: &[String]) -> bool {
+        words.first().is_some_and(|it| it == "source" || it == ".") || self.shells.begin(words)
+    }
+
     /// Whether these are just the words of something that runs whatever follows them.
     pub fn runs_anything(&self, words: &[String]) -> bool {
         [&self.wrappers, &self.launchers, &self.shells, &self.interpreters, &self.unbounded]

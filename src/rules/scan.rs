@@ -63,7 +63,7 @@ fn leaves_program_open(words: &[String]) -> bool {
     };
     let Some(start) = program_positions(words).find(is_leading) else { return false };
     let (program, file) = (words[start].as_str(), words.get(start + 1));
-    let runs_file = matches!(program, "source" | ".") || programs().shells.begin(&words[start..]);
+    let runs_file = programs().runs_file(&words[start..]);
     // Any other word with a wildcard is more likely arithmetic, an array's item or a `case` pattern.
     let is_pattern = program.starts_with('/') && program_name(program).contains(['*', '?', '[']);
     is_pattern || program.starts_with('{') || runs_file && file.is_some_and(|it| is_stream(it))

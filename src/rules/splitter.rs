@@ -152,12 +152,9 @@ impl<'a> Splitter<'a> {
         }
         self.eat(&['&', '|']);
         self.current.redirecting = !self.rest.starts_with('(');
-        let runs_file = |words: &[String]| match words {
-            [program] => program == "source" || program == "." || programs().shells.has(words),
-            _ => false,
-        };
+        let words = &self.current.words;
         // What a shell gets for `<(…)` is the name of a stream.
-        if !self.current.redirecting && runs_file(&self.current.words) {
+        if !self.current.redirecting && words.len() == 1 && programs().runs_file(words) {
             self.current.words.push("/dev/fd/63".into());
         }
     }

@@ -57,13 +57,16 @@ fn translate(action: Action, written: String, base: &Path) -> Entry {
         },
     };
     let mut entry = Entry::new(action, written.clone(), patterns);
-    let is_cut = inside.trim().strip_suffix('*').is_some_and(|start| !start.ends_with([':', ' ']));
-    entry.is_narrowed =
-        tool == "Bash" && is_cut && action != Action::Allow && entry.outcome.is_ok();
     for rule in entry.outcome.iter_mut().flatten() {
         rule.exact = is_exact && action == Action::Allow;
     }
     entry
+}
+
+/// `Bash(npm run deploy*)` does, and `Bash(npm run deploy *)` does not.
+pub(super) fn ends_within_a_word(written: &str) -> bool {
+    let inside = written.trim().strip_prefix("Bash(").and_then(|rest| rest.strip_suffix(')'));
+    inside.and_then(|it| it.trim().strip_suffix('*')).is_some_and(|it| !it.ends_with([':', ' ']))
 }
 
 fn command(action: Action, inside: &str) -> Result<Pattern, String> {

@@ -21,8 +21,6 @@ pub struct Entry {
     pub written: String,
     /// Our rules, or why there are none.
     pub outcome: Result<Vec<Rule>, String>,
-    /// The entry refuses any word with this beginning, and our rule only the word itself.
-    pub is_narrowed: bool,
 }
 
 impl Entry {
@@ -33,6 +31,13 @@ impl Entry {
         };
         let checked = |rule: Rule| rule.validate().map(|()| rule);
         let outcome = patterns.and_then(|all| all.into_iter().map(rule).map(checked).collect());
-        Entry { action, written, outcome, is_narrowed: false }
+        Entry { action, written, outcome }
+    }
+
+    /// The entry refuses any word with this beginning, and our rule only the word itself.
+    pub fn is_narrowed(&self) -> bool {
+        self.action != Action::Allow
+            && self.outcome.is_ok()
+            && claude::ends_within_a_word(&self.written)
     }
 }

@@ -66,7 +66,7 @@ fn a_refusal_that_loses_its_longer_words_is_marked() {
     });
     let settings = json!({"permissions": permissions}).to_string();
     let entries = claude_settings(&settings, Path::new("/base")).unwrap();
-    let narrowed = entries.iter().filter(|entry| entry.is_narrowed).map(|entry| &entry.written);
+    let narrowed = entries.iter().filter(|entry| entry.is_narrowed()).map(|entry| &entry.written);
     assert_eq!(Vec::from_iter(narrowed), ["Bash(npm run deploy*)"]);
 }
 
